@@ -24,18 +24,23 @@ from hyperspec.study.problem import Problem
 
 _BLOCK_VALUES = 2**21
 _REMEMBERED_VALUES = 2**22
-_REMEMBERED_MATRICES = 6
+_REMEMBERED_MATRICES = 9
+_PROBE_ROWS = 3
 
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
-    """All that the run folder needs of a fit, so that a cached run never unpickles a model."""
+    """All that the run folder needs of a fit, so that a cached run never unpickles a model.
+
+    `probe` holds a linear model's features for a few rows that are the same in every split.
+    """
 
     record: Record
     choice: Any
     columns: Columns | None = None
     rescaling: Rescaling | None = None
     equation: Equation | None = None
+    probe: Floats | None = None
     train_estimates: Floats | None = None
     held_estimates: Floats | None = None
 
@@ -120,6 +125,9 @@ class Workbench:
                 outcome, equation=method.equation(), train_estimates=_estimates(method, train.x)
             )
             del train
+            if outcome.equation:
+                rows = np.linspace(0, len(self._matrix) - 1, _PROBE_ROWS).astype(np.int64)
+                outcome = replace(outcome, probe=self._input(job, "probe", rows).values)
             if len(problem.held):
                 outcome = replace(
                     outcome, held_estimates=_estimates(method, self._input(job, "held", problem.held))

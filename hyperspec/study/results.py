@@ -19,7 +19,7 @@ from hyperspec.matrix import Columns
 from hyperspec.runfolder.tables import COLUMNS, INTERCEPT, PROBABILITY_PREFIX, write_rows, write_table
 from hyperspec.study.controls import Control
 from hyperspec.study.digest import digest
-from hyperspec.study.equation import unscaled_equation
+from hyperspec.study.equation import has_one_equation, unscaled_equation
 from hyperspec.study.experiment import Experiment
 from hyperspec.study.grid import Cell
 from hyperspec.study.plan import Fit
@@ -91,7 +91,8 @@ def write_tables(folder: Path, experiment: Experiment, controls: list[Control]) 
     probabilities = [PROBABILITY_PREFIX + name for name in classes]
     ids = experiment.dataset.spectra.ids
 
-    write_rows(folder, "cells", (_cell_row(cell, trial) for cell, trial in _cells(experiment)))
+    cell_rows = (_cell_row(cell, trial) for cell, trial in _cells(experiment))
+    write_rows(folder, "cells", cell_rows, ["one_equation"])
     write_rows(folder, "steps", (row for cell, known in step_ids.items() for row in _step_rows(cell, known)))
     write_rows(
         folder,
@@ -118,7 +119,7 @@ def write_tables(folder: Path, experiment: Experiment, controls: list[Control]) 
 def _cell_row(cell: Cell, trial: Trial) -> Row:
     failure = trial.failure
     state = ("failed", False, failure) if failure else ("ok", trial.found_nothing, "")
-    return (trial.target.name, cell.name, *cell.labels, *state)
+    return (trial.target.name, cell.name, *cell.labels, *state, has_one_equation(trial))
 
 
 def _step_rows(cell: Cell, step_ids: list[str]) -> Iterator[Row]:

@@ -6,6 +6,7 @@ import pytest
 from scipy import stats
 from sklearn import metrics
 
+from hyperspec import predict
 from hyperspec.report.build import write_report
 from tests.report.studies import TRAIT, run_study
 from tests.support import simulated_table
@@ -65,15 +66,45 @@ def test_cells_that_failed_or_found_nothing_are_named(awkward_run):
     }
 
 
-def test_the_published_equation_gives_the_stored_predictions(awkward_run):
+def caption(run, name):
+    return " ".join((run.path / "tables" / f"{name}.md").read_text("utf-8").split())
+
+
+def test_the_published_equation_gives_what_predict_gives(awkward_run):
     data, (intercept, *terms) = leaves(awkward_run), table(awkward_run, "b-equation").to_numpy()
     features = {f"R{name}": data[name] for name in data if name.isdigit()}
     features |= {f"{name[1:]} nm": values for name, values in features.items()} | {
         "R660 / R900": data["660"] / data["900"]
     }
     computed = intercept[1] + sum(term[1] * features[term[0]] for term in terms)
-    rows = predictions(awkward_run, awkward_run.best(TRAIT)).query("repeat == 1")
-    assert computed[rows["spectrum"]].to_numpy() == pytest.approx(rows["predicted"].to_numpy(), rel=1e-7)
+    predicted = predict(awkward_run, awkward_run.path.parent / "leaves.csv", target=TRAIT)["predicted"]
+    assert computed.to_numpy() == pytest.approx(predicted.to_numpy(), rel=1e-7)
+
+
+@pytest.mark.usefixtures("_no_figures")
+def test_under_folds_the_equation_is_the_mean_model_on_fractions_of_a_file_in_percent(tmp_path):
+    data = simulated_table()
+    bands = [name for name in data if name.isdigit()]
+    grid = {"preprocess": ["snv"], "select": [{"correlation": {"top": 9}}], "model": [["minmax", "ridge"]]}
+    run = run_study(tmp_path, data.assign(**(100 * data[bands])), {"target": "trait"}, grid=grid)
+    write_report(run)
+    assert run.bands["feature"].nunique() > 9
+    snv = data[bands].sub(data[bands].mean(axis=1), axis=0).div(data[bands].std(axis=1), axis=0)
+    intercept, *terms = table(run, "equation").to_numpy()
+    computed = intercept[1] + sum(term[1] * snv[term[0].removesuffix(" nm")] for term in terms)
+    assert computed.to_numpy() == pytest.approx(predict(run, tmp_path / "leaves.csv")["predicted"].to_numpy())
+    assert "reflectance as a fraction (0 to 1), after standard normal variate" in caption(run, "equation")
+
+
+@pytest.mark.usefixtures("_no_figures")
+@pytest.mark.parametrize("learnt", ["msc", {"pca": 3}, ["standardize", "snv"]], ids=str)
+def test_features_that_each_fold_fits_for_itself_are_not_averaged_into_one_equation(tmp_path, learnt):
+    grid = {"preprocess": {"learnt": learnt}, "model": ["ridge"]}
+    run = run_study(tmp_path, simulated_table(), {"target": "trait"}, grid=grid)
+    write_report(run)
+    assert "no single equation" in caption(run, "equation")
+    first = run.coefficients.query("fold == 1")["coefficient"]
+    assert table(run, "equation")["Coefficient"].to_numpy() == pytest.approx(first.to_numpy())
 
 
 def test_cells_with_the_same_features_share_one_band_list(awkward_run):

@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 
 from hyperspec.arrays import Floats
 from hyperspec.report.band_lists import are_bands, feature_labels, with_branches
+from hyperspec.report.equations import cell_equation
 from hyperspec.report.figures.bands import MOST_BARS, profile
 from hyperspec.report.figures.sheet import Plate, key, rows_height, sheet
 from hyperspec.report.figures.spectra import MOST_CLASSES, correlation_label
@@ -58,13 +59,13 @@ def feature_correlations(outcome: Outcome) -> Iterator[Plate]:
 
 
 def coefficients(outcome: Outcome) -> Iterator[Plate]:
-    rows = of_target(outcome.run.coefficients, outcome.target, cell=outcome.verdict.best, repeat=1, fold=1)
-    rows = rows[rows["feature"] != INTERCEPT]
-    if rows.empty:
+    best = outcome.verdict.best
+    if of_target(outcome.run.coefficients, outcome.target, cell=best).empty:
         return
+    equation = cell_equation(outcome, best)
+    rows = equation.terms[equation.terms["feature"] != INTERCEPT]
     figure, which = _one_profile(rows, rows["coefficient"].to_numpy(), "Regression coefficient")
-    split = " in the first split" * (outcome.split_count > 1)
-    caption = f"The coefficient of {which} of the best cell, {outcome.verdict.best}{split}, on its own scale."
+    caption = f"The coefficient of {which} of the best cell, {best}, on its own scale. {equation.model}"
     yield Plate("coefficients", "Regression coefficients", caption, figure)
 
 

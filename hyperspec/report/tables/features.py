@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from hyperspec.report.band_lists import are_bands, feature_labels
+from hyperspec.report.equations import cell_equation, expected_input
 from hyperspec.report.held_rows import of_target
 from hyperspec.report.labels import number, with_unit
 from hyperspec.report.outcome import Outcome
@@ -76,23 +77,19 @@ def feature_tables(outcome: Outcome) -> Iterator[Table]:
 
 
 def equation_tables(outcome: Outcome) -> Iterator[Table]:
-    coefficients = of_target(outcome.run.coefficients, outcome.target)
-    linear = set(coefficients["cell"])
+    linear = set(of_target(outcome.run.coefficients, outcome.target)["cell"])
     cell = next((cell for cell in outcome.cells if cell in linear), None)
     if cell is None:
         return
-    rows = coefficients[coefficients["cell"] == cell]
-    # Band pairs and components keep their names while their meaning changes from split to split.
-    terms = rows[(rows["repeat"] == 1) & (rows["fold"] == 1)]
-    terms = terms.assign(feature=terms["feature"].replace(INTERCEPT, "Intercept"))
+    equation = cell_equation(outcome, cell)
+    terms = equation.terms.assign(feature=equation.terms["feature"].replace(INTERCEPT, "Intercept"))
     rank = outcome.cells.index(cell) + 1
     which = "the best cell" if rank == 1 else f"the best linear cell (rank {rank})"
     yield Table(
         "equation",
         "Linear equation",
-        f"{cell}, {which}{', in the first split' * (outcome.split_count > 1)}: "
-        f"{with_unit(outcome.target.name, outcome.target.unit)} is the intercept plus each coefficient times "
-        "its feature, after preprocessing and without scaling.",
+        f"{cell}, {which}: {with_unit(outcome.target.name, outcome.target.unit)} is the intercept plus each "
+        f"coefficient times its feature. {equation.model} {expected_input(outcome, cell)}",
         filled(
             texts("Feature", feature_labels(terms)),
             numbers("Coefficient", terms["coefficient"], partial(number, digits=7)),
