@@ -18,7 +18,16 @@ _RPD_READINGS = {"good": "above 2", "rough": "1.4 to 2", "not usable": "below 1.
 
 
 def in_words(verdict: "Verdict") -> list[str]:
-    return [*_result(verdict), *_skill(verdict), *_ties(verdict), *_controls(verdict)]
+    return [*_beaten(verdict), *_result(verdict), *_skill(verdict), *_ties(verdict), *_controls(verdict)]
+
+
+def _beaten(verdict: "Verdict") -> Iterator[str]:
+    if verdict.baseline and verdict.baseline_leads:
+        yield (
+            f"{control_name(BASELINE, verdict.target)}, the baseline, beats "
+            f"{'every cell' if verdict.cells > 1 else 'the cell'}, with test "
+            f"{_plain(verdict.target, verdict.baseline.scores)}. To apply it, give predict --cell {BASELINE}."
+        )
 
 
 def _result(verdict: "Verdict") -> Iterator[str]:

@@ -16,6 +16,8 @@ from hyperspec.report.sentences import in_words
 from hyperspec.runfolder.manifest import TargetEntry
 from hyperspec.runfolder.run import Run
 
+_ROUNDING = 1e-6
+
 
 @dataclass(frozen=True)
 class Verdict:
@@ -61,6 +63,15 @@ class Verdict:
     def has_skill(self) -> bool:
         """Whether the corrected R², or kappa, is above 0 with its whole interval."""
         return self.corrected["kappa" if self.target.classes else "r2"].low > 0
+
+    @property
+    def baseline_leads(self) -> bool:
+        """Whether full-spectrum PLS has a better test score than every cell, by more than rounding."""
+        if self.baseline is None:
+            return False
+        metric = ranking_metric(self.target)
+        own, baseline = self.scores[metric].value, self.baseline.scores[metric]
+        return (baseline - own if self.target.classes else own - baseline) > _ROUNDING * abs(own)
 
     def sentences(self) -> list[str]:
         return in_words(self)

@@ -14,7 +14,10 @@ from hyperspec.study.grammar import parse_step
 from hyperspec.study.grid import Cell
 from hyperspec.study.problem import Problem
 from hyperspec.study.sections import Drawn
+from hyperspec.study.step import Steps
 from hyperspec.study.trial import Trial
+
+BASELINE = "plsr_baseline"
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,12 +28,16 @@ class Control:
     trial: Trial
 
 
+def baseline_steps() -> Steps:
+    return (parse_step("pls"),)
+
+
 def plan_baselines(experiment: Experiment) -> list[Control]:
-    if "plsr_baseline" not in experiment.study.controls:
+    if BASELINE not in experiment.study.controls:
         return []
-    steps = (parse_step("pls"),)
+    steps = baseline_steps()
     return [
-        Control("plsr_baseline", "", 1, experiment.planner.trial(splitting.target, splitting.splits, steps))
+        Control(BASELINE, "", 1, experiment.planner.trial(splitting.target, splitting.splits, steps))
         for splitting in experiment.splittings
     ]
 

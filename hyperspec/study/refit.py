@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from hyperspec.dataset.dataset import Dataset, Target
 from hyperspec.dataset.loading import load_dataset
@@ -17,6 +18,7 @@ from hyperspec.evaluation.splits import Split
 from hyperspec.methods.chain import Chain
 from hyperspec.runfolder.run import Run
 from hyperspec.study.cache import Cache, cache_directory
+from hyperspec.study.controls import BASELINE, baseline_steps
 from hyperspec.study.executor import Executor, Resources, chain_of, restore
 from hyperspec.study.experiment import Planner
 from hyperspec.study.provenance import STORED_SPECTRA
@@ -74,7 +76,14 @@ class StoredStudy:
         fits = planner.trial(self.target, self.splits, self._steps(cell)).fits
         if not restore(planner.plan, self.resources.cache, fits):
             return [chain_of(fit) for fit in fits]
-        return self._fitted(cell, self.splits, self._choices(cell))
+        return self._fitted(cell, self.splits, None if self._is_baseline(cell) else self._choices(cell))
+
+    def test_predictions(self, cell: str) -> pd.DataFrame:
+        """What the run itself predicted for the held-out rows."""
+        table = self.run.control_predictions if self._is_baseline(cell) else self.run.predictions
+        return table[
+            (table["target"] == self.target.name) & (table["cell"] == cell) & (table["set"] == "test")
+        ]
 
     def fitted_on(self, cell: str, splits: Sequence[Split]) -> list[Chain]:
         """The chain fitted afresh, selection and tuning included, on the training rows of each split."""
@@ -90,10 +99,17 @@ class StoredStudy:
             executor.execute(planner.plan, "Fitting", fits)
         return [chain_of(fit) for fit in fits]
 
+    def _is_baseline(self, cell: str) -> bool:
+        is_cell = any(known.name == cell for known in self.study.grid.cells)
+        return cell == BASELINE and BASELINE in self.study.controls and not is_cell
+
     def _steps(self, cell: str) -> Steps:
+        if self._is_baseline(cell):
+            return baseline_steps()
         cells = {known.name: known for known in self.study.grid.cells}
         if cell not in cells:
-            raise InputError(f"{self.run.path} has no cell '{cell}'. {suggestion(cell, cells)}")
+            known = [*cells, *[BASELINE] * (BASELINE in self.study.controls)]
+            raise InputError(f"{self.run.path} has no cell '{cell}'. {suggestion(cell, known)}")
         for failure in self.run.manifest.failed:
             if (failure.target, failure.cell) == (self.target.name, cell):
                 raise InputError(f"The cell {cell} failed, so it has no model. {failure.reason}")

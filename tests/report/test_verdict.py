@@ -3,12 +3,14 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.metrics import root_mean_squared_error
 
-from hyperspec import InputError, load_run
+from hyperspec import InputError, load_run, predict
 from hyperspec.report.controls import against_baseline
 from hyperspec.report.outcome import Outcome
+from hyperspec.report.page.summary import summary
 from hyperspec.report.verdict import verdict
 from tests.report.studies import TRAIT, run_study
 from tests.support import simulated_table
@@ -72,6 +74,25 @@ def test_a_lone_cell_is_not_corrected_and_is_told_worse_than_the_baseline(tmp_pa
     assert "the cell is worse, by" in found.sentences()[-1]
 
 
+def test_a_baseline_that_beats_every_cell_leads_the_verdict_and_the_tiles(tmp_path):
+    grid = {"select": [{"bands": {"wavelengths": [nm]}} for nm in (600, 650)], "model": ["linear"]}
+    run = run_study(tmp_path, simulated_table(), {"target": "trait"}, grid=grid)
+    shown = summary(Outcome(run, verdict(run)))
+    assert shown.sentences[0].startswith("Full-spectrum PLSR, the baseline, beats every cell")
+    assert (shown.tiles[0].label, shown.warnings[-1]) == ("Baseline RMSE", "beaten by the baseline")
+
+
+@pytest.mark.parametrize("options", [{}, {"interval": 0.9}, {"refit": True}], ids=str)
+def test_the_baseline_predicts_like_a_cell_of_plain_pls_and_does_not_beat_it(tmp_path, options):
+    run = run_study(tmp_path, simulated_table(), {"target": "trait"}, grid={"model": ["pls"]})
+    baseline, twin = (
+        predict(run, tmp_path / "leaves.csv", cell=cell, cache_dir=tmp_path / cell, **options)
+        for cell in ("plsr_baseline", run.best())
+    )
+    pd.testing.assert_frame_equal(baseline, twin)
+    assert not verdict(run).baseline_leads
+
+
 def test_its_correction_does_not_make_the_baselines_twin_worse_than_the_baseline(tmp_path):
     run = run_study(tmp_path, simulated_table(), {"target": "trait"}, grid={"model": ["pls"]})
     twin = Outcome(run, verdict(run))
@@ -98,7 +119,7 @@ def test_a_few_test_groups_give_no_interval_and_no_claim(tmp_path):
     assert np.isnan(found.scores["rmse"].low)
     assert not found.has_skill
     assert found.tied == ()
-    assert "only 2 groups" in found.sentences()[1]
+    assert any("only 2 groups" in sentence for sentence in found.sentences()[:3])
     assert "n/a" not in " ".join(found.sentences())
 
 

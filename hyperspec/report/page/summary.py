@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from hyperspec.report.controls import BASELINE, control_name
 from hyperspec.report.estimates import Estimate, ranking_metric
 from hyperspec.report.labels import UNDEFINED, metric_label, rpd_class, score, score_range
 from hyperspec.report.outcome import Outcome
@@ -17,7 +18,7 @@ class Tile:
 @dataclass(frozen=True)
 class Summary:
     best: str
-    has_skill: bool
+    warnings: list[str]
     tiles: list[Tile]
     sentences: list[str]
     bands: str
@@ -35,6 +36,10 @@ def summary(outcome: Outcome) -> Summary:
         return Tile(metric_label(metric, target.unit, prefix), score(metric, estimate.value), remark)
 
     tiles = [tile("Test", metric, verdict.scores[metric]) for metric in (ranked_by, other)]
+    if verdict.baseline and verdict.baseline_leads:
+        label = metric_label(ranked_by, target.unit, "Baseline")
+        remark = f"{control_name(BASELINE, target)} does better"
+        tiles.insert(0, Tile(label, score(ranked_by, verdict.baseline.scores[ranked_by]), remark))
     if verdict.is_corrected:
         tiles.append(tile("Corrected", ranked_by, verdict.corrected[ranked_by]))
     if not target.classes:
@@ -45,4 +50,7 @@ def summary(outcome: Outcome) -> Summary:
         )
     if verdict.is_corrected:
         tiles.append(Tile("Cells that tie", f"{len(verdict.tied):,}", f"of {verdict.cells - 1:,} besides it"))
-    return Summary(verdict.best, verdict.has_skill, tiles, verdict.sentences(), outcome.selections[0].listed)
+    warnings = ["no skill claimed"] * (not verdict.has_skill) + [
+        "beaten by the baseline"
+    ] * verdict.baseline_leads
+    return Summary(verdict.best, warnings, tiles, verdict.sentences(), outcome.selections[0].listed)
