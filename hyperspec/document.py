@@ -14,6 +14,8 @@ from hyperspec.errors import InputError
 Place = tuple[str | int, ...]
 
 MOST_BYTES = 1_000_000
+# PyYAML can be built without libyaml, whose parser is quicker and also takes a tab for a space.
+_PARSER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 MOST_DEPTH = 40
 MOST_VALUES = 200_000
 
@@ -38,7 +40,7 @@ def parse_yaml(text: bytes | str, origin: str) -> Document:
     if len(text) > MOST_BYTES:
         raise InputError(f"{origin} is over the limit of 1 MB for a study file. Is it the right file?")
     try:
-        return _Builder(yaml.parse(text, yaml.CSafeLoader), origin).document()
+        return _Builder(yaml.parse(text, _PARSER), origin).document()
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         begun = (
@@ -152,7 +154,7 @@ def _plain(text: str) -> Any:
     return float(text) if _DECIMAL.fullmatch(text) else text
 
 
-class _Dumper(yaml.CSafeDumper):
+class _Dumper(yaml.SafeDumper):
     def ignore_aliases(self, data: Any) -> bool:
         return True
 

@@ -10,6 +10,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from hyperspec.arrays import Floats
 from hyperspec.errors import InputError
 
 _SETTINGS = {"CPL_VSIL_CURL_ALLOWED_FILENAME": "none", "GDAL_VRT_ENABLE_PYTHON": "NO"}
@@ -38,3 +41,14 @@ def opened(path: Path, side_files: bool = True) -> Iterator[Any]:
         raise InputError(
             f"{path} cannot be read as a GeoTIFF ({error.__cause__ or error}). Copy or export it again."
         ) from None
+
+
+def reprojected(source: Any, target: Any, x: Floats, y: Floats) -> Floats:
+    """The rows x and y in the target system, or a `ValueError` where the points cannot be taken there."""
+    from rasterio.warp import transform
+
+    try:
+        with gdal():
+            return np.array(transform(source, target, x, y))
+    except Exception as error:  # Rasterio gives GDAL's errors no public class.
+        raise ValueError(str(error)) from error

@@ -1,0 +1,70 @@
+"""Folders of the program's own: lasting ones that no other user can write to, and temporary ones."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from filelock import FileLock
+
+_SCRATCH = ".hyperspec-"
+_LOCK = ".scratch-lock"
+_IS_LOCKED = ".scratch-locked"
+_WRITABLE_BY_OTHERS = 0o022
+
+
+def is_mine(status: os.stat_result) -> bool:
+    return os.name == "nt" or status.st_uid == os.geteuid()
+
+
+def private_folder(wanted: Path) -> Path | None:
+    """This folder if the user alone can write to it, or else a namesake among the temporary files."""
+    if _made_private(wanted):
+        return wanted
+    with suppress(OSError):
+        spare = Path(tempfile.gettempdir(), "hyperspec" if os.name == "nt" else f"hyperspec-{os.geteuid()}")
+        if _made_private(spare) and not spare.is_symlink() and _made_private(spare / wanted.name):
+            return spare / wanted.name
+    return None
+
+
+def _made_private(folder: Path) -> bool:
+    if not folder.is_absolute():
+        return False
+    try:
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+        status = folder.stat()
+    except OSError:
+        return False
+    is_shared = os.name != "nt" and status.st_mode & _WRITABLE_BY_OTHERS
+    return is_mine(status) and not is_shared and os.access(folder, os.W_OK)
+
+
+@contextmanager
+def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
+    """A temporary folder. Its like that a killed process left in the same place are removed first."""
+    parent = parent or Path(tempfile.gettempdir())
+    _remove_abandoned(parent)
+    with tempfile.TemporaryDirectory(prefix=_SCRATCH, dir=parent, ignore_cleanup_errors=True) as name:
+        lock = FileLock(Path(name, _LOCK), thread_local=False)
+        # The mark comes second, so a folder is never taken for abandoned before its lock is held.
+        with suppress(OSError, NotImplementedError):
+            lock.acquire(blocking=False)
+            Path(name, _IS_LOCKED).touch()
+        try:
+            yield Path(name)
+        finally:
+            lock.release()
+
+
+def _remove_abandoned(parent: Path) -> None:
+    """The system frees a lock when its process ends, however it ends."""
+    for folder in parent.glob(f"{_SCRATCH}*"):
+        with suppress(OSError, NotImplementedError):
+            is_linked = folder.is_symlink() or (folder / _LOCK).is_symlink()
+            if not is_linked and is_mine(folder.stat()) and (folder / _IS_LOCKED).is_file():
+                with FileLock(folder / _LOCK, blocking=False):
+                    pass
+                shutil.rmtree(folder)
