@@ -32,6 +32,11 @@ class OutlierModel:
         for start in range(0, len(values), 1024):
             rows = slice(start, start + 1024)
             centred = values[rows] - self.mean
+            for row in np.flatnonzero(~np.isfinite(centred).all(axis=1)):
+                # A row with holes is judged on the bands that it has: the holes get its own projection.
+                known = np.isfinite(centred[row])
+                scores = np.linalg.lstsq(self.loadings[known], centred[row, known], rcond=None)[0]
+                centred[row, ~known] = self.loadings[~known] @ scores
             squares = (centred @ self.loadings) ** 2
             t2[rows] = squares @ (1 / self.variances)
             q[rows] = np.maximum(np.einsum("ij,ij->i", centred, centred) - squares.sum(axis=1), 0)

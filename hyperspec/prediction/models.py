@@ -11,7 +11,7 @@ from hyperspec.errors import InputError
 from hyperspec.evaluation.metrics import classification_metrics, confusion_matrix, regression_metrics
 from hyperspec.evaluation.splits import Split, Units, dealt_folds
 from hyperspec.methods.chain import Chain
-from hyperspec.prediction.conformal import Conformal, Residuals, require_support
+from hyperspec.prediction.conformal import Conformal, Residuals, limits_of, require_support
 from hyperspec.study.ensemble import outcome
 from hyperspec.study.refit import StoredStudy
 
@@ -23,52 +23,62 @@ _AMPLE_UNITS = 30
 
 @dataclass(frozen=True, eq=False)
 class Models:
-    """`rows` are those of the dataset that any of the chains learned from."""
+    """`rows` are those of the dataset that any of the chains learned from.
+
+    `tested` has a row of the dataset for each held-out prediction, `testers` the chain that stands for
+    the model which made it, and `units` its sample or group. With intervals, `residuals` are their errors.
+    """
 
     chains: list[Chain]
     rows: Ints
+    tested: Ints
+    testers: Ints
+    units: Array
+    residuals: Residuals | None
     conformal: Conformal | None
     notes: tuple[str, ...]
 
 
 def models_of(study: StoredStudy, cell: str, refit: bool, level: float | None) -> Models:
     splits, notes = list(study.splits), []
-    designed = level is not None and study.study.split_name in _DESIGNED_SPLITS
+    designed = study.study.split_name in _DESIGNED_SPLITS
     # The test rows of a designed split lie inside the training rows, so new samples would miss by more.
     held_out = _folds_of(splits[0], study.target.values) if designed else splits
+    tested, units = np.concatenate([split.test for split in held_out]), _units(held_out)
+    testers = np.repeat(np.arange(len(held_out)), [len(split.test) for split in held_out])
+    if refit or designed:
+        testers = np.zeros_like(testers)
     if level is not None:
-        units = len(np.unique(_units(held_out)))
-        require_support(level, units)
-        if units < _AMPLE_UNITS:
+        count = len(np.unique(units))
+        require_support(level, count)
+        if count < _AMPLE_UNITS:
             notes.append(
-                f"The intervals rest on only {units} held-out samples or groups, so they tend to be wide."
+                f"The intervals rest on only {count} held-out samples or groups, so they tend to be wide."
             )
     chains, estimates = [], []
     if not refit or (level is not None and not designed):
         chains = study.validated(cell)
         estimates = _held_out(study, chains, splits)
         notes += _drift(study, cell, np.concatenate(estimates))
-    if designed:
+    if designed and level is not None:
         estimates = _held_out(study, study.fitted_on(cell, held_out), held_out)
         notes.append(f"The intervals rest on a {len(held_out)}-fold cross-validation of the training rows.")
-    conformal = None
+    residuals = conformal = None
     if level is not None:
-        measured = study.target.values[np.concatenate([split.test for split in held_out])]
-        model = np.repeat(np.arange(len(held_out)), [len(split.test) for split in held_out])
-        residuals = Residuals(np.abs(np.concatenate(estimates) - measured), model, _units(held_out))
-        conformal = Conformal.of(residuals.pooled() if refit or designed else residuals, level)
+        values, predicted = study.target.values, np.concatenate(estimates)
+        limits = limits_of(values[study.target.measured])
+        residuals = Residuals(predicted, predicted - values[tested], testers, units, limits)
+        conformal = Conformal.of(residuals, level)
     if refit:
         splits = [_all_rows(study)]
         chains = study.fitted_on(cell, splits)
-        approximate = " Its intervals rest on the validated models' errors, and are approximate." * bool(
-            level
-        )
+        basis = " Its intervals rest on the errors of the validated models, which had fewer rows."
         notes.append(
-            f"The model was fitted on all {len(splits[0].train):,} rows, so none tested it.{approximate}"
+            f"The model was fitted on all {len(splits[0].train):,} rows, so none tested it."
+            + basis * bool(level)
         )
-    return Models(
-        chains, np.unique(np.concatenate([split.train for split in splits])), conformal, tuple(notes)
-    )
+    rows = np.unique(np.concatenate([split.train for split in splits]))
+    return Models(chains, rows, tested, testers, units, residuals, conformal, tuple(notes))
 
 
 def _all_rows(study: StoredStudy) -> Split:
@@ -101,8 +111,7 @@ def _held_out(study: StoredStudy, chains: Sequence[Chain], splits: Sequence[Spli
 
 def _drift(study: StoredStudy, cell: str, now: Floats) -> list[str]:
     """A note with both scores, if the models no longer give the run's own predictions."""
-    run, target, table = study.run, study.target, study.run.predictions
-    table = table[(table["target"] == target.name) & (table["cell"] == cell) & (table["set"] == "test")]
+    run, target, table = study.run, study.target, study.test_predictions(cell)
     keys = pd.MultiIndex.from_tuples(
         [(split.repeat, split.fold, row) for split in study.splits for row in split.test.tolist()]
     )

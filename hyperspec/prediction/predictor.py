@@ -1,7 +1,7 @@
 """From rows of spectra to predictions, intervals and the novelty flag."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from statistics import NormalDist
 from typing import Self
 
 import numpy as np
@@ -10,6 +10,7 @@ from hyperspec.arrays import Bools, Floats, Ints
 from hyperspec.dataset.dataset import Target
 from hyperspec.evaluation.outliers import OutlierModel, fit_outliers
 from hyperspec.matrix import Windows
+from hyperspec.prediction.bandwidth import Restoration
 from hyperspec.prediction.conformal import Conformal
 from hyperspec.prediction.models import Models
 from hyperspec.prediction.transfer import Transfer
@@ -38,7 +39,7 @@ class Predictor:
     outliers: OutlierModel
     conformal: Conformal | None
     transfer: Transfer | None = None
-    transfer_margin: float = 0.0
+    restoration: Restoration | None = None
 
     @classmethod
     def of(cls, target: Target, models: Models, ensemble: Ensemble, training: Spectra, bands: Ints) -> Self:
@@ -47,18 +48,15 @@ class Predictor:
         used = np.searchsorted(bands, ensemble.bands)
         return cls(target, training.wavelengths[bands], used, ensemble, outliers, models.conformal)
 
-    def with_transfer(self, transfer: Transfer, level: float | None) -> Self:
-        margin = 0.0 if level is None else NormalDist().inv_cdf((1 + level) / 2) * transfer.error
-        return replace(self, transfer=transfer, transfer_margin=margin)
-
     def estimates(self, values: Floats, windows: Windows | None = None) -> Floats:
+        if self.restoration is not None:
+            return self.ensemble.estimates(*converted(self.restoration.apply, values, windows))
         whole = len(self.used) == len(self.wavelengths)
         return self.ensemble.estimates(values if whole else values.take(self.used, axis=1), windows)
 
     def predict(self, values: Floats, windows: Windows | None = None) -> Predictions:
         if self.transfer is not None:
-            values = self.transfer.apply(values)
-            windows = windows and replace(windows, pool=self.transfer.apply(windows.pool))
+            values, windows = converted(self.transfer.apply, values, windows)
         estimates = self.estimates(values, windows)
         predicted = outcome(estimates)
         novel = self.outliers.outlying(values) | np.isnan(predicted)
@@ -66,7 +64,11 @@ class Predictor:
             return Predictions(predicted, novel, probabilities=estimates.mean(axis=0))
         if self.conformal is None:
             return Predictions(predicted, novel)
-        below, above = (
-            np.hypot(bound - predicted, self.transfer_margin) for bound in self.conformal.bounds(estimates)
-        )
-        return Predictions(predicted, novel, bounds=(predicted - below, predicted + above))
+        return Predictions(predicted, novel, bounds=self.conformal.bounds(estimates))
+
+
+def converted(
+    convert: Callable[[Floats], Floats], values: Floats, windows: Windows | None
+) -> tuple[Floats, Windows | None]:
+    """Spectra and their neighbours alike."""
+    return convert(values), windows and replace(windows, pool=convert(windows.pool))

@@ -20,12 +20,16 @@ _PENALTIES = (1e4, 1.0, 1e-1, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6)
 
 @dataclass(frozen=True, eq=False)
 class Transfer:
-    """`error` is the root mean square by which a pair that was left out missed, in the judge's terms."""
+    """`error` is the root mean square by which a pair that was left out missed, in the judge's terms.
+
+    `left_out` holds each pair's new spectrum as the other pairs would correct it.
+    """
 
     weights: sparse.csr_array
     offsets: Floats
     window: int
     error: float
+    left_out: Floats
 
     def apply(self, values: Floats) -> Floats:
         return np.ascontiguousarray((self.weights @ values.T).T + self.offsets)
@@ -59,6 +63,7 @@ class _Regressions:
         width = min(2 * half + 1, bands)
         self.windows: Ints = np.clip(np.arange(bands) - half, 0, bands - width)[:, None] + np.arange(width)
         self.mean, self.shift = new.mean(axis=0), (original - new).mean(axis=0)
+        self.original = original
         self.differences = (original - new - self.shift).T
         centred = (new - self.mean)[:, self.windows].transpose(1, 0, 2)
         self.left, self.singular, self.right = np.linalg.svd(centred, full_matrices=False)
@@ -81,4 +86,5 @@ class _Regressions:
             (slopes.ravel(), self.windows.ravel(), np.arange(bands + 1) * width), shape=(bands, bands)
         )
         weights = correction + sparse.eye_array(bands, format="csr")
-        return Transfer(weights, self.shift - correction @ self.mean, width, error)
+        left_out = self.original - self.left_out_errors(penalty)
+        return Transfer(weights, self.shift - correction @ self.mean, width, error, left_out)

@@ -1,0 +1,114 @@
+"""Spectra as an instrument with other bands would give them, and the way back to a model's bands.
+
+A file gives its bands' centres, and seldom their widths. So every likely width is simulated, and one
+linear correction is learnt for them all. It needs spectra only, and no lab values.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils.extmath import randomized_svd
+
+from hyperspec.arrays import Floats, Ints
+from hyperspec.wavelengths import segments
+
+# Full widths at half maximum, in band spacings. A mean over the spacing acts as 0.68 does.
+_WIDTHS = (0.68, 1.0, 1.3)
+_SIGMAS_PER_WIDTH = 2.3548
+_MOST_NODES = 100
+_MOST_COMPONENTS = 150
+_PENALTIES = 10.0 ** -np.arange(-2, 13)
+
+
+def responses(axis: Floats, given: Floats) -> list[sparse.csr_array]:
+    """Weights, `given` × `axis`, for each kind of band: read at a point, interpolated, or Gaussian."""
+    steps = np.diff(given)
+    spacing = np.minimum(np.r_[np.inf, steps], np.r_[steps, np.inf]) if len(steps) else np.zeros(1)
+    kinds = [_polynomial(axis, given, 4), _polynomial(axis, given, 2)]
+    finest = np.median(np.diff(axis)) if len(axis) > 1 else np.inf
+    nodes = int(np.clip(2 * np.median(spacing) / finest, 5, _MOST_NODES))
+    offsets = np.linspace(-3, 3, 2 * nodes + 1)
+    shares = np.exp(-(offsets**2) / 2)
+    mean = sparse.kron(sparse.eye_array(len(given)), shares[None] / shares.sum(), format="csr")
+    for width in _WIDTHS:
+        at = given[:, None] + np.outer(spacing * width / _SIGMAS_PER_WIDTH, offsets)
+        kinds.append(sparse.csr_array(mean @ _polynomial(axis, at.ravel(), 4)))
+    return kinds
+
+
+def _polynomial(axis: Floats, at: Floats, points: int) -> sparse.csr_array:
+    """Lagrange interpolation through the nearest `points` bands. In a gap, its nearer edge stands in."""
+    parts = segments(axis)
+    starts, stops = np.array([(part.start, part.stop) for part in parts]).T
+    part = np.searchsorted((axis[stops[:-1] - 1] + axis[starts[1:]]) / 2, at)
+    start, stop = starts[part], stops[part]
+    at = np.clip(at, axis[start], axis[stop - 1])
+    first = np.maximum(np.minimum(np.searchsorted(axis, at) - points // 2, stop - points), start)
+    bands = first[:, None] + np.arange(points)
+    inside = bands < stop[:, None]
+    bands = np.minimum(bands, stop[:, None] - 1)
+    weights = inside.astype(np.float64)
+    for other in range(points):
+        node = axis[bands[:, other, None]]
+        counts = inside[:, other, None] & (axis[bands] != node)
+        weights *= np.divide(at[:, None] - node, axis[bands] - node, out=np.ones(bands.shape), where=counts)
+    rows = np.repeat(np.arange(len(at)), points)
+    return sparse.csr_array((weights.ravel(), (rows, bands.ravel())), shape=(len(at), len(axis)))
+
+
+@dataclass(frozen=True, eq=False)
+class Restoration:
+    """Gives the columns at `targets`, with what interpolation lost estimated from those at `sources`."""
+
+    sources: Ints
+    targets: Ints
+    components: Floats
+    slopes: Floats
+    offsets: Floats
+
+    def apply(self, values: Floats) -> Floats:
+        scores = values.take(self.sources, axis=1) @ self.components
+        return values.take(self.targets, axis=1) + scores @ self.slopes + self.offsets
+
+    @classmethod
+    def fit(
+        cls, degraded: Floats, original: Floats, sources: Ints, targets: Ints, folds: Ints
+    ) -> tuple[Self, list[Self]]:
+        """By ridge regression: on all rows, and without each fold, which also chooses the penalty.
+
+        `degraded` is kinds of band × rows × columns, and `original` rows × targets.
+        """
+        x = degraded[:, :, sources].reshape(-1, len(sources))
+        lost = (original - degraded[:, :, targets]).reshape(-1, len(targets))
+        fold = np.tile(folds, len(degraded))
+        count = min(_MOST_COMPONENTS, *x.shape)
+        components = randomized_svd(x - x.mean(axis=0), count, n_iter=2, random_state=0)[2].T
+        scores = x @ components
+        whole = _Ridge(scores, lost)
+        parts = [_Ridge(scores[fold != at], lost[fold != at]) for at in range(folds.max() + 1)]
+        errors = sum(part.errors(scores[fold == at], lost[fold == at]) for at, part in enumerate(parts))
+        penalty = _PENALTIES[np.argmin(errors)]
+        first, *others = (cls(sources, targets, components, *r.solved(penalty)) for r in (whole, *parts))
+        return first, others
+
+
+class _Ridge:
+    """One decomposition serves every penalty, which is a share of the largest variance."""
+
+    def __init__(self, x: Floats, y: Floats) -> None:
+        self.centre, self.mean = x.mean(axis=0), y.mean(axis=0)
+        centred = x - self.centre
+        squares, self.axes = np.linalg.eigh(centred.T @ centred)
+        self.squares = np.maximum(squares, 0)
+        self.products = self.axes.T @ (centred.T @ (y - self.mean))
+        self.largest = self.squares[-1] or 1.0
+
+    def solved(self, penalty: float) -> tuple[Floats, Floats]:
+        slopes = self.axes @ (self.products / (self.squares + penalty * self.largest)[:, None])
+        return slopes, self.mean - self.centre @ slopes
+
+    def errors(self, x: Floats, y: Floats) -> Floats:
+        solutions = map(self.solved, _PENALTIES)
+        return np.array([np.sum((x @ slopes + offsets - y) ** 2) for slopes, offsets in solutions])
