@@ -11,6 +11,22 @@ from hyperspec.matrix import Columns, Matrix, Quantity, Windows
 from hyperspec.wavelengths import band_name
 
 
+@dataclass(frozen=True)
+class Treatment:
+    """What was done to a file's values as they were read.
+
+    `scale` divided them, and `overrules_scale` says that the file stated another. `stated_quantity` is what
+    the file called them. `seams` are where splices were corrected, and None without `splice`.
+    `dark_seams` marks a run of 0.1.0, whose models expect a correction in water bands too.
+    """
+
+    scale: float | None = None
+    overrules_scale: bool = False
+    stated_quantity: Quantity | None = None
+    seams: tuple[float, ...] | None = None
+    dark_seams: bool = False
+
+
 @dataclass(frozen=True, eq=False)
 class Spectra:
     """Samples × bands on strictly ascending wavelengths in nm, with NaN where a value is missing.
@@ -28,6 +44,7 @@ class Spectra:
     notes: tuple[str, ...] = ()
     pixels: Ints | None = None
     windows: Windows | None = None
+    treatment: Treatment = Treatment()
 
     def __len__(self) -> int:
         return len(self.values)

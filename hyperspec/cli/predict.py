@@ -29,6 +29,14 @@ def predict(
         ),
     ] = None,
     refit: Annotated[bool, typer.Option("--refit", help="Train one model on all rows first.")] = False,
+    scale: Annotated[
+        float | None,
+        typer.Option(
+            metavar="NUMBER",
+            help="Divide the values by this. Default: what the file states, or what matches the training "
+            "spectra.",
+        ),
+    ] = None,
     transfer: Annotated[
         Path | None,
         typer.Option(
@@ -60,6 +68,7 @@ def predict(
             target=target,
             interval=interval,
             refit=refit,
+            scale=scale,
             transfer=transfer,
             transfer_original=transfer_original,
             jobs=jobs,

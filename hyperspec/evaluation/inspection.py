@@ -36,7 +36,9 @@ def findings(spectra: Spectra) -> list[str]:
             *_missing(spectra, empty),
             *_duplicates(spectra, empty),
             *band_findings(
-                spectra.values[~explained] if explained.any() else spectra.values, spectra.wavelengths
+                spectra.values[~explained] if explained.any() else spectra.values,
+                spectra.wavelengths,
+                spectra.quantity == "absorbance",
             ),
             *_outliers(spectra, ~explained, ~noisy),
             *_stray_text(spectra),
@@ -113,7 +115,7 @@ def _duplicates(spectra: Spectra, empty: Bools) -> Iterator[str]:
         yield f"Most ids have {counted(usual, 'scan')}, but not: {listing(unusual)}."
 
 
-def band_findings(values: Floats, wavelengths: Floats) -> list[str]:
+def band_findings(values: Floats, wavelengths: Floats, is_absorbance: bool = False) -> list[str]:
     """The findings that concern bands and no single spectrum, and so also suit a sample of a cube."""
     if not len(values):
         return []
@@ -126,7 +128,7 @@ def band_findings(values: Floats, wavelengths: Floats) -> list[str]:
     constant = np.fmin.reduce(values) == np.fmax.reduce(values)
     if len(values) > 2 and constant.any():
         found.append(f"The same value in every spectrum at {as_ranges(wavelengths, constant, 6)} nm.")
-    for seam in find_seams(values, wavelengths):
+    for seam in find_seams(values, wavelengths, is_absorbance):
         step = np.abs(np.subtract(*sides(_sample(values), wavelengths, seam)))
         found.append(
             f"A step between detectors after {band_name(seam)} nm, "

@@ -11,9 +11,8 @@ from hyperspec.arrays import Floats, Ints
 from hyperspec.errors import InputError
 from hyperspec.matrix import Columns, Matrix
 from hyperspec.readers.band_titles import band_titles
+from hyperspec.readers.scale import Scale, scale_of
 from hyperspec.readers.units import nanometres
-
-_LARGEST_FRACTION = 1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +33,7 @@ class Layout:
         nm = _wavelengths(names.tolist())
         quantity = table.attrs.get("quantity", "reflectance")
         all_bands = not np.isnan(nm).any()
-        if all_bands and quantity == "reflectance" and np.median(values[0]) > _LARGEST_FRACTION:
+        if all_bands and quantity == "reflectance" and scale_of(values) != Scale(1.0, "reflectance"):
             quantity = "unscaled"
         columns = replace(
             Columns.of_features(names.tolist()), wavelengths=nm, branches=branches, quantity=quantity

@@ -1,96 +1,244 @@
-"""New spectra, prepared as the training spectra were."""
+"""New spectra, prepared as the training spectra were. No row has a say in how another is read."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
 from contextlib import suppress
-from functools import partial
+from dataclasses import dataclass, replace
+from os import PathLike
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
+import pandas as pd
 
-from hyperspec.arrays import Bools, Floats
+from hyperspec.arrays import Array, Bools, Floats, Ints
 from hyperspec.dataset.bands import BandPlan
 from hyperspec.dataset.replicates import averaged
 from hyperspec.dataset.sample_ids import with_pattern
-from hyperspec.dataset.section import DatasetSection
-from hyperspec.errors import InputError, SettingError
-from hyperspec.matrix import Quantity
+from hyperspec.errors import InputError, SettingError, counted, listing
+from hyperspec.readers.archive import is_archive, read_archive
 from hyperspec.readers.cube import Cube, open_cube
-from hyperspec.readers.formats import identified, read_spectra
-from hyperspec.readers.raster import open_raster
-from hyperspec.readers.scale import brightness
+from hyperspec.readers.files import read_file
+from hyperspec.readers.folder import merged, on_axis, read_folder
+from hyperspec.readers.formats import as_spectra
+from hyperspec.readers.frame import FRAME, read_frame
+from hyperspec.readers.paths import user_path
+from hyperspec.readers.profile import InputProfile
+from hyperspec.readers.reading import Reading
+from hyperspec.readers.scale import Scale
+from hyperspec.readers.splice import correct_splices
 from hyperspec.spectra import Spectra
 from hyperspec.wavelengths import as_ranges, coverage, covered, interpolation
 
-Input = TypeVar("Input", Spectra, Cube)
+Input = str | PathLike[str] | Spectra | pd.DataFrame | pd.Series | Array
 
 _SAME_BAND_NM = 1e-3
 _MARGIN_NM = 0.5
 _COARSER = 3
-# Factors between the input's level and the training spectra's: within the first the study's scale
-# fits, and beyond the second the input cannot be the same quantity.
-_LIKE, _UNLIKE = 5, 30
 _NAMES = {"other": "values that are not reflectance", "unscaled": "values of unknown scale"}
 
 
-def new_spectra(path: Path, source: DatasetSection, training: Spectra, by_sample: bool = False) -> Spectra:
-    """With `by_sample`, or where the study averaged its replicates, the scans of a sample are averaged."""
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """Spectra that were measured on the same bands, and their positions in the input."""
 
-    def read(quantity: Quantity | None, scale: float | None) -> Spectra:
-        overruling = None if quantity == "absorbance" else quantity
-        return read_spectra(path, quantity=overruling, assumed=quantity, scale=scale, splice=source.splice)
-
-    spectra = _like_training(path, read, lambda spectra: spectra.values, source, training)
-    if source.id is not None and source.id in spectra.attributes:
-        spectra = identified(spectra, source.id)
-    if not by_sample and source.replicates != "mean":
-        return spectra
-    if source.id_pattern:
-        # New files need not be named as the study's were.
-        with suppress(SettingError):
-            spectra = with_pattern(spectra, source.id_pattern)
-    return averaged(spectra, [], [])
+    spectra: Spectra
+    rows: Ints
 
 
-def new_cube(path: Path, source: DatasetSection, training: Spectra) -> Cube:
-    raster = open_raster(path)
-    states_scale = bool(raster.header and raster.header.scale) or any(band.gain != 1 for band in raster.bands)
-    return _like_training(path, partial(open_cube, path), Cube.spectra, source, training, states_scale)
-
-
-def _like_training(
-    path: Path,
-    read: Callable[[Quantity | None, float | None], Input],
-    values_of: Callable[[Input], Floats],
-    source: DatasetSection,
-    training: Spectra,
-    states_scale: bool = False,
-) -> Input:
-    """The study's `scale` described its own file, so it holds for another only where it fits."""
-
-    def ratio(found: Input) -> float:
-        return _level(values_of(found)) / _level(training.values)
-
-    quantity = None if training.quantity == "reflectance" else training.quantity
-    found = read(quantity, source.scale)
-    if source.scale is not None and (states_scale or not 1 / _LIKE < ratio(found) < _LIKE):
-        found = min(found, read(quantity, None), key=lambda option: abs(np.log(ratio(option))))
-    wanted, given = (_NAMES.get(name, name) for name in (training.quantity, found.quantity))
-    if found.quantity != training.quantity:
-        raise InputError(f"{path} holds {given}, and the model was trained on {wanted}. Convert it first.")
-    # Dark reflectance, as of water, is no mistake: it gets the novelty flag.
-    if ratio(found) > _UNLIKE or (quantity and ratio(found) < 1 / _UNLIKE):
+def path_of(input: Input) -> Path | None:
+    if isinstance(input, str | PathLike):
+        return user_path(input)
+    if not isinstance(input, Spectra | pd.DataFrame | pd.Series | np.ndarray):
         raise InputError(
-            f"{path} has values around {_level(values_of(found)):.3g}, and the model was trained on {wanted} "
-            f"around {_level(training.values):.3g}. Convert it to the same quantity and scale."
+            f"Give spectra as a path, a DataFrame, an array or what read_spectra returns, not as a "
+            f"{type(input).__name__}."
         )
-    return found
+    return None
 
 
-def _level(values: Floats) -> float:
-    levels = brightness(np.abs(values[:: max(1, len(values) // 500)]))
-    levels = levels[levels > 0]
-    return float(np.median(levels)) if len(levels) else 1.0
+def name_of(input: Input) -> Path:
+    """What messages call it."""
+    return path_of(input) or Path(FRAME if isinstance(input, pd.DataFrame) else "The input")
+
+
+def new_spectra(input: Input, profile: InputProfile, axis: Floats, scale: float | None = None) -> list[Batch]:
+    """`axis` has the model's wavelengths. `scale` divides the values, in place of any other."""
+    whole, pieces = _prepared(input, profile, axis, scale)
+    if profile.averages_scans:
+        whole = _by_sample(whole, profile)
+    sample = pd.factorize(whole.ids)[0] if profile.averages_scans else np.arange(len(whole))
+    first_scan = np.unique(sample, return_index=True)[1][sample]
+    kinds, axes = pd.factorize(pd.Series([piece.wavelengths.tobytes() for _, piece in pieces]))
+    kind = np.empty(len(whole), dtype=np.int64)
+    for (rows, _), own in zip(pieces, kinds, strict=True):
+        kind[rows] = own
+    batches = []
+    # A sample's scans are averaged on the bands of its first.
+    for own in np.unique(kind := kind[first_scan]):
+        members, bands = np.flatnonzero(kind == own), np.frombuffer(axes[own]).copy()
+        spectra = whole if len(axes) == 1 else _gathered(whole, pieces, members, bands)
+        if profile.averages_scans:
+            scans, spectra = spectra.ids, averaged(spectra, [], [])
+            members = pd.Series(members).groupby(scans).min()[spectra.ids].to_numpy()
+        batches.append(Batch(spectra, members))
+    return batches
+
+
+def new_samples(input: Input, profile: InputProfile, axis: Floats, scale: float | None = None) -> Spectra:
+    """One spectrum for each sample, all on the commonest bands, as a transfer needs them."""
+    whole, pieces = _prepared(input, profile, axis, scale)
+    whole = _gathered(whole, pieces, np.arange(len(whole)), whole.wavelengths)
+    return averaged(_by_sample(whole, profile), [], [])
+
+
+def _by_sample(spectra: Spectra, profile: InputProfile) -> Spectra:
+    # New files need not be named as the study's were.
+    with suppress(SettingError):
+        return with_pattern(spectra, profile.id_pattern) if profile.id_pattern else spectra
+    return spectra
+
+
+def _gathered(whole: Spectra, pieces: list[tuple[Ints, Reading]], members: Ints, bands: Floats) -> Spectra:
+    values, wanted = np.empty((len(members), len(bands))), np.isin(np.arange(len(whole)), members)
+    for rows, piece in pieces:
+        if (inside := wanted[rows]).any():
+            values[np.searchsorted(members, rows[inside])] = on_axis(piece, bands)[inside]
+    return replace(whole.take(members), values=values, wavelengths=bands)
+
+
+def _prepared(
+    input: Input, profile: InputProfile, axis: Floats, scale: float | None
+) -> tuple[Spectra, list[tuple[Ints, Reading]]]:
+    """All the rows on one axis; and each file's, with their positions, on the bands that they came with."""
+    path, readings = name_of(input), _readings(input, axis)
+    pieces, divisors, reasons, start = [], [], [], 0
+    for name, reading in readings.items():
+        scales = [scale] if scale else profile.scales(reading.scale)
+        divisor, reason = _rescale(reading, profile, scales, bool(scale or reading.scale))
+        divisors.append(divisor)
+        reasons += [f"{name} {reason}"] if reason else []
+        readings[name] = replace(reading, quantity=profile.quantity, scale=1.0)
+        pieces += [(start + rows, piece) for rows, piece in _by_bands(readings[name])]
+        start += len(divisor)
+    used = np.concatenate(divisors)
+    if np.isnan(used).all():
+        raise InputError(reasons[0] if len(readings) == 1 else f"{path}: {reasons[0]}")
+    notes = [] if scale else _scale_notes(used[~np.isnan(used)], profile)
+    if (seams := profile.treatment.seams) is not None:
+        parts, additive = [piece for _, piece in pieces], profile.quantity == "absorbance"
+        if seams or any(piece.seams for piece in parts):
+            notes += correct_splices(parts, seams, additive, profile.treatment.dark_seams)
+    reading = merged(readings, quietly=True) if path_of(input) and path.is_dir() else readings[path]
+    named = reading.attributes is not None and profile.id in reading.attributes
+    whole = as_spectra(reading, profile.quantity, profile.id if named else None)
+    if reasons:
+        lacking = whole.ids[np.isnan(used)]
+        notes.append(f"Not read: {counted(len(lacking), 'row')} ({listing(lacking, 5)}). {reasons[0]}")
+    return whole.noting(*notes), pieces
+
+
+def _readings(input: Input, axis: Floats) -> dict[Path, Reading]:
+    """Values that are ours to overwrite."""
+    name = name_of(input)
+    if isinstance(input, np.ndarray):
+        if input.ndim not in (1, 2) or input.shape[-1] != len(axis):
+            raise InputError(
+                f"An array has no wavelengths, so its rows must have the model's {len(axis):,} bands, and "
+                f"its shape is {input.shape}. Give a DataFrame with wavelengths as column names."
+            )
+        reading = read_frame(pd.DataFrame(np.atleast_2d(input), columns=[f"{nm} nm" for nm in axis.tolist()]))
+        return {name: reading}
+    if isinstance(input, pd.Series | pd.DataFrame):
+        return {name: read_frame(input.to_frame().T if isinstance(input, pd.Series) else input)}
+    if isinstance(input, Spectra) or is_archive(name):
+        spectra = input if isinstance(input, Spectra) else read_archive(name)[0]
+        attributes = spectra.attributes.assign(id=spectra.ids.tolist())
+        quantity = None if spectra.quantity == "unscaled" else spectra.quantity
+        values = spectra.values.astype(np.float64)
+        return {name: Reading(values, spectra.wavelengths, None, attributes, quantity)}
+    return read_folder(name) if name.is_dir() else {name: read_file(name)}
+
+
+def _by_bands(reading: Reading) -> Iterator[tuple[Ints, Reading]]:
+    """A long table's samples may each have their own bands, as they would in a file of their own."""
+    if reading.listed is None:
+        yield np.arange(len(reading.values)), reading
+        return
+    patterns, kind = np.unique(reading.listed, axis=0, return_inverse=True)
+    for own, bands in enumerate(patterns):
+        rows = np.flatnonzero(kind == own)
+        yield rows, Reading(reading.values[np.ix_(rows, bands)], reading.wavelengths[bands])
+
+
+def _rescale(
+    reading: Reading, profile: InputProfile, scales: list[float], is_stated: bool
+) -> tuple[Floats, str]:
+    """Divide each row in place. One that cannot be the model's quantity gets NaN, for the reason given."""
+    values = reading.values
+    if reading.quantity not in (None, profile.quantity, profile.treatment.stated_quantity):
+        values[:] = np.nan
+        given, wanted = (_NAMES.get(str(name), name) for name in (reading.quantity, profile.quantity))
+        reason = f"holds {given}, and the model was trained on {wanted}. Convert it first."
+        return np.full(len(values), np.nan), reason
+    own, usual = profile.levels(values, reading.wavelengths)
+    divisors = profile.nearest_scale(own, usual, scales)
+    unlike = profile.cannot_be(own / divisors, usual, is_stated)
+    divisors[unlike] = np.nan
+    if (divisors != 1).any():
+        values /= divisors[:, np.newaxis]
+    return divisors, _unlike(own[unlike], usual[unlike], profile) if unlike.any() else ""
+
+
+def _unlike(own: Floats, usual: Floats, profile: InputProfile) -> str:
+    verdict = ", which are not reflectance" if profile.quantity == "reflectance" else ""
+    return (
+        f"has values around {np.median(own):.3g}{verdict}, and the model was trained on "
+        f"{_NAMES.get(profile.quantity, profile.quantity)} around {np.median(usual):.3g}. Convert it to the "
+        "same quantity, or give --scale."
+    )
+
+
+def _scale_notes(divisors: Floats, profile: InputProfile) -> list[str]:
+    scales, counts = np.unique(divisors, return_counts=True)
+    if scales.tolist() in ([1], [profile.treatment.scale]):
+        return []
+    parts = [
+        f"by {scale:,g}" + f" in {counted(int(count), 'row')}" * (len(scales) > 1)
+        for scale, count in zip(scales, counts, strict=True)
+    ]
+    return [f"To match the training spectra, values were divided {' and '.join(parts)}."]
+
+
+def new_cube(path: Path, profile: InputProfile, scale: float | None = None) -> Cube:
+    """An image has one scale: its own, or else the one at which its pixels are like the training spectra."""
+    cube = open_cube(path, "other", scale)
+    is_stated = scale is not None or bool((cube.gains != 1).any() or getattr(cube.raster.header, "scale", 0))
+    if is_stated:
+        options = [cube]
+        if scale is None and profile.treatment.overrules_scale:
+            options.insert(0, open_cube(path, "other", profile.treatment.scale))
+    else:
+        options = [cube.scaled(Scale(divisor, "other")) for divisor in profile.scales(None)]
+    levels = [profile.levels(option.spectra(), option.wavelengths) for option in options]
+    # Shadow and water are dark at any scale, so it is the brighter pixels that rule one out.
+    misses = [
+        _distance(own, usual) if profile.cannot_be(own, usual, is_stated).mean() < _share(profile) else np.inf
+        for own, usual in levels
+    ]
+    if np.isinf(min(misses)):
+        raise InputError(f"{path} {_unlike(*profile.levels(cube.spectra(), cube.wavelengths), profile)}")
+    best = options[int(np.argmin(misses))]
+    notes = [] if is_stated else _scale_notes(cube.gains[:1] / best.gains[:1], profile)
+    return best.scaled(Scale(1.0, profile.quantity, tuple(notes)))
+
+
+def _share(profile: InputProfile) -> float:
+    """How many of a cube's pixels may be out of bounds. Other quantities have a lower bound too."""
+    return 0.1 if profile.quantity == "reflectance" else 0.9
+
+
+def _distance(own: Floats, usual: Floats) -> float:
+    lit = (own > 0) & (usual > 0)
+    return abs(float(np.log(np.quantile(own[lit] / usual[lit], 0.9)))) if lit.any() else 0.0
 
 
 def available(given: Floats, wanted: Floats) -> Bools:

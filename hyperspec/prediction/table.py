@@ -1,10 +1,14 @@
 """Predictions for a table of spectra."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 
+from hyperspec.arrays import Floats
 from hyperspec.dataset.bands import BandPlan
-from hyperspec.errors import counted, listing
+from hyperspec.errors import InputError, counted, listing
+from hyperspec.prediction.inputs import Batch
 from hyperspec.prediction.predictor import Predictor
 from hyperspec.runfolder.tables import PROBABILITY_PREFIX
 from hyperspec.spectra import Spectra
@@ -12,8 +16,37 @@ from hyperspec.spectra import Spectra
 _VALUES_AT_ONCE = 1 << 21
 
 
-def predict_table(predictor: Predictor, spectra: Spectra, plan: BandPlan) -> tuple[pd.DataFrame, list[str]]:
-    """One row for each spectrum, in their order; and notes."""
+def predict_table(
+    batches: list[Batch], on_bands: Callable[[Floats], tuple[Predictor, BandPlan, list[str]]]
+) -> tuple[pd.DataFrame, list[str]]:
+    """One row for each spectrum, in the input's order; and notes.
+
+    Spectra whose bands would be refused in a file of their own get no prediction, and stop no other.
+    """
+    tables, notes, refused = [], [], []
+    for batch in batches:
+        try:
+            predictor, plan, more = on_bands(batch.spectra.wavelengths)
+        except InputError as refusal:
+            refused.append((batch, refusal))
+            continue
+        tables.append(_predicted(predictor, batch.spectra, plan).set_axis(batch.rows))
+        notes += [*batch.spectra.notes, *more]
+    if not tables:
+        raise refused[0][1]
+    table = pd.concat(tables).sort_index()
+    if len(lacking := table["id"][table["predicted"].isna()]):
+        notes.append(
+            f"No prediction for {counted(len(lacking), 'row')} ({listing(lacking, 5)}): a band that the "
+            "model needs is empty, or a feature is undefined, as after a division by zero."
+        )
+    for batch, reason in refused:
+        table = pd.concat([table, pd.DataFrame({"id": batch.spectra.ids, "novel": True}, index=batch.rows)])
+        notes.append(f"No prediction for {listing(batch.spectra.ids, 5)}, whose part of {reason}")
+    return table.sort_index().reset_index(drop=True), list(dict.fromkeys(notes))
+
+
+def _predicted(predictor: Predictor, spectra: Spectra, plan: BandPlan) -> pd.DataFrame:
     size = max(1, _VALUES_AT_ONCE // len(plan.wavelengths))
     blocks = np.split(np.arange(len(spectra)), range(size, len(spectra), size))
     with np.errstate(invalid="ignore"):
@@ -29,9 +62,4 @@ def predict_table(predictor: Predictor, spectra: Spectra, plan: BandPlan) -> tup
     if predictor.conformal is not None:
         table["lower"], table["upper"] = np.hstack([part.bounds for part in parts if part.bounds])
     table["novel"] = np.concatenate([part.novel for part in parts])
-    lacking = spectra.ids[np.isnan(predicted)]
-    note = (
-        f"No prediction for {counted(len(lacking), 'row')} ({listing(lacking, 5)}): a band that the model "
-        "needs is empty, or a feature is undefined, as after a division by zero."
-    )
-    return table, [note] if len(lacking) else []
+    return table

@@ -43,9 +43,13 @@ def instrument_parser(path: Path) -> Callable[[Path], Reading] | None:
 
 def read_file(path: Path) -> Reading:
     """One file's spectra, on ascending wavelengths."""
-    reading = _parsed(path)
+    return in_order(_parsed(path), path)
+
+
+def in_order(reading: Reading, source: object) -> Reading:
+    """With ascending wavelengths, and NaN for the codes of a missing value."""
     _blank_fill_values(reading.values)
-    order = band_order(reading.wavelengths, path)
+    order = band_order(reading.wavelengths, source)
     wavelengths = reading.wavelengths[order.positions]
     if len(wavelengths) == len(reading.wavelengths) and (wavelengths == reading.wavelengths).all():
         return reading
@@ -53,6 +57,7 @@ def read_file(path: Path) -> Reading:
         reading,
         values=reading.values.take(order.positions, axis=1),
         wavelengths=wavelengths,
+        listed=None if reading.listed is None else reading.listed[:, order.positions],
         seams=order.seams or reading.seams,
         notes=reading.notes + order.notes,
     )

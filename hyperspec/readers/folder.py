@@ -63,15 +63,18 @@ def _is_run(folder: Path) -> bool:
     return (folder / "manifest.json").exists() and (folder / "spectra.npz").exists()
 
 
-def merged(readings: dict[Path, Reading], scale: float | None) -> Reading:
-    """One reading on the commonest wavelengths. Files that state different scales are brought to one."""
+def merged(readings: dict[Path, Reading], quietly: bool = False) -> Reading:
+    """One reading on the commonest wavelengths. Files that state different scales are brought to one.
+
+    `quietly` leaves out the note on interpolation, for a caller that keeps each file's own bands.
+    """
     # Files that differ only in a note's numbers, such as where detectors overlap, give that note once.
     alike = {re.sub(r"\d+", "", note): note for reading in readings.values() for note in reading.notes}
     notes = list(alike.values())
-    axis = _shared_axis(readings, notes)
+    axis = _shared_axis(readings, [] if quietly else notes)
     counts = [len(reading.values) for reading in readings.values()]
-    values = np.concatenate([_on_axis(reading, axis) for reading in readings.values()])
-    scales = [scale or reading.scale for reading in readings.values()]
+    values = np.concatenate([on_axis(reading, axis) for reading in readings.values()])
+    scales = [reading.scale for reading in readings.values()]
     if len(set(scales)) > 1:
         divisors = np.repeat(np.array(scales, dtype=np.float64), counts)
         found = scale_of(values[np.isnan(divisors)])
@@ -113,7 +116,7 @@ def _shared_axis(readings: dict[Path, Reading], notes: list[str]) -> Floats:
     return axis
 
 
-def _on_axis(reading: Reading, axis: Floats) -> Floats:
+def on_axis(reading: Reading, axis: Floats) -> Floats:
     if np.array_equal(reading.wavelengths, axis):
         return reading.values
     inside = covered(reading.wavelengths, axis)

@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from os import PathLike
 from pathlib import Path
+from statistics import mode
 from typing import get_args
 
 import numpy as np
 import pandas as pd
 
 from hyperspec.arrays import Texts
-from hyperspec.errors import SettingError, listing, suggestion
+from hyperspec.errors import SettingError, suggestion
 from hyperspec.matrix import Quantity
 from hyperspec.readers.archive import is_archive, read_archive
 from hyperspec.readers.cells import id_column, plain_text
@@ -19,59 +21,67 @@ from hyperspec.readers.paths import user_path
 from hyperspec.readers.reading import Reading
 from hyperspec.readers.scale import scale_of
 from hyperspec.readers.splice import correct_splices, find_seams
-from hyperspec.spectra import Spectra
+from hyperspec.spectra import Spectra, Treatment
 
 _LONGEST_ID = 500
 _LONGEST_LIKELY_NM = 3000
 
 
 def read_spectra(
-    path: str | Path,
+    path: str | PathLike[str],
     *,
     id: str | None = None,
     quantity: Quantity | None = None,
     scale: float | None = None,
     splice: bool = False,
-    assumed: Quantity | None = None,
 ) -> Spectra:
-    """Read a table, an instrument file or a folder of them. The options are a study's `dataset` keys.
-
-    `assumed` is the quantity of a file that states none; `quantity` overrules one that does.
-    """
+    """Read a table, an instrument file or a folder of them. The options are a study's `dataset` keys."""
     path = user_path(path)
     require_path(path, "path")
-    if scale is not None and not 0 < scale < np.inf:
-        raise SettingError("The scale must be a positive number, such as 100 for percent.", "scale")
+    require_scale(scale)
     if quantity not in (None, *get_args(Quantity)):
         raise SettingError("The quantity is 'reflectance', 'absorbance' or 'other'.", "quantity")
     if is_archive(path):
         spectra = read_archive(path)[0]
         return spectra if id is None else identified(spectra, id)
-    readings = read_folder(path) if path.is_dir() else {path: read_file(path)}
-    if assumed:
-        readings = {name: replace(r, quantity=r.quantity or assumed) for name, r in readings.items()}
-    if splice:
-        readings = {name: _spliced(reading, quantity) for name, reading in readings.items()}
-    reading = (
-        merged(readings, scale)
-        if path.is_dir()
-        else replace(readings[path], scale=scale or readings[path].scale)
-    )
+    stored = read_folder(path) if path.is_dir() else {path: read_file(path)}
+    readings = {name: replace(one, scale=scale or one.scale) for name, one in stored.items()}
+    seams, notes = _spliced(list(readings.values()), quantity) if splice else (None, ())
+    reading = merged(readings) if path.is_dir() else readings[path]
     found = scale_of(reading.values, quantity or reading.quantity, reading.scale)
-    values = reading.values
     if found.divisor != 1:
-        values /= found.divisor
-    attributes = reading.attributes
+        reading.values[:] /= found.divisor
+    stated = {one.quantity for one in stored.values()}
+    treatment = Treatment(
+        found.divisor,
+        any(one.scale and scale and one.scale != scale for one in stored.values()),
+        "reflectance" if "reflectance" in stated else reading.quantity,
+        seams,
+    )
+    spectra = as_spectra(reading, found.quantity, id).noting(
+        *notes, *found.notes, *_cautions(reading, quantity)
+    )
+    return replace(spectra, treatment=treatment)
+
+
+def as_spectra(reading: Reading, quantity: Quantity, id: str | None = None) -> Spectra:
+    """A reading whose scale is settled, with its ids."""
+    count, attributes = len(reading.values), reading.attributes
     spectra = Spectra(
-        values,
+        reading.values,
         reading.wavelengths,
-        _ids(reading.names or [str(row + 1) for row in range(len(values))]),
-        pd.DataFrame(index=range(len(values))) if attributes is None else attributes,
-        found.quantity,
-        reading.notes + found.notes + _cautions(reading, quantity),
+        _ids(reading.names or [str(row + 1) for row in range(count)]),
+        pd.DataFrame(index=range(count)) if attributes is None else attributes,
+        quantity,
+        reading.notes,
     )
     column = id or id_column(list(spectra.attributes))
     return identified(spectra, column) if column else spectra
+
+
+def require_scale(scale: float | None) -> None:
+    if scale is not None and not 0 < scale < np.inf:
+        raise SettingError("The scale must be a positive number, such as 100 for percent.", "scale")
 
 
 def require_path(path: Path, *place: str) -> None:
@@ -100,17 +110,18 @@ def _ids(names: Sequence[str]) -> Texts:
     return np.array(filled, dtype=np.str_)
 
 
-def _spliced(reading: Reading, quantity: Quantity | None) -> Reading:
-    seams = reading.seams or find_seams(reading.values, reading.wavelengths)
-    additive = (quantity or reading.quantity) == "absorbance"
-    with np.errstate(all="ignore"):
-        correct_splices(reading.values, reading.wavelengths, seams, additive)
-    note = (
-        f"Splices corrected at {listing(f'{nm:.0f}' for nm in seams)} nm."
-        if seams
-        else "No splice step was found."
-    )
-    return replace(reading, notes=(*reading.notes, note))
+def _spliced(readings: list[Reading], quantity: Quantity | None) -> tuple[tuple[float, ...], tuple[str, ...]]:
+    """Correct them in place. Gives the seams for files that state none, which all such files share."""
+    additive = all((quantity or reading.quantity) == "absorbance" for reading in readings)
+    if silent := [reading for reading in readings if not reading.seams]:
+        axis = mode(reading.wavelengths.tobytes() for reading in silent)
+        alike = [reading for reading in silent if reading.wavelengths.tobytes() == axis]
+        sample = np.vstack([r.values[:: max(1, len(r.values) // 200)] / (r.scale or 1) for r in alike])
+        with np.errstate(all="ignore"):
+            seams = find_seams(sample, alike[0].wavelengths, additive)
+    else:
+        seams = mode(reading.seams for reading in readings)
+    return seams, correct_splices(readings, seams, additive)
 
 
 def _cautions(reading: Reading, quantity: Quantity | None) -> tuple[str, ...]:

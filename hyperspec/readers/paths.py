@@ -3,7 +3,11 @@
 import os
 from pathlib import Path
 
+from hyperspec.errors import InputError
+
 
 def user_path(path: str | os.PathLike[str]) -> Path:
     """With `~` expanded, which neither Python nor the shells of Windows do."""
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"Give the path of a file or folder, not a {type(path).__name__}.")
     return Path(os.path.expanduser(path))  # noqa: PTH111  Path.expanduser raises on a name like ~lab.csv.

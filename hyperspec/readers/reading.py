@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from hyperspec.arrays import Floats
+from hyperspec.arrays import Bools, Floats
 from hyperspec.matrix import Quantity
 
 
@@ -14,7 +14,8 @@ class Reading:
     """Samples × bands as stored, with wavelengths in nm. The array is the reader's to overwrite.
 
     `names` are the ids that the format gives. `quantity`, `scale` and `seams` (the wavelengths at
-    which detectors meet) are set only where the file states them.
+    which detectors meet) are set only where the file states them. `listed` marks the values that a
+    long table has a line for, where its samples differ in that.
     """
 
     values: Floats
@@ -25,6 +26,7 @@ class Reading:
     scale: float | None = None
     seams: tuple[float, ...] = ()
     notes: tuple[str, ...] = ()
+    listed: Bools | None = None
 
 
 def ratio(target: Floats, reference: Floats) -> Floats:

@@ -64,6 +64,8 @@ def read_stacked(sheet: Sheet, start: int) -> Reading:
         )
     values = np.full((sample.max() + 1, len(wavelengths)), np.nan)
     values[sample, band] = _numbers(sheet, table, measured)
+    listed = np.zeros(values.shape, dtype=bool)
+    listed[sample, band] = True
     attributes = described.iloc[np.unique(sample, return_index=True)[1]].reset_index(drop=True)
     return Reading(
         values,
@@ -72,6 +74,7 @@ def read_stacked(sheet: Sheet, start: int) -> Reading:
         quantity="absorbance" if measured.lower().startswith("abs") else None,
         scale=100.0 if "%" in measured else None,
         notes=notes,
+        listed=None if listed.all() else listed,
     )
 
 

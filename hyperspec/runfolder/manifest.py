@@ -7,6 +7,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ValidationError
 
 from hyperspec.errors import InputError
+from hyperspec.readers.profile import InputProfile
 
 FORMAT = 1
 FILE = "manifest.json"
@@ -26,6 +27,8 @@ class DataEntry(BaseModel):
     rows: int
     bands: int
     is_cube: bool
+    input: InputProfile | None = None
+    """How new spectra are to be read. Folders of 0.1.0 lack it."""
 
 
 class MethodEntry(BaseModel):

@@ -14,6 +14,7 @@ from hyperspec.runfolder.manifest import DataEntry, Manifest, MethodEntry, Targe
 from hyperspec.study.digest import core_versions, digest, library_version
 from hyperspec.study.experiment import Experiment
 from hyperspec.study.grammar import parse_step
+from hyperspec.study.remembered import input_profile
 from hyperspec.study.sections import parse_section
 from hyperspec.study.step import Step
 from hyperspec.study.study import Study
@@ -44,6 +45,7 @@ def starting_manifest(experiment: Experiment) -> Manifest:
             rows=len(dataset.spectra),
             bands=len(dataset.spectra.wavelengths),
             is_cube=dataset.spectra.pixels is not None,
+            input=input_profile(dataset.spectra, study.dataset),
         ),
         targets=[TargetEntry(name=t.name, unit=t.unit, classes=list(t.classes)) for t in dataset.targets],
         methods={

@@ -1,0 +1,105 @@
+"""What training settled about its spectra, kept so that new ones are read in the same way."""
+
+from collections.abc import Sequence
+from typing import Annotated, Self
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from hyperspec.arrays import Bools, Floats
+from hyperspec.matrix import Quantity
+from hyperspec.readers.scale import FRACTION_UP_TO, brightness
+from hyperspec.spectra import Spectra, Treatment
+
+Positive = Annotated[float, Field(gt=0)]
+
+_OUTLINE_BANDS = 32
+_SAMPLED_ROWS = 2000
+_USUAL_SCALES = (1.0, 100.0, 10_000.0)
+# Samples differ in brightness, so scales that are closer than this cannot be told apart.
+_DISTINCT = 8
+_BRIGHTER, _UNLIKE = 3, 30
+
+
+class InputProfile(BaseModel):
+    """All that is needed, beside a model's wavelengths, to prepare its input. It holds no sample."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    quantity: Quantity
+    treatment: Treatment
+    outline: Annotated[list[tuple[Positive, float]], Field(min_length=1)]
+    """Wavelengths and the training spectra's median magnitude there."""
+    darkest: Positive
+    brightest: Positive
+    """The brightness of the extreme training spectra, as multiples of the outline's."""
+    id: str | None = None
+    id_pattern: str | None = None
+    averages_scans: bool = False
+
+    @model_validator(mode="after")
+    def _has_a_usable_scale(self) -> Self:
+        if self.treatment.scale is not None and self.treatment.scale <= 0:
+            raise ValueError("The scale must be positive.")
+        return self
+
+    @classmethod
+    def of(cls, training: Spectra) -> Self:
+        axis = training.wavelengths
+        bands = np.unique(np.linspace(0, len(axis) - 1, _OUTLINE_BANDS).round().astype(np.int64))
+        typical = np.median(np.abs(training.values[:: max(1, len(training) // _SAMPLED_ROWS), bands]), axis=0)
+        outline = [(float(nm), float(f"{value:.4g}")) for nm, value in zip(axis[bands], typical, strict=True)]
+        own, usual = _levels(training.values, axis, outline)
+        with np.errstate(all="ignore"):
+            multiples = own / usual
+        multiples = np.append(multiples[np.isfinite(multiples) & (multiples > 0)], 1)
+        return cls(
+            quantity=training.quantity,
+            treatment=training.treatment,
+            outline=outline,
+            darkest=float(multiples.min()),
+            brightest=float(multiples.max()),
+        )
+
+    def scales(self, stated: float | None) -> list[float]:
+        """What a file's values may have to be divided by. A scale that it states holds, unless the study
+        overruled its own file's statement.
+        """
+        own = self.treatment.scale
+        if stated is not None and not self.treatment.overrules_scale:
+            return [stated]
+        usual = (stated,) if stated else _USUAL_SCALES if self.quantity == "reflectance" else (1.0,)
+        if own is None:
+            return list(usual)
+        return [own, *(scale for scale in usual if max(scale / own, own / scale) > _DISTINCT)]
+
+    def levels(self, values: Floats, wavelengths: Floats) -> tuple[Floats, Floats]:
+        """Each row's brightness within the training range, and the outline's on the same bands."""
+        return _levels(values, wavelengths, self.outline)
+
+    def nearest_scale(self, own: Floats, usual: Floats, scales: Sequence[float]) -> Floats:
+        """For each of `levels`, the scale that brings it among the training spectra, or nearest to them."""
+        with np.errstate(all="ignore"):
+            logs = np.nan_to_num(np.log(own / usual), posinf=0, neginf=0)[:, np.newaxis] - np.log(scales)
+        outside = np.abs(logs - np.clip(logs, np.log(self.darkest), np.log(self.brightest)))
+        best = np.lexsort((np.abs(logs), outside))[:, 0]
+        return np.asarray(np.array(scales)[np.where((own > 0) & (usual > 0), best, 0)])
+
+    def cannot_be(self, own: Floats, usual: Floats, is_stated: bool) -> Bools:
+        """Which scaled `levels` are not the training quantity. Dark reflectance, as of water, is none."""
+        most = _BRIGHTER * self.brightest * usual
+        if self.quantity == "reflectance" and not is_stated:
+            return own > np.maximum(most, FRACTION_UP_TO)
+        least = 0 if self.quantity == "reflectance" else min(1 / _UNLIKE, self.darkest / _BRIGHTER)
+        return (usual > 0) & ((own > np.maximum(most, _UNLIKE * usual)) | (own < least * usual))
+
+
+def _levels(values: Floats, wavelengths: Floats, outline: list[tuple[float, float]]) -> tuple[Floats, Floats]:
+    nm, typical = np.array(outline).T
+    first, last = np.searchsorted(wavelengths, [nm[0] - 0.5, nm[-1] + 0.5])
+    bands = np.arange(first, last) if last > first else np.arange(len(wavelengths))
+    bands = bands[:: max(1, len(bands) // 100)]
+    own = np.abs(values[:, bands])
+    own[np.isinf(own)] = np.nan
+    usual = np.where(np.isnan(own), np.nan, np.interp(wavelengths[bands], nm, typical))
+    return brightness(own), brightness(usual)

@@ -1,0 +1,67 @@
+"""The profile of a run's input: as the run records it, or as a folder of 0.1.0 implies it."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from pydantic import ValidationError
+
+from hyperspec.dataset.section import DatasetSection
+from hyperspec.errors import InputError
+from hyperspec.readers.archive import is_archive
+from hyperspec.readers.profile import InputProfile
+from hyperspec.runfolder.manifest import FILE, Manifest, read_manifest
+from hyperspec.spectra import Spectra, Treatment
+
+
+def input_profile(training: Spectra, section: DatasetSection) -> InputProfile:
+    """A study of a run's stored spectra inherits how those were read."""
+    if is_archive(section.path) and (section.path.parent / FILE).is_file():
+        earlier = remembered(section.path.parent, read_manifest(section.path.parent), training)
+        kept = earlier.model_dump(include={"id", "id_pattern"})
+        kept["averages_scans"] = earlier.averages_scans or section.replicates == "mean"
+        return InputProfile.of(replace(training, treatment=earlier.treatment)).model_copy(update=kept)
+    if training.pixels is not None:
+        training = replace(training, treatment=Treatment(section.scale, section.scale is not None))
+    return _with_samples(InputProfile.of(training), section)
+
+
+def remembered(folder: Path, manifest: Manifest, training: Spectra) -> InputProfile:
+    if manifest.data.input is not None:
+        return manifest.data.input
+    section = source_of(folder, manifest)
+    said = " ".join(training.notes)
+    inferred = 100.0 if "reflectance in percent" in said else 10_000.0 if "× 10,000" in said else None
+    files = [section.path.name, *training.attributes.get("file", [])]
+    states_scale = manifest.data.is_cube or any(name.lower().endswith((".sig", ".sed")) for name in files)
+    treatment = Treatment(
+        section.scale or inferred,
+        section.scale is not None and states_scale,
+        "reflectance" if section.quantity == "other" else None,
+        _noted_seams(training) if section.splice else None,
+        dark_seams=section.splice,
+    )
+    return _with_samples(InputProfile.of(replace(training, treatment=treatment)), section)
+
+
+def source_of(folder: Path, manifest: Manifest) -> DatasetSection:
+    try:
+        return DatasetSection.model_validate(manifest.data.source)
+    except ValidationError:
+        raise InputError(f"{folder / FILE} is damaged. Copy the run folder again.") from None
+
+
+def _with_samples(profile: InputProfile, section: DatasetSection) -> InputProfile:
+    averages = section.replicates == "mean"
+    return profile.model_copy(
+        update={"id": section.id, "id_pattern": section.id_pattern, "averages_scans": averages}
+    )
+
+
+def _noted_seams(training: Spectra) -> tuple[float, ...]:
+    """The note rounds each seam, which is the last band of a detector."""
+    noted = re.findall(r"Splices corrected at ([^.]+) nm", " ".join(training.notes))
+    seams = [float(nm) for nm in re.findall(r"\d+", max(noted, key=len, default=""))]
+    nearest = [float(training.wavelengths[np.abs(training.wavelengths - nm).argmin()]) for nm in seams]
+    return tuple(band if abs(band - nm) <= 0.5 else nm for band, nm in zip(nearest, seams, strict=True))
