@@ -23,7 +23,7 @@ _SHAPE_BANDS = (10, 70)
 _OTHER_SHAPE, _OTHER_LEVEL = 4.0, 12.0
 # Factors by which other ids must fit better. One spectrum is easily near some other sample by chance,
 # whereas an exchange has to suit both.
-_SWAPPED, _MISNAMED = 1.15, 2.0
+_SWAPPED, _MISNAMED = 1.2, 2.0
 
 
 @dataclass(frozen=True, eq=False)
