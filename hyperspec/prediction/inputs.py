@@ -32,7 +32,6 @@ Input = str | PathLike[str] | Spectra | pd.DataFrame | pd.Series | Array
 
 _SAME_BAND_NM = 1e-3
 _MARGIN_NM = 0.5
-_COARSER = 3
 _NAMES = {"other": "values that are not reflectance", "unscaled": "values of unknown scale"}
 
 
@@ -260,20 +259,6 @@ def resampling(given: Floats, wanted: Floats) -> BandPlan:
     positions = np.unique(weights.indices).astype(np.int64)
     same_bands = weights.nnz == len(wanted) == len(positions)
     return BandPlan(positions, wanted, None if same_bands else weights[:, positions])
-
-
-def resampling_notes(given: Floats, axis: Floats, plan: BandPlan) -> list[str]:
-    if plan.weights is None:
-        return []
-    note = "The input was interpolated to the model's wavelengths."
-    if min(len(given), len(axis)) > 1:
-        theirs, ours = (float(np.median(np.diff(wavelengths))) for wavelengths in (given, axis))
-        if theirs > _COARSER * ours:
-            note += (
-                f" Its bands are {theirs:.3g} nm apart and the model's {ours:.3g} nm, so narrow features are "
-                "lost: a study run on the coarser bands will predict better."
-            )
-    return [note]
 
 
 def _snapped(given: Floats, wanted: Floats) -> Floats:

@@ -15,6 +15,7 @@ from hyperspec.dataset.tiles import PixelReader
 from hyperspec.errors import InputError
 from hyperspec.evaluation.outliers import FEWEST_ROWS
 from hyperspec.methods.blas import one_thread
+from hyperspec.prediction.adaptation import adapted
 from hyperspec.prediction.inputs import (
     Input,
     available,
@@ -25,11 +26,10 @@ from hyperspec.prediction.inputs import (
     path_of,
     require_bands,
     resampling,
-    resampling_notes,
 )
 from hyperspec.prediction.mapping import MapFiles, write_map
 from hyperspec.prediction.models import Models, models_of
-from hyperspec.prediction.outputs import require_free, require_suffix
+from hyperspec.prediction.outputs import prediction_output, require_suffix, write_predictions
 from hyperspec.prediction.pairs import Pairs, transferred
 from hyperspec.prediction.predictor import Predictor
 from hyperspec.prediction.table import predict_table
@@ -37,7 +37,6 @@ from hyperspec.readers.cube import Cube, is_cube
 from hyperspec.readers.formats import require_path, require_scale
 from hyperspec.readers.paths import user_path
 from hyperspec.runfolder.run import Run, load_run
-from hyperspec.runfolder.tables import write_table
 from hyperspec.spectra import Spectra
 from hyperspec.study.cache import Cache, cache_directory
 from hyperspec.study.ensemble import Ensemble
@@ -84,7 +83,8 @@ def predict(
     profile, axis = remembered(run.path, run.manifest, training), training.wavelengths
     files = MapFiles.beside(out, study.target, interval is not None) if out and is_image else None
     outputs = files.paths() if files else [out] if out else []
-    require_free(outputs, [*paths, *_study_files(source_of(run.path, run.manifest))])
+    if outputs:
+        prediction_output(outputs, [*paths, *_study_files(source_of(run.path, run.manifest))]).check()
     given = new_cube(name, profile, scale) if is_image else new_spectra(input, profile, axis, scale)
     measured = [
         (name_of(side), new_samples(side, profile, axis, own))
@@ -99,12 +99,10 @@ def predict(
             raise InputError(
                 f"'{cell}' uses textures, which need a cube, and {name} is none. Choose another --cell."
             )
-        if out is not None:
-            out.parent.mkdir(parents=True, exist_ok=True)
         if not isinstance(given, Cube):
             table, notes = predict_table(given, model.on_bands)
             if out is not None:
-                write_table(out, table)
+                write_predictions(out, table)
         elif files:
             predictor, plan, notes = model.on_bands(given.wavelengths, is_image=True)
             notes = [*given.notes, *notes]
@@ -132,15 +130,15 @@ class _Applied:
         training, models = self.study.dataset.spectra, self.models
         bands = np.flatnonzero(self._bands(given, is_image))
         predictor = Predictor.of(self.study.target, models, self.ensemble, training, bands)
-        plan = resampling(given, predictor.wavelengths)
-        notes = [*resampling_notes(given, training.wavelengths, plan), *models.notes]
-        if len(models.rows) < FEWEST_ROWS:
-            notes.append(f"With fewer than {FEWEST_ROWS} training rows, no spectrum can be flagged as novel.")
         if self.measured:
             original = self.measured[1][1] if len(self.measured) > 1 else training
-            predictor, more = transferred(predictor, Pairs(*self.measured[0], original), self.level)
-            notes += more
-        return predictor, plan, notes
+            predictor, notes = transferred(predictor, Pairs(*self.measured[0], original), self.level, given)
+        else:
+            predictor, notes = adapted(predictor, models, training, self.name, given)
+        notes += models.notes
+        if len(models.rows) < FEWEST_ROWS:
+            notes.append(f"With fewer than {FEWEST_ROWS} training rows, no spectrum can be flagged as novel.")
+        return predictor, resampling(given, predictor.wavelengths), notes
 
     def _bands(self, given: Floats, is_image: bool) -> Bools:
         """The training bands to work on. Unlike a cube's, a table's other bands cost nothing to read, and

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ValidationError
 from hyperspec.errors import InputError
 from hyperspec.readers.profile import InputProfile
 
-FORMAT = 1
+FORMAT = 2
 FILE = "manifest.json"
 
 

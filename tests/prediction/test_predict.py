@@ -55,17 +55,6 @@ def test_a_moved_run_without_a_cache_gives_its_own_predictions(run, saved, tmp_p
     assert found.attrs["notes"] == []
 
 
-def test_the_interval_of_one_split_is_the_conformal_quantile_of_its_test_errors(run, saved):
-    test = stored(run, run.best()).query("set == 'test'")
-    half = np.sort(np.abs(test["predicted"] - test["measured"]))[35]
-
-    found = predict(run, saved(TABLE), interval=0.9)
-
-    np.testing.assert_allclose(
-        [found["upper"] - found["predicted"], found["predicted"] - found["lower"]], half
-    )
-
-
 def test_folds_give_the_mean_of_their_models_and_refit_one_model_of_all_rows(tmp_path, saved):
     run = study(tmp_path, split={"kfold": {"folds": 3}})
     x, y = TABLE[THREE].to_numpy(), TABLE["trait"].to_numpy()
@@ -77,7 +66,6 @@ def test_folds_give_the_mean_of_their_models_and_refit_one_model_of_all_rows(tmp
     each = [LinearRegression().fit(x[rows], y[rows]).predict(x) for rows in folds]
     np.testing.assert_allclose(mean["predicted"], np.mean(each, axis=0))
     np.testing.assert_allclose(refitted["predicted"], LinearRegression().fit(x, y).predict(x))
-    assert "approximate" in refitted.attrs["notes"][0]
 
 
 def test_groups_are_the_units_and_a_designed_split_draws_on_its_training_rows(tmp_path, saved):

@@ -42,8 +42,8 @@ def test_its_config_runs_again(folder, tmp_path):
 
 
 def test_a_newer_format_is_refused_with_the_remedy(folder):
-    (folder / "manifest.json").write_text(json.dumps({"format": 2, "layout": "unknown"}))
-    with pytest.raises(InputError, match=r"format 2.*Upgrade hyperspec"):
+    (folder / "manifest.json").write_text(json.dumps({"format": 99, "layout": "unknown"}))
+    with pytest.raises(InputError, match=r"format 99.*Upgrade hyperspec"):
         hyperspec.load_run(folder)
 
 
