@@ -9,18 +9,16 @@ import json
 import os
 import shutil
 import stat
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import count, takewhile
 from pathlib import Path
-from tempfile import mkdtemp
 
 from hyperspec.errors import InputError
+from hyperspec.folders import scratch_folder
 
-DRAFT_PREFIX = ".hyperspec-draft-"
-_ABANDONED_SECONDS = 24 * 3600
+DRAFT_PREFIX = ".hyperspec-"
 _COMMAND, _SOURCE = "# hyperspec ", "# from "
 
 
@@ -54,9 +52,12 @@ class Output:
     """What an earlier output may have included. It goes if it is unchanged, and otherwise stays."""
     outdated: Sequence[Path] = ()
     """What would mislead beside the new files. It goes if it is unchanged, and otherwise is set aside."""
+    folders: Sequence[str] = ()
+    """The folders that the draft writes into. What they hold counts as `earlier`."""
     receipt_name: str | None = None
     locked: bool = False
     """The caller holds a lock that makes `path` its own."""
+    retry: str = "run the command again"
 
     def check(self) -> None:
         """Refuse now what could not be written after the work."""
@@ -89,20 +90,19 @@ class Output:
                 for folder in reversed(list(absent)):
                     new_folders.callback(_remove_if_empty, folder)
                 self._folder.mkdir(parents=True, exist_ok=True)
-                _remove_abandoned(self._folder)
-                scratch = Path(mkdtemp(prefix=DRAFT_PREFIX, dir=self._folder))
-                try:
+                with scratch_folder(self._folder) as scratch:
                     yield scratch
-                finally:
-                    shutil.rmtree(scratch, ignore_errors=True)
                 if keep_folders:
                     new_folders.pop_all()
         except OSError as error:
-            if error.filename and any(Path(error.filename).is_relative_to(path) for path in self.inputs):
+            elsewhere = error.filename and DRAFT_PREFIX not in str(error.filename)
+            if elsewhere and isinstance(error, FileNotFoundError):
                 raise
+            reason = f"{error.filename}: {error.strerror}" if elsewhere else error.strerror or error
             raise InputError(
-                f"{self.path} cannot be written ({error.strerror or error}), and nothing was replaced. "
-                "Check that there is room, that you may write there and that no program has it open."
+                f"{self.path} cannot be written ({reason}), and nothing was replaced. "
+                f"Check that there is room, that you may write there and that no program has it open, then "
+                f"{self.retry}."
             ) from None
 
     def _require_free(self) -> None:
@@ -110,9 +110,12 @@ class Output:
             raise InputError(f"{self.path} cannot be written, since {file} is a file. Choose another folder.")
         if self._receipt.is_dir() and self.command:
             raise InputError(f"{self._receipt} is a folder, where a checksum file belongs. Move it away.")
+        for folder in (self._folder / name for name in self.folders):
+            if folder.resolve() != self._folder.resolve() / folder.name or folder.is_file():
+                raise InputError(f"{folder} is a link or a file, where a folder is needed. Move it away.")
         inputs = list(filter(Path.exists, self.inputs))
         required = [self.path] * (not self.locked) if self.required is None else self.required
-        for path in filter(Path.exists, (*required, *self.earlier, *self.outdated)):
+        for path in filter(Path.exists, (*required, *self.outdated)):
             # A new file may go into a folder that is read, but by the next time it is one of the inputs.
             if any(place.samefile(read) for read in inputs for place in (path, *path.resolve().parents)):
                 raise InputError(
@@ -120,7 +123,7 @@ class Output:
                     "Give --out another name."
                 )
         for path in filter(os.path.lexists, required):
-            if obstacle := self._obstacle(path):
+            if not _is_empty(path) and (obstacle := self._obstacle(path)):
                 raise InputError(f"{obstacle} Give --out another name, or move it away.")
 
     def _obstacle(self, path: Path) -> str | None:
@@ -132,8 +135,6 @@ class Output:
             return f"{path} is a folder." if path.is_dir() else f"{path} is not an ordinary file."
         if not status.st_mode & stat.S_IWUSR:
             return f"Writing {path} would overwrite a read-only file."
-        if not status.st_size and path not in self.earlier:
-            return None
         if self.command is None:
             return f"{path} exists and is never overwritten."
         lines = self._receipt_lines()
@@ -177,14 +178,15 @@ class Output:
                 os.fsync(file.fileno())
         # The work may have taken hours.
         self._require_free()
-        present = list(filter(os.path.lexists, dict.fromkeys((*new, *self.earlier, *self.outdated))))
+        earlier = [*self.earlier, *(path for name in self.folders for path in self._folder.glob(f"{name}/*"))]
+        present = list(filter(os.path.lexists, dict.fromkeys((*new, *earlier, *self.outdated))))
         own = {
             path
             for path in present
             if path == self._receipt
             or (path == self.path and self.locked)
             or not self._obstacle(path)
-            or (path in new and _has_content_of(path, new[path]))
+            or (path in new and (_is_empty(path) or has_content_of(path, new[path])))
         }
         with ExitStack() as undo:
             for number, path in enumerate(present):
@@ -193,10 +195,11 @@ class Output:
                 elif path in new or path in self.outdated:
                     draft.set_aside.append(_free_name(path))
                     _move(path, draft.set_aside[-1], undo)
+            for folder in (self._folder / name for name in self.folders):
+                if not folder.exists():
+                    undo.callback(_remove_if_empty, folder)
+                    folder.mkdir()
             for target, path in new.items():
-                if not target.parent.exists():
-                    undo.callback(_remove_if_empty, target.parent)
-                    target.parent.mkdir(parents=True)
                 if not os.path.lexists(target):
                     undo.callback(target.unlink, missing_ok=True)
                 path.replace(target)
@@ -246,19 +249,15 @@ def _is_same(one: Path, other: Path) -> bool:
     return one.exists() and one.samefile(other)
 
 
-def _has_content_of(path: Path, other: Path) -> bool:
+def _is_empty(path: Path) -> bool:
+    """As `mktemp` leaves a name for a script to fill."""
+    return path.is_file() and not path.is_symlink() and not path.stat().st_size
+
+
+def has_content_of(path: Path, other: Path) -> bool:
     return path.is_file() and not path.is_symlink() and _digest(path) == _digest(other)
 
 
 def _remove_if_empty(folder: Path) -> None:
     with suppress(OSError):
         folder.rmdir()
-
-
-def _remove_abandoned(folder: Path) -> None:
-    """The drafts of commands that were killed outright."""
-    for draft in folder.glob(f"{DRAFT_PREFIX}*"):
-        with suppress(OSError):
-            touched = max(path.stat().st_mtime for path in (draft, *draft.rglob("*")))
-            if time.time() - touched > _ABANDONED_SECONDS:
-                shutil.rmtree(draft)

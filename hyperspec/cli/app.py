@@ -3,6 +3,7 @@
 import atexit
 import gc
 import io
+import signal
 import sys
 from typing import Annotated
 
@@ -10,6 +11,7 @@ import typer
 
 from hyperspec import __version__
 from hyperspec.cli import cache, check, convert, init, inspect, methods, predict, report, run
+from hyperspec.cli.terminal import filter_streams
 from hyperspec.errors import InputError
 
 app = typer.Typer(
@@ -56,6 +58,9 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
+    filter_streams()
+    # A batch system or `timeout` ends a command with SIGTERM, which should stop it as cleanly as Ctrl-C.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         app(prog_name="hyperspec")
     except InputError as error:

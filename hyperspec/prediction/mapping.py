@@ -1,12 +1,13 @@
 """Predictions for every pixel of a cube, tile by tile."""
 
+import zlib
 from collections import deque
-from collections.abc import Generator
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,11 +15,13 @@ import pandas as pd
 from hyperspec.arrays import Array
 from hyperspec.dataset.dataset import Target
 from hyperspec.dataset.tiles import PixelReader
+from hyperspec.errors import InputError
 from hyperspec.prediction.geotiff import Layers, class_codes, create, describe, map_layers
+from hyperspec.prediction.outputs import prediction_output
 from hyperspec.prediction.predictor import Predictor
 from hyperspec.prediction.preview import write_preview
 from hyperspec.prediction.summary import Summary
-from hyperspec.readers.gdal import gdal
+from hyperspec.readers.gdal import gdal, opened
 from hyperspec.readers.raster import Box
 from hyperspec.runfolder.tables import write_table
 from hyperspec.study.progress import Observer, Progress
@@ -69,14 +72,15 @@ def write_map(
     layers = map_layers(target, predictor.conformal is not None)
     summary = Summary(target, raster)
     codes = class_codes(target.classes)
-    with TemporaryDirectory(prefix=".hyperspec-", dir=files.map.parent) as scratch:
-        folder = Path(scratch)
+    with prediction_output(files.paths()).draft() as draft:
+        folder = draft.folder
         with gdal(GDAL_CACHEMAX=_GDAL_CACHE_BYTES), ExitStack() as stack:
-            image = stack.enter_context(create(folder / files.map.name, raster, layers))
+            image = create(folder / files.map.name, raster, layers)
+            write = stack.enter_context(_checked(image))
             describe(image, folder / files.map.name, target)
             if files.probabilities:
-                by_class = Layers(target.classes, "float32")
-                shares = stack.enter_context(create(folder / files.probabilities.name, raster, by_class))
+                shares = create(folder / files.probabilities.name, raster, Layers(target.classes, "float32"))
+                write_shares = stack.enter_context(_checked(shares))
             tiles = _tiles(predictor, reader, len(layers.names), len(codes) * bool(files.probabilities), jobs)
             for tile in stack.enter_context(closing(tiles)):
                 summary.add(tile.box, tile.layers[0], tile.layers[-1])
@@ -85,9 +89,9 @@ def write_map(
                     present = ~np.isnan(stored[0])
                     stored[0, present] = codes[stored[0, present].astype(np.int64)]
                     stored = np.nan_to_num(stored, nan=layers.nodata).astype(layers.dtype)
-                image.write(stored, window=tile.box.window)
+                write(tile.box, stored)
                 if files.probabilities:
-                    shares.write(tile.probabilities, window=tile.box.window)
+                    write_shares(tile.box, tile.probabilities)
                 if observer:
                     done, total = summary.seen, raster.height * raster.width
                     work = done * _SECONDS_PER_PIXEL, total * _SECONDS_PER_PIXEL
@@ -95,13 +99,34 @@ def write_map(
         write_preview(folder / files.preview.name, summary.overview, target, title)
         table = summary.table()
         write_table(folder / files.summary.name, table)
-        for path in filter(None, (files.map, files.probabilities)):
-            # A GIS would show an earlier map's legend, statistics and pyramids with the new one.
-            for ending in (".aux.xml", ".ovr"):
-                Path(f"{path}{ending}").unlink(missing_ok=True)
-        for path in folder.iterdir():
-            path.replace(files.map.parent / path.name)
     return table
+
+
+@contextmanager
+def _checked(image: Any) -> Iterator[Callable[[Box, Array], None]]:
+    """Fills and closes an image, then reads it back: GDAL raises nothing if the disk fills as it closes."""
+    checksums: list[tuple[Box, int]] = []
+    unfinished = OSError("GDAL could not finish the GeoTIFF")
+
+    def write(box: Box, values: Array) -> None:
+        values = np.ascontiguousarray(values, image.dtypes[0])
+        checksums.append((box, zlib.crc32(values.data)))
+        try:
+            image.write(values, window=box.window)
+        except OSError:
+            raise unfinished from None
+
+    with image:
+        yield write
+        described = image.descriptions
+    try:
+        with opened(Path(image.name), side_files=False) as stored:
+            if stored.descriptions != described or any(
+                zlib.crc32(stored.read(window=box.window)) != checksum for box, checksum in checksums
+            ):
+                raise unfinished
+    except InputError:
+        raise unfinished from None
 
 
 def _tiles(

@@ -8,6 +8,7 @@ from unicodedata import normalize
 import pandas as pd
 
 from hyperspec.errors import listing
+from hyperspec.text import unescape_formula
 
 MISSING = frozenset({"", "na", "n/a", "nan", "-nan", "null", "#n/a", "#na", "<na>", "#nv", "\\n"})
 # These can be a class in a column of text, so they mean a missing value only among numbers.
@@ -74,8 +75,11 @@ def comparable(cell: str) -> str:
 
 
 def plain_text(cell: str) -> str:
-    """Without differences that nobody sees: runs and kinds of spaces, and how accents are stored."""
-    return normalize("NFC", " ".join(cell.replace("\0", "").replace("\u200b", "").split()))
+    """Without differences that nobody sees: runs and kinds of spaces, how accents are stored, and the
+    apostrophes that keep a spreadsheet from running the text.
+    """
+    text = normalize("NFC", " ".join(cell.replace("\0", "").replace("\u200b", "").split()))
+    return text.lstrip("'").lstrip() if text != unescape_formula(text) else text
 
 
 def folded(label: str) -> str:

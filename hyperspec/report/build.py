@@ -1,16 +1,19 @@
 """`hyperspec report`: the page, the tables and the figures, from a run folder alone."""
 
 from dataclasses import dataclass
+from os import PathLike
 from pathlib import Path
 
+from hyperspec.output import Output
 from hyperspec.report.figures.gallery import write_figures
 from hyperspec.report.methods_text import methods_text
 from hyperspec.report.outcome import Outcome
-from hyperspec.report.outputs import PAGE, draft_in, publish
 from hyperspec.report.page.page import page, part
 from hyperspec.report.tables.catalogue import tables_by_target, write_tables
 from hyperspec.report.verdict import verdict
-from hyperspec.runfolder.run import Run
+from hyperspec.runfolder.run import Run, load_run
+
+PAGE = "report.html"
 
 
 @dataclass(frozen=True)
@@ -23,20 +26,31 @@ class Report:
     set_aside: list[Path]
 
 
-def write_report(run: Run) -> Report:
+def report_output(folder: Path) -> Output:
+    """The folder may hold the user's own files, which never stop a report: they are set aside."""
+    return Output(
+        folder / PAGE, "report", required=(), folders=("tables", "figures"), receipt_name="report.sha256"
+    )
+
+
+def write_report(run: Run | str | PathLike[str]) -> Report:
+    """Write report.html, tables/ and figures/ into the folder of a run."""
+    run = run if isinstance(run, Run) else load_run(run)
+    output = report_output(run.path)
+    output.check()
     targets = run.manifest.targets
     finished = [target.name for target in targets if len(run.ranking(target.name))]
     # With no finished cell at all there is nothing to report, and `verdict` says so.
     outcomes = {name: Outcome(run, verdict(run, name)) for name in finished or [targets[0].name]}
-    with draft_in(run.path) as draft:
+    with output.draft() as draft:
+        (draft.folder / "tables").mkdir()
         tables = tables_by_target(run, outcomes)
-        write_tables(draft / "tables", tables)
+        write_tables(draft.folder / "tables", tables)
         methods = methods_text(run, list(outcomes.values()))
-        (draft / "tables" / "methods.txt").write_text(methods.plain(), "utf-8")
-        drawn = write_figures(run, outcomes, draft / "figures")
+        (draft.folder / "tables" / "methods.txt").write_text(methods.plain(), "utf-8")
+        drawn = write_figures(run, outcomes, draft.folder / "figures")
         parts = [
             part(run, target, outcomes.get(target.name), tables[target.name], drawn) for target in targets
         ]
-        (draft / PAGE).write_text(page(run, parts, methods), "utf-8")
-        set_aside = publish(draft, run.path)
-    return Report(run.path / PAGE, sum(map(len, tables.values())), len(drawn), set_aside)
+        (draft.folder / PAGE).write_text(page(run, parts, methods), "utf-8")
+    return Report(run.path / PAGE, sum(map(len, tables.values())), len(drawn), draft.set_aside)

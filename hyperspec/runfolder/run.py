@@ -22,7 +22,7 @@ from hyperspec.runfolder.views import View, read_views
 
 
 def _table(name: str) -> "cached_property[pd.DataFrame]":
-    return cached_property(lambda run: read_table(run.path / f"{name}.csv"))
+    return cached_property(lambda run: read_table(run.path / f"{name}.csv", run.manifest.format))
 
 
 @dataclass(frozen=True, repr=False)
@@ -55,7 +55,8 @@ class Run:
 
     def _predictions(self, name: str) -> pd.DataFrame:
         classifies = self.manifest.targets[0].classes
-        return read_table(self.path / f"{name}.csv", ("measured", "predicted") if classifies else ())
+        also_text = ("measured", "predicted") if classifies else ()
+        return read_table(self.path / f"{name}.csv", self.manifest.format, also_text)
 
     @cached_property
     def config(self) -> dict[str, Any]:
@@ -70,7 +71,10 @@ class Run:
 
     @cached_property
     def traces(self) -> dict[str, pd.DataFrame]:
-        return {path.stem: read_table(path) for path in sorted(self.path.glob("traces/*.csv"))}
+        return {
+            path.stem: read_table(path, self.manifest.format)
+            for path in sorted(self.path.glob("traces/*.csv"))
+        }
 
     @cached_property
     def wavelengths(self) -> Floats:

@@ -1,13 +1,14 @@
 """The CSV tables of a run folder. docs/run-folder.md says what each column means."""
 
 import csv
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from hyperspec.errors import InputError
+from hyperspec.text import escape_formula, unescape_formula
 
 _FIT = ("target", "cell", "repeat", "fold")
 _PREDICTIONS = (*_FIT, "set", "id", "spectrum", "measured", "predicted")
@@ -42,15 +43,30 @@ def write_rows(
     """Rows stream to the file, so that a table may be larger than memory."""
     with (folder / f"{name}.csv").open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)
-        writer.writerow([*COLUMNS[name], *more_columns])
-        writer.writerows(rows)
+        writer.writerow(map(escape_formula, (*COLUMNS[name], *more_columns)))
+        writer.writerows(
+            [escape_formula(cell) if isinstance(cell, str) else cell for cell in row] for row in rows
+        )
 
 
 def write_table(path: Path, table: pd.DataFrame) -> None:
-    table.to_csv(path, index=False, encoding="utf-8", lineterminator="\r\n")
+    _with_text(table, escape_formula).to_csv(path, index=False, encoding="utf-8", lineterminator="\r\n")
 
 
-def read_table(path: Path, also_text: tuple[str, ...] = ()) -> pd.DataFrame:
+def _with_text(table: pd.DataFrame, change: Callable[[str], str]) -> pd.DataFrame:
+    """With its titles and its cells of text changed."""
+    table = table.copy(deep=False)
+    for title in table.select_dtypes(exclude=["number", "bool"]):
+        cells = table[title].unique()
+        if changes := {
+            cell: change(cell) for cell in cells if isinstance(cell, str) and change(cell) != cell
+        }:
+            table[title] = table[title].mask(table[title].isin(changes), table[title].map(changes))
+    return table.rename(columns=lambda title: change(str(title)))
+
+
+def read_table(path: Path, format: int, also_text: tuple[str, ...] = ()) -> pd.DataFrame:
+    """`format` is the run folder's. In the first, an apostrophe is part of the text."""
     text = (*_TEXT, *also_text)
     try:
         table = pd.read_csv(
@@ -65,4 +81,5 @@ def read_table(path: Path, also_text: tuple[str, ...] = ()) -> pd.DataFrame:
     lacking = [column for column in COLUMNS.get(path.stem, ()) if column not in table]
     if lacking:
         raise InputError(f"{path} is damaged: it has no column '{lacking[0]}'. Copy the run folder again.")
-    return table.fillna({column: "" for column in text if column in table})
+    table = table.fillna({column: "" for column in text if column in table})
+    return _with_text(table, unescape_formula) if format > 1 else table

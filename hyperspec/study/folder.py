@@ -1,7 +1,6 @@
 """Which folder a run writes to. A finished run, or anyone's other files, are never overwritten."""
 
 import re
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
@@ -10,23 +9,20 @@ from pathlib import Path
 from filelock import BaseFileLock, FileLock, Timeout
 
 from hyperspec.errors import InputError
+from hyperspec.output import DRAFT_PREFIX, Output
 from hyperspec.runfolder import manifest as manifest_file
 from hyperspec.runfolder.manifest import Manifest, read_manifest
-from hyperspec.runfolder.tables import COLUMNS
 
 _LOCK = ".lock"
-_PARTIAL_MANIFEST = ".manifest.partial"
-_RESULTS = (
-    *(f"{name}.csv" for name in COLUMNS),
-    *("config.yaml", "choices.json", "spectra.npz", "views.npz", "maps.npz", "traces"),
-)
 
 
 def require_free(folder: Path, study: str | None = None) -> None:
     """Refuse a folder unless it is new, empty, or an unfinished run (of this study, where that is known)."""
     if folder.is_file():
         raise InputError(f"--out {folder} is a file. Name a new folder.")
-    if not folder.exists() or all(path.name in (_LOCK, _PARTIAL_MANIFEST) for path in folder.iterdir()):
+    if not folder.exists() or all(
+        path.name == _LOCK or path.name.startswith(DRAFT_PREFIX) for path in folder.iterdir()
+    ):
         return
     if not (folder / manifest_file.FILE).is_file():
         raise InputError(f"{folder} holds other files. Give --out a new or empty folder.")
@@ -40,17 +36,15 @@ def require_free(folder: Path, study: str | None = None) -> None:
 
 
 @contextmanager
-def claimed(out: Path | None, manifest: Manifest) -> Iterator[Path]:
-    """A folder that is marked as running and that no other process writes to."""
+def claimed(out: Path | None, manifest: Manifest) -> Iterator[Output]:
+    """The output of a run, in a folder that is marked as running and that no other process writes to."""
     folder, lock = (out, _locked(out, manifest.study)) if out else _default_folder(manifest)
     try:
-        for path in (folder / name for name in _RESULTS):
-            if path.is_dir() and not path.is_symlink():
-                shutil.rmtree(path)
-            else:
-                path.unlink(missing_ok=True)
-        write_manifest(folder, manifest)
-        yield folder
+        retry = "run the same command again: it continues from the cache"
+        output = Output(folder / manifest_file.FILE, folders=("traces",), locked=True, retry=retry)
+        with output.draft() as draft:
+            write_manifest(draft.folder, manifest)
+        yield output
     finally:
         lock.release()
         with suppress(OSError):
@@ -92,8 +86,4 @@ def _default_folder(manifest: Manifest) -> tuple[Path, BaseFileLock]:
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:
-    """By renaming, so that a run is never half marked as finished."""
-    partial = folder / _PARTIAL_MANIFEST
-    partial.unlink(missing_ok=True)
-    partial.write_text(manifest.model_dump_json(indent=2) + "\n", "utf-8")
-    partial.replace(folder / manifest_file.FILE)
+    (folder / manifest_file.FILE).write_text(manifest.model_dump_json(indent=2) + "\n", "utf-8")

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from hyperspec.dataset.stored import store_dataset
-from hyperspec.errors import InputError
 from hyperspec.evaluation.ranking import ranked
 from hyperspec.readers.paths import user_path
 from hyperspec.runfolder.manifest import Failure, Manifest
@@ -60,22 +59,17 @@ def run_study(study: Study, out: Path | None, resources: Resources) -> Run:
     config = stored_config(experiment, manifest)
     with (
         Executor(experiment.dataset.spectra.matrix(), resources) as executor,
-        claimed(out, manifest) as folder,
+        claimed(out, manifest) as output,
+        output.draft() as draft,
     ):
         experiment.use_mapped(executor.matrix)
-        try:
-            (folder / "config.yaml").write_bytes(config)
-            _fill(folder, experiment, executor, manifest)
-            manifest.notes += filter(None, [resources.cache.trouble])
-            manifest.timings = executor.timings.model_copy(update={"seconds": time.perf_counter() - start})
-            manifest.state = "finished"
-            write_manifest(folder, manifest)
-        except OSError as error:
-            raise InputError(
-                f"The run folder {folder} cannot be written ({error.strerror or error}). Make room or choose "
-                "another with --out, and run the same command again: it continues from the cache."
-            ) from None
-    return load_run(folder)
+        (draft.folder / "config.yaml").write_bytes(config)
+        _fill(draft.folder, experiment, executor, manifest)
+        manifest.notes += filter(None, [resources.cache.trouble])
+        manifest.timings = executor.timings.model_copy(update={"seconds": time.perf_counter() - start})
+        manifest.state = "finished"
+        write_manifest(draft.folder, manifest)
+    return load_run(output.path.parent)
 
 
 def _fill(folder: Path, experiment: Experiment, executor: Executor, manifest: Manifest) -> None:

@@ -1,4 +1,5 @@
 import json
+import re
 
 import jsonschema
 import numpy as np
@@ -114,9 +115,46 @@ def test_convert_replaces_its_earlier_table_but_no_other(folder):
     assert pd.read_csv("out.csv").columns[-1] == "900"
     for name in ("lab.csv", "others.csv", "extended.csv", "metrics.csv", "latin.csv"):
         before = (folder / name).read_bytes()
-        with pytest.raises(InputError, match="holds another table"):
+        with pytest.raises(InputError, match="no record of writing"):
             command("convert", "table.csv", "--out", name)
         assert (folder / name).read_bytes() == before
+
+
+def test_convert_keeps_measurements_that_look_like_its_own_table(folder):
+    TABLE.assign(**{band: TABLE[band] / 2 for band in BANDS}).to_csv("dried.csv", index=False)
+    command("convert", "table.csv", "--out", "fresh.csv")
+    for name, reason in (("table.csv", "no record of writing"), ("fresh.csv", 'data from "table.csv"')):
+        before = (folder / name).read_bytes()
+        with pytest.raises(InputError, match=reason):
+            command("convert", "dried.csv", "--out", name)
+        assert (folder / name).read_bytes() == before
+
+
+def test_convert_writes_formulas_as_text_once_and_the_ids_still_join(folder):
+    ids = ["=1+1", "+A1", "-B2", "@SUM(1)", "-5", "it's", *TABLE["id"][6:]]
+    TABLE.assign(id=ids).drop(columns="trait").rename(columns={"tree": "=tree"}).to_csv("a.csv", index=False)
+    pd.DataFrame({"id": ids, "change": -TABLE["trait"]})[::-1].to_csv("lab.csv", index=False)
+
+    command("convert", "a.csv", "--out", "once.csv")
+    command("convert", "once.csv", "--out", "twice.csv", "--traits", "lab.csv")
+
+    written = pd.read_csv("twice.csv")
+    assert written["id"][:6].tolist() == ["'=1+1", "'+A1", "'-B2", "'@SUM(1)", "-5", "it's"]
+    assert "'=tree" in written
+    np.testing.assert_allclose(written["change"], -TABLE["trait"])
+    assert hyperspec.read_spectra("twice.csv").ids.tolist() == ids
+
+
+@pytest.mark.parametrize("words", ["inspect odd.csv", "init odd.csv --target nothing"])
+def test_no_escape_sequence_of_a_file_reaches_the_terminal(folder, words):
+    odd = "\x1b]0;title\x07\x9b2J"
+    table = TABLE.assign(id=TABLE["id"] + odd).rename(columns={"tree": odd})
+    table.loc[3, "500"] = np.nan
+    table.to_csv("odd.csv", index=False)
+    done = in_a_process(*words.split(), env={"FORCE_COLOR": "1"})
+    shown = done.stdout + done.stderr
+    assert r"\x1b]0;title\x07\x9b2J" in shown
+    assert not re.search("[\x07\x1b\x9b]", re.sub(r"\x1b\[[\d;]*m", "", shown))
 
 
 def test_convert_applies_a_chain_within_the_range():

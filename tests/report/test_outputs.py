@@ -3,14 +3,17 @@ import hashlib
 import pytest
 
 from hyperspec import InputError
-from hyperspec.report.outputs import LEDGER, draft_in, publish
+from hyperspec.report.build import report_output
+
+LEDGER = "report.sha256"
 
 
 def report(folder, files):
-    with draft_in(folder) as draft:
+    with report_output(folder).draft() as draft:
         for name, text in files.items():
-            (draft / name).write_text(text)
-        return publish(draft, folder)
+            (draft.folder / name).parent.mkdir(exist_ok=True)
+            (draft.folder / name).write_text(text)
+    return draft.set_aside
 
 
 def contents(folder):
@@ -43,19 +46,30 @@ def test_a_second_report_removes_stale_files_and_keeps_the_users_own(tmp_path):
     assert contents(tmp_path) == {"report.html": "2", "tables/a.csv": "2", "figures/mine.png": "mine"}
 
 
+def test_a_report_of_the_first_release_is_replaced(tmp_path):
+    (tmp_path / "tables").mkdir()
+    names = ("report.html", "tables/old.csv")
+    for name in names:
+        (tmp_path / name).write_text("old")
+    digest = hashlib.sha256(b"old").hexdigest()
+    (tmp_path / LEDGER).write_text("".join(f"{digest}  {name}\n" for name in names))
+    assert report(tmp_path, {"report.html": "new"}) == []
+    assert contents(tmp_path) == {"report.html": "new"}
+
+
 def test_a_file_that_the_user_edited_is_kept(tmp_path):
-    report(tmp_path, {"tables/a.tex": "1", "tables/b.tex": "1"})
+    report(tmp_path, {"report.html": "1", "tables/a.tex": "1", "tables/b.tex": "1"})
     for edit in ("first", "second"):
         (tmp_path / "tables/a.tex").write_text(edit)
         (tmp_path / "tables/b.tex").write_text(edit)
-        [moved] = report(tmp_path, {"tables/a.tex": "2"})
+        [moved] = report(tmp_path, {"report.html": "1", "tables/a.tex": "2"})
         assert moved.read_text() == edit
-    assert sorted(contents(tmp_path).values()) == ["2", "first", "second", "second"]
+    assert sorted(contents(tmp_path).values()) == ["1", "2", "first", "second", "second"]
 
 
 def test_a_failure_leaves_the_previous_report_whole(tmp_path):
     report(tmp_path, {"report.html": "1"})
-    with pytest.raises(FileNotFoundError):
+    with pytest.raises(InputError, match=r"report\.html cannot be written"):
         report(tmp_path, {"report.html": "2", "no/such/folder": ""})
     assert contents(tmp_path) == {"report.html": "1"}
 
@@ -84,5 +98,5 @@ def test_a_forged_ledger_removes_nothing_outside_the_report(folders):
     names = ("../outside/a.csv", "tables/../../outside/a.csv", outside / "a.csv", "metrics.csv")
     digest = hashlib.sha256(b"precious").hexdigest()
     (run / LEDGER).write_text("".join(f"{digest}  {name}\n" for name in names))
-    report(run, {"tables/a.csv": "new"})
+    report(run, {"report.html": "new"})
     assert (run / "metrics.csv").exists()

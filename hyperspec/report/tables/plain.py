@@ -6,6 +6,7 @@ import math
 import re
 
 from hyperspec.report.tables.table import Table, one_line
+from hyperspec.text import escape_formula
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>|~&$]")
 
@@ -15,21 +16,15 @@ def as_csv(table: Table) -> str:
     columns = table.unrounded()
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(_no_formula(column.header) for column in columns)
+    writer.writerow(_csv_cell(column.header) for column in columns)
     writer.writerows(zip(*(map(_csv_cell, column.values) for column in columns), strict=True))
     return "\ufeff" + text.getvalue()
 
 
 def _csv_cell(value: str | float) -> str:
     if isinstance(value, str):
-        return _no_formula(value)
+        return escape_formula(one_line(value))
     return "" if math.isnan(value) else f"{value:.12g}"
-
-
-def _no_formula(text: str) -> str:
-    """A spreadsheet runs text that starts like a formula, unless an apostrophe goes first."""
-    text = one_line(text)
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
 def as_markdown(table: Table) -> str:

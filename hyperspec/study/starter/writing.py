@@ -1,9 +1,11 @@
-"""Writing a first study file. No file that exists is ever replaced."""
+"""Writing a first study file. It is there to be edited, so it is never replaced."""
 
 import json
 import os
 import re
+import shutil
 import textwrap
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,6 +14,7 @@ from hyperspec.dataset.loading import load_dataset
 from hyperspec.dataset.section import DatasetSection
 from hyperspec.document import parse_yaml
 from hyperspec.errors import InputError
+from hyperspec.output import Output, has_content_of, relative
 from hyperspec.study.experiment import Experiment
 from hyperspec.study.schema import study_schema
 from hyperspec.study.starter.design import Line, propose_design
@@ -34,7 +37,8 @@ class Started:
 
 def start_study(given: DatasetSection, out: Path, example: Example | None = None) -> Started:
     """A study that suits the data, or an example's design on them. It is checked before it is written."""
-    _require_new(out)
+    output = _study_output(out)
+    output.check()
     proposal = propose_dataset(given)
     if example:
         for key in ("range", "resample"):
@@ -67,7 +71,7 @@ def start_study(given: DatasetSection, out: Path, example: Example | None = None
         experiment = Experiment.of(read_study(checked))
     except InputError as error:
         raise InputError(f"{out} was not written, since it would not run on {given.path}. {error}") from None
-    _write(out, text)
+    _write(output, text)
     values = proposal.section.model_dump(mode="json")
     return Started(
         experiment, [f"{key}: {_scalar(values[key])} ({why})" for key, why in proposal.reasons.items()]
@@ -76,37 +80,27 @@ def start_study(given: DatasetSection, out: Path, example: Example | None = None
 
 def copy_example(example: Example, out: Path) -> list[Path]:
     """The study, and its data in a folder `data` beside it. Gives the data files."""
-    _require_new(out)
-    copies = {out.parent / "data" / source.name: source.read_bytes() for source in example.data}
-    for copy, content in copies.items():
-        if copy.exists() and copy.read_bytes() != content:
-            raise InputError(
-                f"{copy} exists and is not the example's data. Choose another folder with --out."
-            )
-    for copy, content in copies.items():
-        copy.parent.mkdir(parents=True, exist_ok=True)
-        if not copy.exists():
-            copy.write_bytes(content)
-    _write(out, example.beside_its_data())
+    copies = {out.parent / "data" / source.name: source for source in example.data}
+    lacking = [copy for copy, source in copies.items() if not has_content_of(copy, source)]
+    _write(_study_output(out, lacking), example.beside_its_data(), [copies[copy] for copy in lacking])
     return list(copies)
 
 
-def _require_new(out: Path) -> None:
-    if out.exists():
-        raise InputError(
-            f"{out} exists and is never overwritten. Remove it, or choose another name with --out."
-        )
-    if out.suffix.lower() not in (".yaml", ".yml"):
+def _study_output(out: Path, data: Sequence[Path] = ()) -> Output:
+    if out.suffix.lower() not in (".yaml", ".yml") and not out.exists():
         raise InputError(f"--out {out}: name a file that ends in .yaml.")
+    return Output(out, required=[out, *data], folders=["data"] if data else [])
 
 
-def _write(out: Path, text: str) -> None:
-    out.parent.mkdir(parents=True, exist_ok=True)
-    schema = out.parent / SCHEMA_FILE
-    if not schema.exists():
-        schema.write_text(json.dumps(study_schema(), indent=1), encoding="utf-8")
-    with out.open("x", encoding="utf-8") as file:
-        file.write(f"# yaml-language-server: $schema={SCHEMA_FILE}\n{text}")
+def _write(output: Output, text: str, data: Sequence[Path] = ()) -> None:
+    with output.draft() as draft:
+        for source in data:
+            (draft.folder / "data").mkdir(exist_ok=True)
+            shutil.copyfile(source, draft.folder / "data" / source.name)
+        if not os.path.lexists(output.path.with_name(SCHEMA_FILE)):
+            (draft.folder / SCHEMA_FILE).write_text(json.dumps(study_schema(), indent=1), "utf-8")
+        heading = f"# yaml-language-server: $schema={SCHEMA_FILE}"
+        (draft.folder / output.path.name).write_text(f"{heading}\n{text}", "utf-8")
 
 
 def _dataset_lines(proposal: Proposal, out: Path) -> list[Line]:
@@ -114,16 +108,9 @@ def _dataset_lines(proposal: Proposal, out: Path) -> list[Line]:
     for key, value in proposal.section.model_dump(mode="json", exclude_defaults=True).items():
         path, comment = getattr(proposal.section, key), proposal.reasons.get(key, "")
         lines.append(
-            (f"  {key}: {_scalar(_relative(path, out.parent) if isinstance(path, Path) else value)}", comment)
+            (f"  {key}: {_scalar(relative(path, out.parent) if isinstance(path, Path) else value)}", comment)
         )
     return lines + [(f"  # {text}", comment) for text, comment in proposal.hints]
-
-
-def _relative(path: Path, folder: Path) -> str:
-    """Relative where the two share more than a drive, so that they can be moved together."""
-    path, folder = path.resolve(), folder.resolve()
-    near = path.parts[:2] == folder.parts[:2]
-    return (Path(os.path.relpath(path, folder)) if near else path).as_posix()
 
 
 def _scalar(value: Any) -> str:
