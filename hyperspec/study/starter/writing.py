@@ -21,6 +21,7 @@ from hyperspec.study.starter.design import Line, propose_design
 from hyperspec.study.starter.examples import Example
 from hyperspec.study.starter.proposal import Proposal, propose_dataset
 from hyperspec.study.study import read_study
+from hyperspec.text import visible
 from hyperspec.wavelengths import coverage
 
 SCHEMA_FILE = "hyperspec.schema.json"
@@ -128,6 +129,6 @@ def _scalar(value: Any) -> str:
 
 def _text(lines: list[Line]) -> str:
     return "".join(
-        f"{text:<{_COMMENT_COLUMN - 2}}  # {' '.join(comment.split())}\n" if comment else f"{text}\n"
+        f"{text:<{_COMMENT_COLUMN - 2}}  # {visible(' '.join(comment.split()))}\n" if comment else f"{text}\n"
         for text, comment in lines
     )
