@@ -39,6 +39,13 @@ def test_the_manifests_notes_are_shown_as_text(class_run, tmp_path):
     assert "<li>Mind &lt;b&gt;.</li>" in write_report(load_run(folder)).page.read_text("utf-8")
 
 
+def test_a_report_takes_the_path_of_a_run(class_run, tmp_path):
+    with pytest.raises(InputError, match="not a run folder"):
+        write_report(str(tmp_path))
+    written = write_report(str(class_run.path))
+    assert (written.page, written.set_aside) == (class_run.path / "report.html", [])
+
+
 @pytest.mark.parametrize("name", ["metrics.csv", "splits.csv", "cells.csv", "views.npz", "config.yaml"])
 def test_a_file_that_was_cut_short_is_named(class_run, tmp_path, name):
     path = shutil.copytree(class_run.path, tmp_path / "run") / name
