@@ -61,6 +61,14 @@ def test_percent_is_not_taken_for_a_fraction():
         make_pipeline(SavitzkyGolay(), Indices("SAVI")).fit(100 * X)
 
 
+@pytest.mark.parametrize("first", [0.01, 100])
+def test_the_first_row_does_not_settle_the_scale(first):
+    odd = X.mul(np.r_[first, np.ones(len(X) - 1)], axis=0)
+    assert len(Indices("SAVI").fit_transform(odd)) == len(X)
+    with pytest.raises(InputError, match="pass fractions"):
+        Indices("SAVI").fit(100 * odd)
+
+
 def test_branches_keep_their_wavelengths_down_a_pipeline():
     joined = make_pipeline(Concat({"R": [], "D": Derivative()}), Bands([550])).fit_transform(X)
     assert joined.columns.tolist() == ["R:550", "D:550"]

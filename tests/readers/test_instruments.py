@@ -5,7 +5,9 @@ import pandas as pd
 import pytest
 
 from hyperspec import InputError, read_spectra
+from hyperspec.evaluation.inspection import findings
 from hyperspec.readers.overlaps import band_order
+from hyperspec.readers.splice import find_seams
 from tests.instrument_files import NM, asd_bytes, leaf, sed_text, sig_text, viewspec_text, write_library
 from tests.support import shared
 
@@ -126,6 +128,37 @@ def test_splice_correction_undoes_the_detectors_gains(tmp_path, name):
     (tmp_path / name).write_bytes(content)
     np.testing.assert_allclose(read_spectra(tmp_path / name).values[0], stepped)
     np.testing.assert_allclose(read_spectra(tmp_path / name, splice=True).values[0], leaf(), atol=1e-8)
+
+
+def test_the_factors_of_a_splice_correction_are_given(tmp_path):
+    (tmp_path / "a.asd").write_bytes(asd_bytes(leaf() * np.select([NM <= 1000, NM > 1830], [0.8, 1.25], 1)))
+    first, second = read_spectra(tmp_path, splice=True).notes
+    assert first.endswith("1000 nm was corrected: the bands below it were multiplied by 1.250.")
+    assert second.endswith("1830 nm was corrected: the bands above it were multiplied by 0.800.")
+
+
+@pytest.mark.parametrize("quantity", ["reflectance", "absorbance"])
+def test_a_mismatch_in_a_dark_water_band_is_neither_corrected_nor_advised(tmp_path, quantity):
+    wet = leaf() * (1 - 0.9 * np.exp(-(((NM - 1880) / 150) ** 2))) + 0.01 * ((NM > 1790) & (NM <= 1830))
+    values = wet if quantity == "reflectance" else -np.log10(wet)
+    (tmp_path / "a.txt").write_text(viewspec_text(values, NM))
+    spectra = read_spectra(tmp_path / "a.txt", quantity=quantity, splice=True)
+    np.testing.assert_allclose(spectra.values[0], values)
+    assert not any("splice" in finding for finding in findings(spectra))
+
+
+def test_a_real_leaf_keeps_the_level_that_its_makers_matching_gives():
+    ours = read_spectra(shared("instruments/sig/BNL13001_000.sig"), splice=True)
+    makers = read_spectra(shared("instruments/sig/BNL13001_000_moc.sig"))
+    at_2200 = [np.interp(2200, one.wavelengths, one.values[0]) for one in (ours, makers)]
+    np.testing.assert_allclose(at_2200, 0.092, atol=5e-4)
+
+
+@pytest.mark.parametrize("name", ["ely_crops.csv", "corn_m5.csv", "nasa_fft.csv.gz"])
+def test_no_seam_is_guessed_from_the_flank_of_an_absorption(name):
+    spectra = read_spectra(shared(f"tables/{name}"))
+    for step in (1, 2, 3, 5, 10):
+        assert find_seams(spectra.values[:, ::step], spectra.wavelengths[::step]) == ()
 
 
 def test_a_splice_in_a_noisy_water_band_is_left_alone(tmp_path):
