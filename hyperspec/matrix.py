@@ -150,6 +150,8 @@ class Training:
     y: Floats
     groups: Ints | None = None
     classes: int = 0
+    first_release: bool = False
+    """Passes `Method.first_release` on to inner folds and inner models."""
 
     def __len__(self) -> int:
         return len(self.y)

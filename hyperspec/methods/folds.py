@@ -7,6 +7,7 @@ import numpy as np
 from hyperspec.arrays import Ints
 from hyperspec.errors import InputError
 from hyperspec.matrix import Training
+from hyperspec.methods.scaling import unit_free
 
 
 def units_of(train: Training) -> Ints:
@@ -34,7 +35,9 @@ def inner_folds(train: Training, folds: int) -> Ints:
     """
     units = units_of(train)
     sizes = unit_sizes(units)
-    order = np.argsort(np.bincount(units, weights=train.y) / sizes, kind="stable")
+    means = np.bincount(units, weights=train.y) / sizes
+    # Groups with equal means keep their order, however the sums were rounded.
+    order = np.argsort(means if train.first_release else unit_free(means, "minmax")[1], kind="stable")
     fold_of_unit = np.empty(len(sizes), dtype=np.int64)
     fold_of_unit[order] = np.arange(len(sizes)) % folds
     return fold_of_unit[units]

@@ -1,7 +1,7 @@
 """What all methods share. Each is a dataclass of parameters and a scikit-learn estimator."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Literal, Self, TypeVar, dataclass_transform, get_args
 
 import numpy as np
@@ -47,6 +47,8 @@ class Method(BaseEstimator):  # type: ignore[misc]
 
     random_state: int = field(default=0, kw_only=True)
     task: Task | None = field(default=None, kw_only=True)
+    first_release: bool = field(default=False, kw_only=True)
+    """Fit as release 0.1.0 did. A run folder holds no models, so this is how its own are rebuilt."""
 
     @classmethod
     def parameters(cls) -> dict[str, Parameter]:
@@ -79,6 +81,8 @@ class Method(BaseEstimator):  # type: ignore[misc]
         raise NotImplementedError
 
     def learn(self, train: Training, choice: Any = None) -> Self:
+        if self.first_release:
+            train = replace(train, first_release=True)
         if choice is None:
             self._fit(train)
         else:

@@ -7,15 +7,26 @@ import numpy as np
 from pydantic import Field
 
 from hyperspec.arrays import Floats, Ints
+from hyperspec.matrix import Training
 
 Mode = Literal["standardize", "minmax", "none"]
 Scale = Annotated[
     Mode,
     Field(
-        description="How features and a numeric target are scaled, from the training rows: to mean 0 and "
-        "deviation 1, to the range 0 to 1 as MATLAB work-flows do, or not at all."
+        description="How features are scaled, from the training rows: to mean 0 and deviation 1, to the "
+        "range 0 to 1 as MATLAB work-flows do, or not at all."
     ),
 ]
+ScaleTarget = Annotated[
+    bool,
+    Field(
+        description="Standardise a numeric target (with `scale: minmax`, map it to 0 to 1), so that its unit "
+        "changes nothing. With false, the other parameters refer to the target's own unit."
+    ),
+]
+
+# Far finer than any measurement, and far coarser than the rounding that a change of unit leaves behind.
+_GRID = 2.0**-24
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,3 +56,21 @@ class Scaling:
 
     def undo(self, scaled: Floats) -> Floats:
         return scaled * self.spread + self.offset
+
+
+def unit_free(y: Floats, mode: Mode) -> tuple[Scaling, Floats]:
+    """A scaled target that is the same to the last bit in any unit, and the way back.
+
+    Scaling alone leaves differences in the last digits. Those decide between equally good splits of a
+    tree and between the steps of a solver, and so grow into different models.
+    """
+    scaling = Scaling.of(y, mode)
+    return scaling, np.round(scaling.apply(y) / _GRID) * _GRID
+
+
+def scaled_target(train: Training, features: Mode, wanted: bool = True) -> tuple[Scaling, Floats]:
+    """The target for a model whose features are scaled in that way, and the way back."""
+    if wanted and not train.first_release:
+        return unit_free(train.y, "minmax" if features == "minmax" else "standardize")
+    scaling = Scaling.of(train.y, features if wanted else "none")
+    return scaling, scaling.apply(train.y)

@@ -146,6 +146,51 @@ def test_it_works_in_a_scikit_learn_pipeline_that_passes_wavelengths_on(name):
     assert scores.min() > (-1 if name == "lstm" else 0.2)
 
 
+def tuned(search, model="lssvm"):
+    space = {"C": {"from": 0.1, "to": 1000, "log": True}, "gamma": {"from": 1e-4, "to": 1, "log": True}}
+    return {"tune": {"model": model, "search": search, "space": space}}
+
+
+UNITS = [(1000, 0), (0.001, 0), (0.37, 0), (1e-9, 0), (1, 273.15), (1.8, -40)]
+IN_ANY_UNIT = {name: step(name) for name in FOR_TABLES if method_named(name).supervised} | {
+    "rfe by forest": {"rfe": {"by": "forest", "trees": 3, "step": 0.6, "singly_from": 2}},
+    "rfe by xgboost": {"rfe": {"by": "xgboost", "trees": 5, "step": 0.6, "singly_from": 2}},
+    "svm on unscaled features": {"svm": {"scale": "none"}},
+    "svm on a range": {"svm": {"scale": "minmax", "C": 100}},
+    "mlp": {"mlp": {"epochs": 100, "learning_rate": 0.1, "activation": "relu"}},
+    "mlp on unscaled features": {"mlp": {"scale": "none", "epochs": 10}},
+    "xgboost": {"xgboost": {"trees": 40, "max_bin": 16}},
+    "random": tuned({"random": {"points": 4}}, "svm"),
+    "race": tuned({"race": {"budget": 3}}, "svm"),
+    "rime": tuned({"rime": {"agents": 5, "rounds": 4}}),
+    "sparrow": tuned({"sparrow": {"birds": 5, "rounds": 4, "scouts": 0.8}}),
+    "out of bag": {"tune": {"model": {"random_forest": 8}, "space": {"min_samples_leaf": [1, 2]}}},
+    "blend of chains": {"blend": {"folds": 2, "candidates": {"A": "pls", "B": {"random_forest": 3}}}},
+}
+
+
+@pytest.mark.parametrize("grouped", [False, True])
+@pytest.mark.parametrize("name", IN_ANY_UNIT)
+def test_the_unit_of_the_trait_changes_no_band_and_no_prediction(name, grouped):
+    # Skewed, so that curved scales are chosen; noisy and in whole numbers, so that splits and groups tie.
+    y = np.round(np.exp(TRAIT / 15 + np.random.default_rng(0).normal(0, 0.2, 60)))[:44]
+    groups, new = np.arange(44) // 2 if grouped else None, training(SPECTRA[44:]).x
+
+    def result(factor, shift):
+        train = training(SPECTRA[:44], factor * y + shift, groups=groups)
+        method = parse_step(IN_ANY_UNIT[name]).build((0,)).learn(train)
+        searched = method.record().traces.get("tuning", {}).get("error", np.zeros(0)) / factor
+        values = output(method, new)
+        return (values - shift) / factor if method.kind == "model" else values, searched
+
+    expected = result(1, 0)
+    for unit in UNITS[grouped::2]:
+        for found, wanted in zip(result(*unit), expected, strict=True):
+            np.testing.assert_allclose(
+                found, wanted, rtol=1e-6, atol=1e-6, err_msg=f"factor and shift {unit}"
+            )
+
+
 def degenerate(case):
     values, y, groups, nm = SPECTRA.to_numpy().copy(), TRAIT, None, SPECTRA.columns.to_numpy(float)
     if case == "constant bands":

@@ -96,7 +96,7 @@ def _shortlist(candidates: Sequence[Candidate], targets: Floats) -> list[Design]
 
 def _scored(designs: Sequence[Design], train: Training, seed: int) -> Iterator[Candidate]:
     targets = targets_of(train)
-    scales = scales_for(targets)
+    scales = scales_for(train)
     grouped = train.shape.units < len(train)
     folds = max(_GROUP_FOLDS, len(train) // _FOLD_ROWS)
     units = Units.of(inner_folds(train, folds) if grouped else np.arange(len(train)))

@@ -6,13 +6,15 @@ from typing import Literal
 import numpy as np
 
 from hyperspec.arrays import Floats
+from hyperspec.matrix import Training
 
-_LOG_SHIFT = 0.1
+# The origin of the curved scales lies below the lowest target, by this share of its distance to the mean.
+_MARGIN = 0.5
 
 
 @dataclass(frozen=True)
 class TargetScale:
-    """`shift` keeps zeros finite. Above `top` the way back is a straight line, so that it cannot explode."""
+    """`shift` moves the origin. Above `top` the way back is a straight line, so that it cannot explode."""
 
     name: Literal["", "square root", "log"] = ""
     shift: float = 0.0
@@ -37,9 +39,10 @@ class TargetScale:
         return np.asarray(y - self.shift + (scaled - within) / self.slope(top))
 
 
-def scales_for(targets: Floats) -> list[TargetScale]:
-    """The target as it is comes first. Classes and negative values have no other."""
-    if targets.shape[1] > 1 or targets.min() < 0 or np.ptp(targets) == 0:
+def scales_for(train: Training) -> list[TargetScale]:
+    """The target as it is comes first; classes have no other. The unit's own zero plays no part."""
+    low, mean, top = float(train.y.min()), float(train.y.mean()), float(train.y.max())
+    if train.classes or not low < mean < top or (train.first_release and low < 0):
         return [TargetScale()]
-    shift, top = _LOG_SHIFT * float(targets.mean()), float(targets.max())
+    shift = 0.1 * mean if train.first_release else _MARGIN * (mean - low) - low
     return [TargetScale(), TargetScale("square root", shift, top), TargetScale("log", shift, top)]

@@ -1,9 +1,11 @@
 """The indices that are known by name."""
 
 import csv
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib.resources import files
+
+_FIRST_RELEASE_NAMES = {"REDVI780": "REDVI", "RENDVI780": "RENDVI", "RERVI780": "RERVI"}
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,9 @@ class Entry:
 
 
 @cache
-def catalogue() -> tuple[Entry, ...]:
+def catalogue(first_release: bool = False) -> tuple[Entry, ...]:
+    if first_release:
+        kept = (entry for entry in catalogue() if entry.name not in _FIRST_RELEASE_NAMES.values())
+        return tuple(replace(entry, name=_FIRST_RELEASE_NAMES.get(entry.name, entry.name)) for entry in kept)
     lines = files(__package__).joinpath("indices.csv").read_text("utf-8").splitlines()
     return tuple(Entry(**row) for row in csv.DictReader(lines))

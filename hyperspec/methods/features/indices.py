@@ -63,10 +63,14 @@ class Indices(FormulaFeatures):
 
     def _entries(self) -> list[Entry]:
         if self.include is None:
-            return [entry for entry in catalogue() if not entry.fitted and entry.set != "potassium"]
+            by_formula: dict[str, Entry] = {}
+            for entry in catalogue(self.first_release):
+                if not entry.fitted and entry.set != "potassium":
+                    by_formula.setdefault(entry.formula, entry)
+            return list(by_formula.values())
         items = [self.include] if isinstance(self.include, str | Mapping) else self.include
         entries: dict[str, Entry] = {}
-        for entry in (entry for item in items for entry in _meant_by(item)):
+        for entry in (entry for item in items for entry in _meant_by(item, catalogue(self.first_release))):
             if entries.setdefault(entry.name, entry).formula != entry.formula:
                 raise SettingError(f"Two indices are called '{entry.name}'. Rename your own.", "include")
         if not 0 < len(entries) <= _MOST_INDICES:
@@ -75,7 +79,9 @@ class Indices(FormulaFeatures):
 
     def _usable(self, source: Columns | None) -> list[Entry]:
         entries = self._entries()
-        fixed = [_feature(entry.name, entry.formula) for entry in entries if not entry.fitted]
+        fixed = [
+            _feature(entry.name, entry.formula, self.first_release) for entry in entries if not entry.fitted
+        ]
         if source is None:
             return entries
         source.require_reflectance()
@@ -108,7 +114,7 @@ class Indices(FormulaFeatures):
             if entry.fitted:
                 self.pairs_[entry.name] = _fitted_pair(entry, train, choice.get(entry.name))
                 formula = self.pairs_[entry.name].formula
-            features.append(_feature(entry.name, formula))
+            features.append(_feature(entry.name, formula, self.first_release))
         self._learn_formulas(train, features, self.undefined)
 
     def choice(self) -> Any:
@@ -134,13 +140,13 @@ def _fitted_pair(entry: Entry, train: Training, choice: Any) -> _Pair:
     return _Pair(search, pair_formula(form, *(spectrum + band for band in bands)))
 
 
-def _meant_by(item: str | Mapping[str, str]) -> Iterator[Entry]:
+def _meant_by(item: str | Mapping[str, str], entries: tuple[Entry, ...]) -> Iterator[Entry]:
     if not isinstance(item, str):
         yield from (Entry(name, "", formula, "", "") for name, formula in item.items())
-    elif known := [e for e in catalogue() if _answers_to(e, item)]:
+    elif known := [e for e in entries if _answers_to(e, item)]:
         yield from known
     elif item.replace(".", "").isalnum() and item.rstrip("0123456789.") not in SPECTRA:
-        names = dict.fromkeys(name for entry in catalogue() for name in (entry.set, entry.name) if name)
+        names = dict.fromkeys(name for entry in entries for name in (entry.set, entry.name) if name)
         raise SettingError(f"There is no index or set '{item}'. {suggestion(item, names)}", "include")
     else:
         yield Entry(item, "", item, "", "")
@@ -152,9 +158,11 @@ def _answers_to(entry: Entry, word: str) -> bool:
 
 
 @lru_cache(maxsize=_MOST_INDICES)
-def _feature(name: str, text: str) -> Feature:
+def _feature(name: str, text: str, first_release: bool) -> Feature:
     try:
-        formula = parse(text, {entry.name: entry.formula for entry in catalogue() if not entry.fitted})
+        formula = parse(
+            text, {entry.name: entry.formula for entry in catalogue(first_release) if not entry.fitted}
+        )
         if not any(terms_of(formula)):
             raise InputError("It uses no band. Quote a formula that holds commas.")
     except InputError as error:

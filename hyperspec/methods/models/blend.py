@@ -27,10 +27,11 @@ class Blend(Model):
 
     The default candidates are ridge regressions with a linear and two Matérn kernels, on spectra averaged
     over 2, 5, 12 and 30 nm; as they are, as logarithms and after SNV; with and without a first or second
-    derivative; and for the target, its square root or its logarithm. What does not suit the values is left
-    out: the logarithm of absorbance or of values that are not all positive, and smoothing and derivatives
-    after a selector or on indices. Penalties have the highest marginal likelihood, and candidates are
-    scored by leaving out each row, or whole groups.
+    derivative; and for the target, its square root or its logarithm. The last two are measured from a
+    point below the lowest training value, so that °C and kelvin give the same model. What does not suit the
+    spectra is left out: the logarithm of absorbance or of values that are not all positive, and smoothing
+    and derivatives after a selector or on indices. Penalties have the highest marginal likelihood, and
+    candidates are scored by leaving out each row, or whole groups.
 
     Twenty votes then go, one at a time, to the candidate that most lowers the held-out error of the mean.
     Those with a vote are fitted three more times, each time with more weight on the bands that they use.

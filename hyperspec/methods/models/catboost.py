@@ -1,6 +1,6 @@
 from collections.abc import Iterator, Sequence
 from itertools import count
-from math import gcd
+from math import exp, gcd
 from typing import Annotated, Any
 
 import numpy as np
@@ -13,6 +13,11 @@ from hyperspec.methods.method import method
 from hyperspec.methods.model import Model
 from hyperspec.methods.models.shortcuts import Shortcuts
 from hyperspec.methods.record import Record
+from hyperspec.methods.scaling import scaled_target
+
+# The library's own rate is exp(a + b·ln(rows)) · (iterations / 1000)^c. These are its a, b and c for a
+# numeric target, two classes and more classes.
+_RATE_FITS = {0: (-4.287, 0.158, -0.813), 2: (-7.525, 0.427, -0.917), 3: (-2.889, 0.051, -0.845)}
 
 
 @method
@@ -23,8 +28,10 @@ class CatBoost(Shortcuts, Model):
     of `depth`. Under `tune` one fit scores every smaller number of `iterations`, provided that
     `learning_rate` is set or searched: the library's own rate depends on the number of iterations.
 
-    With two classes and a set `learning_rate`, leaf values always take ten Newton steps. The library would
-    take one for short fits on few features, so that they would not be the beginning of longer ones.
+    Each parameter changes one thing. The automatic rate stays when `l2_leaf_reg` is set, where the library
+    would fall back to 0.03. With two classes, leaf values always take ten Newton steps, where the library
+    would take one for short fits on few features. A numeric target is standardised for the fit, so the
+    trees are the same in any unit.
     """
 
     title = "CatBoost"
@@ -39,7 +46,10 @@ class CatBoost(Shortcuts, Model):
     learning_rate: Annotated[
         float | None,
         Field(
-            ge=1e-6, le=1, description="The share of each tree that is added; null lets the library choose."
+            ge=1e-6,
+            le=1,
+            description="The share of each tree that is added; null is the library's rule for the number of "
+            "rows and iterations.",
         ),
     ] = None
     depth: Annotated[int, Field(ge=1, le=16, description="The levels of each tree.")] = 6
@@ -63,18 +73,25 @@ class CatBoost(Shortcuts, Model):
             self.iterations * outputs * (4e-5 + 5e-8 * shape.rows + self.rsm * shape.width * scoring)
         )
 
+    def _automatic_rate(self, train: Training) -> float:
+        level, by_rows, by_iterations = _RATE_FITS[min(train.classes, 3)]
+        rate: float = exp(level) * len(train) ** by_rows * (self.iterations / 1000) ** by_iterations
+        return round(min(rate, 0.5), 6)
+
     def _fit(self, train: Training) -> None:
         from catboost import CatBoostClassifier, CatBoostError, CatBoostRegressor
 
         values = train.x.values.astype(np.float32, order="F")
         self.booster_: Any = None
         self.prior_ = np.bincount(train.codes) / len(train) if train.classes else train.y.mean()
+        self.target_, target = scaled_target(train, "standardize", not (train.classes or train.first_release))
         # The library refuses to fit where there is nothing to learn.
-        if not np.ptp(train.y.astype(np.float32)) or not np.ptp(values, axis=0).any():
+        if not np.ptp(target.astype(np.float32)) or not np.ptp(values, axis=0).any():
             return
+        rate = self.learning_rate or (None if train.first_release else self._automatic_rate(train))
         self.booster_ = (CatBoostClassifier if train.classes else CatBoostRegressor)(
-            **{name: getattr(self, name) for name in self.parameters()},
-            leaf_estimation_iterations=10 if train.classes == 2 and self.learning_rate else None,
+            **{name: getattr(self, name) for name in self.parameters()} | {"learning_rate": rate},
+            leaf_estimation_iterations=10 if train.classes == 2 and rate else None,
             metric_period=self.iterations,
             random_seed=self.random_state,
             thread_count=1,
@@ -82,7 +99,7 @@ class CatBoost(Shortcuts, Model):
             logging_level="Silent",
         )
         try:
-            self.booster_.fit(values, train.codes if train.classes else train.y)
+            self.booster_.fit(values, train.codes if train.classes else target)
         except CatBoostError as error:
             raise InputError(f"CatBoost could not fit these rows: {error}") from None
 
@@ -110,4 +127,8 @@ class CatBoost(Shortcuts, Model):
             eval_period=period,
             thread_count=1,
         )
-        return (estimate for stage, estimate in zip(count(period, period), estimates) if stage in wanted)
+        return (
+            self.target_.undo(estimate)
+            for stage, estimate in zip(count(period, period), estimates)
+            if stage in wanted
+        )

@@ -9,7 +9,7 @@ from hyperspec.errors import InputError, require_extra
 from hyperspec.matrix import Matrix, Shape, Training
 from hyperspec.methods.method import method
 from hyperspec.methods.model import Model
-from hyperspec.methods.scaling import Scale, Scaling
+from hyperspec.methods.scaling import Scale, ScaleTarget, Scaling, scaled_target
 
 _ESTIMATED_AT_ONCE = 256
 
@@ -43,6 +43,7 @@ class LSTM(Model):
     batch_size: Annotated[int, Field(ge=1, description="The most rows of each step.")] = 128
     weight_decay: Annotated[float, Field(ge=0, le=1e6, description="The penalty on squared weights.")] = 0.003
     scale: Scale = "standardize"
+    scale_target: ScaleTarget = True
 
     def preview(self, shape: Shape) -> Shape:
         require_extra("deep", "jax", "The LSTM")
@@ -59,8 +60,8 @@ class LSTM(Model):
 
         self.order_ = np.argsort(train.x.columns.wavelengths, kind="stable")
         self.inputs_ = Scaling.of(train.x.values, self.scale)
-        self.target_ = Scaling.of(train.y, self.scale)
-        sequences, targets = self._sequences(train.x.values), self.target_.apply(train.y)
+        self.target_, targets = scaled_target(train, self.scale, self.scale_target)
+        sequences = self._sequences(train.x.values)
         rng = np.random.default_rng(self.random_state)
         # Batches of one size compile once. A few rows come twice in an epoch to fill them.
         batches = ceil(len(train) / self.batch_size)

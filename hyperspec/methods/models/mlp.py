@@ -14,7 +14,7 @@ from hyperspec.methods.method import method
 from hyperspec.methods.model import Model
 from hyperspec.methods.models.duels import softmax
 from hyperspec.methods.record import Record
-from hyperspec.methods.scaling import Scale, Scaling
+from hyperspec.methods.scaling import Scale, ScaleTarget, Scaling, scaled_target
 
 MOST_WEIGHTS = 20_000_000
 
@@ -57,6 +57,7 @@ class MLP(Model):
         float, Field(ge=0, description="Stop once an epoch's mean squared error, as scaled, is below this.")
     ] = 0.0
     scale: Scale = "standardize"
+    scale_target: ScaleTarget = True
 
     def _widths(self, shape: Shape) -> list[int]:
         return [shape.width, *np.atleast_1d(self.hidden).tolist(), shape.classes or 1]
@@ -75,10 +76,8 @@ class MLP(Model):
 
     def _fit(self, train: Training) -> None:
         self.inputs_ = Scaling.of(train.x.values, self.scale)
-        self.target_ = Scaling.of(train.y, self.scale)
-        targets = (
-            np.eye(train.classes)[train.codes] if train.classes else self.target_.apply(train.y)[:, None]
-        )
+        self.target_, target = scaled_target(train, self.scale, self.scale_target)
+        targets = np.eye(train.classes)[train.codes] if train.classes else target[:, None]
         rng = np.random.default_rng(self.random_state)
         # The layers are views of one vector, so that Adam updates them all in a few operations.
         weights, gradient, decay, momentum, square = np.zeros((5, self._size(train.shape)))

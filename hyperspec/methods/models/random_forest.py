@@ -1,4 +1,5 @@
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import pairwise
 from math import log2
 from typing import Annotated, Any, Literal
@@ -13,6 +14,7 @@ from hyperspec.methods.model import Model
 from hyperspec.methods.models.magnitude import magnifier
 from hyperspec.methods.models.shortcuts import Shortcuts
 from hyperspec.methods.models.trees import Trees
+from hyperspec.methods.scaling import scaled_target
 
 TreeCount = Annotated[int, Field(ge=1, le=100_000, description="The number of trees.")]
 FeaturesPerSplit = Annotated[
@@ -29,7 +31,8 @@ class RandomForest(Shortcuts, Model):
     """Average decision trees that are grown on bootstrap samples of the rows.
 
     This is scikit-learn's forest with its defaults. Features with a small range are first multiplied by a
-    power of two, because the library would take differences below 1e-7, as in derivatives, for ties.
+    power of two, because the library would take differences below 1e-7, as in derivatives, for ties. A
+    numeric target is mapped to 0 to 1 for the fit, so the trees are the same in any unit.
 
     Under `tune` one forest scores every smaller number of `trees`, and rows without groups are scored out
     of bag. A row that no tree left out is then given the training mean.
@@ -70,10 +73,10 @@ class RandomForest(Shortcuts, Model):
         )
         magnified = magnifier(train.x.values)
         values = np.empty(train.x.values.shape, dtype=np.float32, order="F")
-        forest.fit(
-            np.multiply(train.x.values, magnified, out=values), train.codes if train.classes else train.y
-        )
-        self.trees_ = Trees.of(forest.estimators_, magnified)
+        scaling, target = scaled_target(train, "minmax", not (train.classes or train.first_release))
+        forest.fit(np.multiply(train.x.values, magnified, out=values), target)
+        trees = Trees.of(forest.estimators_, magnified)
+        self.trees_ = replace(trees, outputs=scaling.undo(trees.outputs))
         return forest
 
     def _fit(self, train: Training) -> None:

@@ -16,7 +16,7 @@ from hyperspec.methods.models import duels
 from hyperspec.methods.models.kernel_system import rbf, squared_distances
 from hyperspec.methods.models.shortcuts import Shortcuts
 from hyperspec.methods.record import Record
-from hyperspec.methods.scaling import Scale, Scaling
+from hyperspec.methods.scaling import Scale, ScaleTarget, Scaling, scaled_target
 
 _MOST_PRECOMPUTED_ROWS = 4_000
 _CALIBRATION_FOLDS = 3
@@ -69,6 +69,7 @@ class SVM(Shortcuts, Model):
     calibrate: Annotated[
         bool, Field(description="For classes, fit the probabilities' sharpness. It changes no prediction.")
     ] = True
+    scale_target: ScaleTarget = True
 
     def work(self, shape: Shape) -> float:
         per_pair = 4e-8 + shape.width * (1e-10 if shape.rows <= _MOST_PRECOMPUTED_ROWS else 5e-10)
@@ -84,8 +85,8 @@ class SVM(Shortcuts, Model):
         values = self.inputs_.apply(train.x.values)
         self.gamma_ = self.gamma or 1 / (values.shape[1] * float(values.var()) or 1.0)
         if not train.classes:
-            self.target_ = Scaling.of(train.y, self.scale)
-            self.machine_ = self._solve(values, self.target_.apply(train.y), 0)
+            self.target_, target = scaled_target(train, self.scale, self.scale_target)
+            self.machine_ = self._solve(values, target, 0)
             return
         self.machine_ = self._solve(values, train.y, train.classes)
         self.sharpness_ = self._calibrated(values, train) if self.calibrate else 1.0

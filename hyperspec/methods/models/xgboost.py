@@ -10,15 +10,16 @@ from hyperspec.methods.method import method
 from hyperspec.methods.model import Model
 from hyperspec.methods.models.magnitude import magnifier
 from hyperspec.methods.models.shortcuts import Shortcuts
+from hyperspec.methods.scaling import Scaling, scaled_target
 
 
 @method
 class XGBoost(Shortcuts, Model):
     """Gradient boosting of trees, by the XGBoost library with its defaults.
 
-    `trees` is the library's `n_estimators`, and `learning_rate` its `eta`. A target with a small range, such
-    as leaf mass in g/cm², is first multiplied by a power of two, because the library would take gains below
-    1e-6 for none; `gamma` and `reg_alpha` keep their meaning in the target's own unit.
+    `trees` is the library's `n_estimators`, and `learning_rate` its `eta`. A numeric target is standardised
+    for the fit, so the trees are the same in any unit. `gamma` is in the square of the target's own unit and
+    `reg_alpha` in that unit, as in the library; both are 0 unless you set them.
 
     Under `tune` one fit scores every smaller number of `trees`.
     """
@@ -54,19 +55,20 @@ class XGBoost(Shortcuts, Model):
     def _fit(self, train: Training) -> None:
         import xgboost
 
-        self.magnified_ = 1.0 if train.classes else float(magnifier(train.y))
+        self.target_, target = scaled_target(train, "standardize", not train.classes)
+        if train.first_release and not train.classes:
+            self.target_ = Scaling(np.zeros(()), 1 / magnifier(train.y))
+            target = self.target_.apply(train.y)
         settings: dict[str, Any] = {
             name: getattr(self, name) for name in self.parameters() if name != "trees"
         }
-        settings["gamma"] *= self.magnified_**2
-        settings["reg_alpha"] *= self.magnified_
+        settings["gamma"] /= float(self.target_.spread) ** 2
+        settings["reg_alpha"] /= float(self.target_.spread)
         if train.classes > 2:
             settings |= {"objective": "multi:softprob", "num_class": train.classes}
         elif train.classes:
             settings["objective"] = "binary:logistic"
-        rows = xgboost.QuantileDMatrix(
-            train.x.values, train.y * self.magnified_, max_bin=self.max_bin, nthread=1
-        )
+        rows = xgboost.QuantileDMatrix(train.x.values, target, max_bin=self.max_bin, nthread=1)
         self.booster_ = xgboost.train({**settings, "seed": self.random_state, "nthread": 1}, rows, self.trees)
 
     def _estimate(self, x: Matrix) -> Floats:
@@ -89,7 +91,7 @@ class XGBoost(Shortcuts, Model):
         for stage in stages:
             estimates = self.booster_.inplace_predict(x.values, iteration_range=(0, stage)).astype(np.float64)
             if not self.class_count_:
-                yield estimates / self.magnified_
+                yield self.target_.undo(estimates)
             elif estimates.ndim == 1:
                 yield np.column_stack([1 - estimates, estimates])
             else:

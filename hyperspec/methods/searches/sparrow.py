@@ -74,7 +74,8 @@ def _following(birds: Floats, leader: Floats, rng: np.random.Generator) -> Float
 def _fleeing(birds: Floats, errors: Floats, rng: np.random.Generator) -> Floats:
     """Birds at the edge fly to the best; the best sidestep the worst."""
     to_best = birds[0] + rng.normal(size=birds.shape) * np.abs(birds - birds[0])
-    lead = (errors[-1] - errors + 1e-50)[:, None]
+    # As a share of the worst error, or the step would depend on the target's unit.
+    lead = ((errors[-1] - errors) / (errors[-1] or 1.0) + 1e-50)[:, None]
     aside = birds + rng.uniform(-1, 1, (len(birds), 1)) * np.abs(birds - birds[-1]) / lead
     return np.asarray(np.where((errors > errors[0])[:, None], to_best, aside))
 

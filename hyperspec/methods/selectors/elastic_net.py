@@ -1,4 +1,4 @@
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Literal
 
 import numpy as np
@@ -11,6 +11,7 @@ from hyperspec.methods.latent.validation import Folds
 from hyperspec.methods.method import method
 from hyperspec.methods.moments import targets_of
 from hyperspec.methods.record import Record, Trace
+from hyperspec.methods.scaling import scaled_target
 from hyperspec.methods.selector import MaxBands, MinBands, Selection, Selector, by_score
 from hyperspec.methods.selectors.penalised import Standardised
 from hyperspec.methods.selectors.traces import MOST_PATHS, coefficient_paths, per_band
@@ -35,11 +36,10 @@ class Search:
 class ElasticNet(Selector):
     """Keep the bands to which a cross-validated elastic net gives a coefficient.
 
-    Bands are standardised, and ½·mean((y − Xb)²) + penalty × (l1_ratio·|b|₁ + ½(1 − l1_ratio)·|b|²) is
-    minimised along a path of penalties, as in scikit-learn. Every point of the path is solved exactly, so
-    the kept set does not depend on a tolerance. The target is not scaled, so at one `l1_ratio` a trait with
-    larger numbers keeps more bands. With `max_bands`, the best point within that budget wins. Classes are
-    fitted as 0/1 columns, and a band that any of them uses is kept.
+    The bands and a numeric target are standardised, and ½·mean((y − Xb)²) + penalty × (l1_ratio·|b|₁ +
+    ½(1 − l1_ratio)·|b|²) is minimised along a path of penalties. Every point of the path is solved exactly,
+    so the kept set depends neither on a tolerance nor on the target's unit. With `max_bands`, the best point
+    within that budget wins. Classes are fitted as 0/1 columns, and a band that any of them uses is kept.
     """
 
     title = "the elastic net"
@@ -63,6 +63,13 @@ class ElasticNet(Selector):
     ] = 1e-3
     min_bands: MinBands = 2
     max_bands: MaxBands = None
+    scale_target: Annotated[
+        bool,
+        Field(
+            description="Standardise a numeric target. With false, as in scikit-learn, a trait with larger "
+            "numbers keeps more bands."
+        ),
+    ] = True
 
     def _ratios(self) -> Floats:
         return np.atleast_1d(np.array(_RATIOS if self.l1_ratio is None else self.l1_ratio, dtype=np.float64))
@@ -74,8 +81,11 @@ class ElasticNet(Selector):
         return paths * self.steps * step + 4e-11 * shape.rows * shape.width * rows
 
     def _select(self, train: Training) -> Selection:
+        scaling, target = scaled_target(train, "none", self.scale_target and not train.classes)
         # Two classes give mirror images of one fit.
-        data = Standardised(train.x.values, targets_of(train)[:, int(train.classes == 2) :])
+        data = Standardised(
+            train.x.values, targets_of(replace(train, y=target))[:, int(train.classes == 2) :]
+        )
         whole = data.problem()
         pull = whole.pull()
         if not pull.any():
@@ -85,8 +95,9 @@ class ElasticNet(Selector):
         sizes = np.array(
             [whole.path(*pair).any(axis=1).sum(axis=1) for pair in zip(ratios, penalties, strict=True)]
         )
+        mse, standard_errors = _cross_validated(data, train, self.folds, ratios, penalties)
         search = Search(
-            ratios, penalties, sizes, *_cross_validated(data, train, self.folds, ratios, penalties)
+            ratios, penalties, sizes, mse * scaling.spread**2, standard_errors * scaling.spread**2
         )
         ratio, step = self._best(search)
         path = np.array([per_band(point) for point in whole.path(ratios[ratio], penalties[ratio])])

@@ -37,6 +37,8 @@ SLOPE, FDR = (r(700) - r(550)) / 150, np.gradient(X, axis=1)
 NR = X / X.mean(axis=1)[:, None]
 AS_PUBLISHED = {
     "NDVI": (r(800) - r(680)) / (r(800) + r(680)),
+    "RENDVI": (r(750) - r(705)) / (r(750) + r(705)),
+    "RENDVI780": (r(780) - r(680)) / (r(780) + r(680)),
     "SAVI": 1.5 * (r(800) - r(680)) / (r(800) + r(680) + 0.5),
     "TCARI": 3 * ((r(700) - r(670)) - 0.2 * (r(700) - r(550)) * (r(700) / r(670))),
     "VOG3": (r(734) - r(747)) / (r(715) + r(720)),
@@ -63,6 +65,12 @@ def test_the_sets_have_the_papers_sizes_and_every_entry_a_source():
     assert sum(entry.fitted for entry in catalogue()) == 9
     assert all(entry.source and entry.title for entry in catalogue())
     assert len({entry.name.casefold() for entry in catalogue()}) == len(catalogue())
+
+
+def test_the_bamboo_set_keeps_its_papers_red_edge_indices_and_bare_indices_gives_none_twice():
+    expected = [r(780) - r(680), AS_PUBLISHED["RENDVI780"], r(780) / r(680)]
+    np.testing.assert_allclose(computed(Indices("bamboo")).iloc[:, 10:13].T, expected)
+    assert not computed(Indices()).T.duplicated().any()
 
 
 def test_absorption_features_follow_their_definitions_and_are_the_potassium_studys():

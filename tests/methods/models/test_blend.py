@@ -104,10 +104,10 @@ def test_independent_errors_are_weighted_by_inverse_variance():
 
 def test_a_target_scale_returns_what_it_got_and_grows_linearly_beyond():
     y = np.array([[0.0], [1.0], [9.0]])
-    for scale in scales_for(y):
+    for scale in scales_for(training(y, y[:, 0])):
         np.testing.assert_allclose(scale.back(scale.forward(y)), y, atol=1e-12)
         assert np.diff(scale.back(np.array([100.0, 200, 300])), 2) == pytest.approx(0, abs=1e-9)
-    assert len(scales_for(y - 1)) == 1
+    assert [len(scales_for(training(y, target))) for target in (y[:, 0] - 20, [3, 3, 3])] == [3, 1]
 
 
 @pytest.mark.parametrize("rate", [0.0, 0.5])

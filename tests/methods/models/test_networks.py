@@ -20,7 +20,7 @@ Y = np.sin(X[:, 0]) + X[:, 1] * X[:, 4]
 @pytest.mark.parametrize("activation", ["tanh", "logistic", "relu"])
 def test_from_the_same_weights_the_mlp_trains_as_scikit_learns_does(activation, classes):
     y = np.digitize(Y, [-0.5, 0.5]) if classes else Y
-    ours = MLP((5, 4), activation, 40, batch_size=80, weight_decay=0.01, scale="none")
+    ours = MLP((5, 4), activation, 40, batch_size=80, weight_decay=0.01, scale="none", scale_target=False)
     ours.set_params(task="classification" if classes else "regression")
     start = ours.set_params(learning_rate=1e-300).fit(X, y).layers_
 

@@ -30,7 +30,7 @@ def test_regression_is_scikit_learns_on_scaled_features_and_target(kernel, scale
     y = 10 + np.sin(x[:, 0]) + x[:, 1]
     pipeline = make_pipeline(SCALERS[scale](), SVR(C=4, **kernel))
     expected = TransformedTargetRegressor(pipeline, transformer=SCALERS[scale]()).fit(x[:60], y[:60])
-    ours = SVM(C=4, scale=scale, **kernel).fit(x[:60], y[:60])
+    ours = SVM(C=4, scale=scale, scale_target=scale != "none", **kernel).fit(x[:60], y[:60])
     np.testing.assert_allclose(ours.predict(x[60:]), expected.predict(x[60:]), rtol=1e-3)
 
 

@@ -1,4 +1,5 @@
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -17,6 +18,10 @@ TARGETS = {
     "three classes": np.digitize(TABLE["trait"], [23, 37]),
 }
 QUIET = {"thread_count": 1, "allow_writing_files": False, "verbose": False}
+# Targets that scaling leaves as they are, to the last bit: from 0 to 1, or of mean 0 and deviation 1.
+RANKS = TARGETS["regression"][:60].argsort().argsort()
+STANDARD = np.repeat([-2.0, -1, 0, 1, 2], [5, 10, 30, 10, 5])[RANKS]
+ALREADY_SCALED = {"random_forest": np.round(RANKS * 64 / 59) / 64, "catboost": STANDARD, "xgboost": STANDARD}
 PAIRS = {
     "random_forest": (
         lambda count: RandomForest(count, min_samples_leaf=2, random_state=3),
@@ -50,9 +55,14 @@ def rows(task, values=X):
 def test_estimates_are_those_of_the_library(name, task, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     train, new = rows(task)
+    if not train.classes:
+        train = replace(train, y=ALREADY_SCALED[name])
     ours = pickle.loads(pickle.dumps(PAIRS[name][0](20).learn(train)))
     assert not list(tmp_path.iterdir())
-    library = PAIRS[name][1](train.classes).fit(X[:60], TARGETS[task][:60])
+    library = PAIRS[name][1](train.classes).fit(X[:60], train.y)
+    if name == "catboost" and train.classes == 2:
+        ten_steps = {"leaf_estimation_iterations": 10, "learning_rate": library.learning_rate_}
+        library = PAIRS[name][1](2).set_params(**ten_steps).fit(X[:60], train.y)
     expected = library.predict_proba(X[60:]) if train.classes else library.predict(X[60:])
     np.testing.assert_allclose(ours.estimate(new), expected, rtol=1e-6, atol=1e-7)
 
@@ -71,6 +81,32 @@ def test_a_stage_of_a_long_fit_is_the_shorter_fit(name, task):
         np.testing.assert_allclose(staged, fitted(count).estimate(new), rtol=1e-12)
 
 
+@pytest.mark.parametrize("task", TARGETS)
+@pytest.mark.parametrize(("count", "iterations"), [(30, 200), (90, 600)])
+def test_catboosts_automatic_rate_is_the_librarys_whatever_the_penalty(task, count, iterations):
+    x, y = X[:count, 4:5], TARGETS[task][:count]
+    train = training(x, y, classes=0 if task == "regression" else y.max() + 1)
+    library = (CatBoostClassifier if train.classes else CatBoostRegressor)(iterations, depth=1, **QUIET)
+    ours = CatBoost(iterations, depth=1, l2_leaf_reg=7).learn(train)
+    assert ours.record().chosen["learning_rate"] == pytest.approx(library.fit(x, y).learning_rate_, abs=2e-6)
+
+
+@pytest.mark.parametrize("task", TARGETS)
+def test_spelling_out_what_catboost_would_choose_changes_nothing(task):
+    train, new = rows(task)
+    plain = CatBoost(60, depth=2).learn(train)
+    for spelled in ({"l2_leaf_reg": 3}, plain.record().chosen):
+        np.testing.assert_array_equal(
+            CatBoost(60, depth=2, **spelled).learn(train).estimate(new), plain.estimate(new)
+        )
+
+
+def test_xgboosts_gamma_and_reg_alpha_are_in_the_targets_own_unit():
+    y, penalties = 40 + 8 * STANDARD, {"gamma": 30, "reg_alpha": 5}
+    expected = XGBRegressor(n_estimators=10, n_jobs=1, **penalties).fit(X[:60], y).predict(X[:60])
+    np.testing.assert_allclose(XGBoost(10, **penalties).fit(X[:60], y).predict(X[:60]), expected, rtol=1e-5)
+
+
 def test_catboost_offers_no_stages_while_its_rate_depends_on_them():
     assert CatBoost().staged_parameter() == ""
 
@@ -78,6 +114,8 @@ def test_catboost_offers_no_stages_while_its_rate_depends_on_them():
 @pytest.mark.parametrize("task", ["regression", "three classes"])
 def test_out_of_bag_estimates_are_scikit_learns(task):
     train, _ = rows(task)
+    if not train.classes:
+        train = replace(train, y=ALREADY_SCALED["random_forest"])
     model = RandomForest(50, random_state=1)
     for count, ours in zip([30, 50], model.left_out(model.admitted(train), [30, 50], {}), strict=True):
         forest = RandomForestClassifier if train.classes else RandomForestRegressor

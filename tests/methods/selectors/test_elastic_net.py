@@ -66,18 +66,19 @@ def test_the_path_is_that_of_tightly_converged_coordinate_descent(rows, ratio):
 def test_the_lasso_keeps_the_bands_of_least_angle_regression_on_spectra():
     x, y = shared_table("gasoline.csv", "octane")
     net = ElasticNet(1.0).fit(x, y)
-    path = lars_path(scale(x), y - y.mean(), method="lasso", alpha_min=net.record().chosen["penalty"])[2]
+    path = lars_path(scale(x), scale(y), method="lasso", alpha_min=net.record().chosen["penalty"])[2]
     assert net.kept_.tolist() == np.flatnonzero(path[:, -1]).tolist()
 
 
-@pytest.mark.parametrize("rows", [40, 120])
-def test_the_search_chooses_what_scikit_learn_does_on_the_same_grouped_folds(rows):
+@pytest.mark.parametrize(("rows", "scaled"), [(40, True), (120, True), (40, False)])
+def test_the_search_chooses_what_scikit_learn_does_on_the_same_grouped_folds(rows, scaled):
     train = leaves(rows=rows, grouped=True)
+    unit = train.y.std() if scaled else 1
     reference = ElasticNetCV(
         l1_ratio=[0.2, 0.9], cv=list(fold_rows(inner_folds(train, 5))), tol=1e-11, max_iter=10**6
-    ).fit(scale(train.x.values), train.y)
-    net = ElasticNet((0.2, 0.9), folds=5).learn(train)
-    record, errors = net.record(), reference.mse_path_[[0.2, 0.9].index(reference.l1_ratio_)]
+    ).fit(scale(train.x.values), train.y / unit)
+    net = ElasticNet((0.2, 0.9), folds=5, scale_target=scaled).learn(train)
+    record, errors = net.record(), unit**2 * reference.mse_path_[[0.2, 0.9].index(reference.l1_ratio_)]
     assert record.chosen["l1_ratio"] == reference.l1_ratio_
     assert record.chosen["penalty"] == pytest.approx(reference.alpha_)
     assert net.kept_.tolist() == np.flatnonzero(reference.coef_).tolist()

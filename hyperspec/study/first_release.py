@@ -1,0 +1,34 @@
+"""The steps of a run folder that release 0.1.0 wrote, with the meaning that they had then."""
+
+from dataclasses import fields
+from functools import cached_property
+
+from hyperspec.methods.method import Method
+from hyperspec.runfolder.manifest import Manifest
+from hyperspec.study.digest import digest, seed_from
+from hyperspec.study.step import Step, Steps
+
+_VERSION = "0.1.0"
+
+
+class FirstReleaseStep(Step):
+    """Its seed comes from its settings, and its fits have cache keys of their own."""
+
+    @cached_property
+    def code(self) -> str:
+        return digest(super().code, _VERSION)
+
+    def build(self, seed: tuple[int, ...]) -> Method:
+        nested = self._nested_as(lambda step: _of_first_release(step).build(seed))
+        return self.method(
+            **self._arguments, **nested, random_state=seed_from(seed, self.identity), first_release=True
+        )
+
+
+def as_validated(steps: Steps, manifest: Manifest) -> Steps:
+    """The steps of a run's `config.yaml`, such that they rebuild the models that the run scored."""
+    return tuple(map(_of_first_release, steps)) if manifest.versions.get("hyperspec") == _VERSION else steps
+
+
+def _of_first_release(step: Step) -> Step:
+    return FirstReleaseStep(**{field.name: getattr(step, field.name) for field in fields(step)})
