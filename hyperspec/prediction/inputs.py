@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -28,7 +29,7 @@ from hyperspec.readers.splice import correct_splices
 from hyperspec.spectra import Spectra
 from hyperspec.wavelengths import as_ranges, coverage, covered, interpolation
 
-Input = str | PathLike[str] | Spectra | pd.DataFrame | pd.Series | Array
+Input: TypeAlias = str | PathLike[str] | Spectra | pd.DataFrame | pd.Series | Array
 
 _SAME_BAND_NM = 1e-3
 _MARGIN_NM = 0.5

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from hyperspec.arrays import Texts
-from hyperspec.errors import SettingError, suggestion
+from hyperspec.errors import SettingError, counted, listing, suggestion
 from hyperspec.matrix import Quantity
 from hyperspec.readers.archive import is_archive, read_archive
 from hyperspec.readers.cells import id_column, plain_text
@@ -94,7 +94,14 @@ def require_path(path: Path, *place: str) -> None:
 def identified(spectra: Spectra, column: str) -> Spectra:
     """The spectra with this column as their ids."""
     if column in spectra.attributes:
-        return replace(spectra, ids=_ids(spectra.attributes[column].tolist()))
+        cells = spectra.attributes[column].tolist()
+        named = replace(spectra, ids=_ids(cells))
+        blank = [row + 1 for row, cell in enumerate(cells) if not plain_text(cell)]
+        note = (
+            f"Column '{column}' is blank in {counted(len(blank), 'row')} ({listing(blank, 5)}), which are "
+            "named by their row numbers. If they are further scans of the sample above, fill in its id."
+        )
+        return named.noting(note) if blank else named
     if column == "id":
         return spectra
     raise SettingError(f"The data have no column '{column}'. {suggestion(column, spectra.attributes)}", "id")

@@ -83,7 +83,7 @@ class InputProfile(BaseModel):
             logs = np.nan_to_num(np.log(own / usual), posinf=0, neginf=0)[:, np.newaxis] - np.log(scales)
         outside = np.abs(logs - np.clip(logs, np.log(self.darkest), np.log(self.brightest)))
         best = np.lexsort((np.abs(logs), outside))[:, 0]
-        return np.asarray(np.array(scales)[np.where((own > 0) & (usual > 0), best, 0)])
+        return np.asarray(np.array(scales, dtype=np.float64)[np.where((own > 0) & (usual > 0), best, 0)])
 
     def cannot_be(self, own: Floats, usual: Floats, is_stated: bool) -> Bools:
         """Which scaled `levels` are not the training quantity. Dark reflectance, as of water, is none."""

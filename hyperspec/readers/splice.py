@@ -106,13 +106,13 @@ def _described(changes: list[tuple[float, Floats]], additive: bool) -> str:
     seams = np.array([seam for seam, _ in changes])
     each = np.concatenate([change for _, change in changes])
     made, place = each[~np.isnan(each)], f"The splice at {span(seams, '.0f')} nm"
-    why = "too dark, too noisy or too sparsely sampled there to measure a step"
+    why = "no step stands out from the noise, or it is too dark or too sparsely sampled there"
     if not len(made):
-        return f"{place} was left alone: the spectra are {why}."
+        return f"{place} was left alone: {why}."
     side = "below" if seams[0] < _STEADIEST_NM else "above"
     how = f"shifted by {span(made, '+.3g')}" if additive else f"multiplied by {span(made, '.3f')}"
     left = len(each) - len(made)
-    rest = f" Left alone: {counted(left, 'spectrum', 'spectra')}, {why}." if left else ""
+    rest = f" Left alone: {counted(left, 'spectrum', 'spectra')}, in which {why}." if left else ""
     return f"{place} was corrected: the bands {side} it were {how}.{rest}"
 
 
