@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shutil
 import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -97,7 +96,7 @@ def _write(output: Output, text: str, data: Sequence[Path] = ()) -> None:
     with output.draft() as draft:
         for source in data:
             (draft.folder / "data").mkdir(exist_ok=True)
-            shutil.copyfile(source, draft.folder / "data" / source.name)
+            (draft.folder / "data" / source.name).write_bytes(source.read_bytes())
         if not os.path.lexists(output.path.with_name(SCHEMA_FILE)):
             (draft.folder / SCHEMA_FILE).write_text(json.dumps(study_schema(), indent=1), "utf-8")
         heading = f"# yaml-language-server: $schema={SCHEMA_FILE}"
