@@ -15,7 +15,8 @@ Positive = Annotated[float, Field(gt=0)]
 
 _OUTLINE_BANDS = 32
 _SAMPLED_ROWS = 2000
-_USUAL_SCALES = (1.0, 100.0, 10_000.0)
+# Values of unknown scale were left as they were, and are most likely percent.
+_USUAL_SCALES = {"reflectance": (1.0, 100.0, 10_000.0), "unscaled": (1.0, 0.01, 100.0)}
 # Samples differ in brightness, so scales that are closer than this cannot be told apart.
 _DISTINCT = 8
 _BRIGHTER, _UNLIKE = 3, 30
@@ -68,7 +69,7 @@ class InputProfile(BaseModel):
         own = self.treatment.scale
         if stated is not None and not self.treatment.overrules_scale:
             return [stated]
-        usual = (stated,) if stated else _USUAL_SCALES if self.quantity == "reflectance" else (1.0,)
+        usual = (stated,) if stated else _USUAL_SCALES.get(self.quantity, (1.0,))
         if own is None:
             return list(usual)
         return [own, *(scale for scale in usual if max(scale / own, own / scale) > _DISTINCT)]

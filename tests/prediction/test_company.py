@@ -86,7 +86,9 @@ def test_each_row_alone_equals_that_row_in_company(run, tmp_path, form):
     assert together["novel"].tolist()[:5] == [False, True, False, False, True]
 
 
-@pytest.mark.parametrize(("trained", "given"), [(100, 1), (1, 100), (100, 10_000), (100, [1, 100] * 60)])
+@pytest.mark.parametrize(
+    ("trained", "given"), [(100, 1), (1, 100), (10, 0.1), (100, 10_000), (100, [1, 100] * 60)]
+)
 def test_any_usual_scale_serves_a_model_of_any_other(tmp_path, trained, given):
     run = study(tmp_path, times(TABLE, trained))
 
