@@ -5,14 +5,14 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from scipy import sparse
+from scipy import ndimage, sparse
 
 from hyperspec.arrays import Array, Bools, Floats, Ints
 from hyperspec.errors import InputError
 from hyperspec.evaluation.metrics import classification_metrics, confusion_matrix
 from hyperspec.evaluation.outliers import fit_outliers
 from hyperspec.matrix import Windows
-from hyperspec.prediction.bandwidth import Restoration, responses
+from hyperspec.prediction.bandwidth import Restoration, responses, simulable, spacing
 from hyperspec.prediction.conformal import Conformal, Residuals
 from hyperspec.prediction.inputs import available, resampling
 from hyperspec.prediction.models import Models
@@ -26,6 +26,7 @@ _FOLDS = 5
 _FINE = 0.51
 # R² or kappa between the predictions from the degraded spectra and from the original ones.
 _LEAST_AGREEMENT = 0.75
+_REMEDY = "Run the study again on spectra with the input's bands, or give --transfer."
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,8 +82,10 @@ def adapted_by(
     coarse = _coarse(axis, given)
     if not coarse[bands].any():
         return predictor, ["The input's finer bands were interpolated to the model's wavelengths."]
-    sources = _sources(axis, given, needed)
-    bands = np.union1d(bands, sources)
+    sources, starts = _sources(axis, given, needed) if coarse[needed].any() else (needed, needed)
+    if not len(sources):
+        raise InputError(f"{path} has too few bands within the training spectra's range. {_REMEDY}")
+    bands = np.union1d(bands, np.r_[sources, starts])
     onto = _weights(given, axis[bands])
     kinds = [sparse.csr_array(onto @ response) for response in responses(axis, given)]
     degraded = np.stack([_product(kind, reference.values) for kind in kinds])
@@ -97,21 +100,20 @@ def adapted_by(
         return predictor, []
     original = reference.values.take(needed, axis=1)
     restoration, by_fold = Restoration.fit(
-        degraded, original, np.searchsorted(bands, sources), predictor.used, reference.folds
+        degraded, original, np.searchsorted(bands, sources), np.searchsorted(bands, starts), reference.folds
     )
     before = _held_out(reference, predictor.ensemble.estimates(original, reference.windows))
     afters = [_held_out(reference, _restored(predictor, reference, kind, by_fold)) for kind in kinds]
     agreement, loss = min(_loss(before, after, len(predictor.target.classes)) for after in afters)
     steps = (np.median(np.diff(nm)) if len(nm) > 1 else 0 for nm in (given, axis))
-    spacing = "bands about {:.3g} nm apart, and the model other bands {:.3g} nm apart".format(*steps)
+    grids = "bands about {:.3g} nm apart, and the model other bands {:.3g} nm apart".format(*steps)
     if agreement < _LEAST_AGREEMENT:
         raise InputError(
-            f"{path} has {spacing}. Too much is lost: on held-out spectra degraded alike, even with a "
-            f"correction, {loss}. Run the study again on spectra with the input's bands, as dataset.resample "
-            "can make them, or give --transfer."
+            f"{path} has {grids}. Too much is lost: on held-out spectra degraded alike, even with a "
+            f"correction, {loss}. {_REMEDY}"
         )
     note = (
-        f"The input has {spacing}, so it was interpolated and corrected. On held-out spectra treated alike, "
+        f"The input has {grids}, so it was interpolated and corrected. On held-out spectra treated alike, "
         f"{loss}."
     )
     conformal = predictor.conformal
@@ -134,21 +136,29 @@ def _coarse(axis: Floats, given: Floats) -> Bools:
     spans = np.abs(
         given[weights.indices[weights.indptr[1:] - 1]] - given[weights.indices[weights.indptr[:-1]]]
     )
-    steps = np.diff(axis)
     coarse = np.zeros(len(axis), dtype=bool)
-    coarse[inside] = spans > _FINE * np.minimum(np.r_[np.inf, steps], np.r_[steps, np.inf])[inside]
+    coarse[inside] = spans > _FINE * spacing(axis)[inside]
     return coarse
 
 
-def _sources(axis: Floats, given: Floats, needed: Ints) -> Ints:
-    """A band of the axis for each input band that the model reads anyway, so a row needs no other."""
-    read = resampling(given, axis[needed]).positions
-    unread = np.ones(len(given))
-    unread[read] = 0
+def _sources(axis: Floats, given: Floats, needed: Ints) -> tuple[Ints, Ints]:
+    """The bands of the axis that the correction draws on, and that it starts from for each needed band.
+
+    They come from input bands around the needed ones, so that a hole elsewhere costs no prediction. An
+    input band that reaches beyond the training spectra cannot be simulated, and its neighbours stand in.
+    """
+    read = np.isin(np.arange(len(given)), resampling(given, axis[needed]).positions)
+    known = simulable(axis, given)
+    unread = ~((read | ndimage.binary_dilation(read & ~known, iterations=3)) & known)
     inside = np.flatnonzero(available(given, axis))
-    inside = inside[_weights(given, axis[inside]) @ unread == 0]
-    nearest = np.round(np.interp(given[read], axis[inside], np.arange(len(inside)))).astype(np.int64)
-    return np.unique(inside[nearest])
+    clean = inside[_weights(given, axis[inside]) @ unread.astype(np.float64) == 0]
+    if not len(clean):
+        return clean, clean
+
+    def nearest(wavelengths: Floats) -> Ints:
+        return clean[np.round(np.interp(wavelengths, axis[clean], np.arange(len(clean)))).astype(np.int64)]
+
+    return np.unique(nearest(given[~unread])), nearest(axis[needed])
 
 
 def _product(weights: sparse.csr_array, values: Array) -> Floats:

@@ -11,8 +11,8 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.extmath import randomized_svd
 
-from hyperspec.arrays import Floats, Ints
-from hyperspec.wavelengths import segments
+from hyperspec.arrays import Bools, Floats, Ints
+from hyperspec.wavelengths import SAME_NM, segments
 
 # Full widths at half maximum, in band spacings. A mean over the spacing acts as 0.68 does.
 _WIDTHS = (0.68, 1.0, 1.3)
@@ -22,18 +22,32 @@ _MOST_COMPONENTS = 150
 _PENALTIES = 10.0 ** -np.arange(-2, 13)
 
 
+def spacing(wavelengths: Floats) -> Floats:
+    """From each band to its nearer neighbour."""
+    steps = np.diff(wavelengths)
+    return np.minimum(np.r_[np.inf, steps], np.r_[steps, np.inf]) if len(steps) else np.zeros(1)
+
+
+def simulable(axis: Floats, given: Floats) -> Bools:
+    """Which given bands lie within the axis, if every band is as wide as its spacing."""
+    ours, theirs, inside = spacing(axis) / 2, spacing(given) / 2, np.zeros(len(given), dtype=bool)
+    for part in segments(axis):
+        low, high = (axis - ours)[part][0] - SAME_NM, (axis + ours)[part][-1] + SAME_NM
+        inside |= (given - theirs >= low) & (given + theirs <= high)
+    return inside
+
+
 def responses(axis: Floats, given: Floats) -> list[sparse.csr_array]:
     """Weights, `given` × `axis`, for each kind of band: read at a point, interpolated, or Gaussian."""
-    steps = np.diff(given)
-    spacing = np.minimum(np.r_[np.inf, steps], np.r_[steps, np.inf]) if len(steps) else np.zeros(1)
+    steps = spacing(given)
     kinds = [_polynomial(axis, given, 4), _polynomial(axis, given, 2)]
     finest = np.median(np.diff(axis)) if len(axis) > 1 else np.inf
-    nodes = int(np.clip(2 * np.median(spacing) / finest, 5, _MOST_NODES))
+    nodes = int(np.clip(2 * np.median(steps) / finest, 5, _MOST_NODES))
     offsets = np.linspace(-3, 3, 2 * nodes + 1)
     shares = np.exp(-(offsets**2) / 2)
     mean = sparse.kron(sparse.eye_array(len(given)), shares[None] / shares.sum(), format="csr")
     for width in _WIDTHS:
-        at = given[:, None] + np.outer(spacing * width / _SIGMAS_PER_WIDTH, offsets)
+        at = given[:, None] + np.outer(steps * width / _SIGMAS_PER_WIDTH, offsets)
         kinds.append(sparse.csr_array(mean @ _polynomial(axis, at.ravel(), 4)))
     return kinds
 
@@ -60,28 +74,28 @@ def _polynomial(axis: Floats, at: Floats, points: int) -> sparse.csr_array:
 
 @dataclass(frozen=True, eq=False)
 class Restoration:
-    """Gives the columns at `targets`, with what interpolation lost estimated from those at `sources`."""
+    """Gives the columns at `starts`, plus what they lack as estimated from those at `sources`."""
 
     sources: Ints
-    targets: Ints
+    starts: Ints
     components: Floats
     slopes: Floats
     offsets: Floats
 
     def apply(self, values: Floats) -> Floats:
         scores = values.take(self.sources, axis=1) @ self.components
-        return values.take(self.targets, axis=1) + scores @ self.slopes + self.offsets
+        return values.take(self.starts, axis=1) + scores @ self.slopes + self.offsets
 
     @classmethod
     def fit(
-        cls, degraded: Floats, original: Floats, sources: Ints, targets: Ints, folds: Ints
+        cls, degraded: Floats, original: Floats, sources: Ints, starts: Ints, folds: Ints
     ) -> tuple[Self, list[Self]]:
         """By ridge regression: on all rows, and without each fold, which also chooses the penalty.
 
-        `degraded` is kinds of band × rows × columns, and `original` rows × targets.
+        `degraded` is kinds of band × rows × columns, and `original` rows × starts.
         """
         x = degraded[:, :, sources].reshape(-1, len(sources))
-        lost = (original - degraded[:, :, targets]).reshape(-1, len(targets))
+        lost = (original - degraded[:, :, starts]).reshape(-1, len(starts))
         fold = np.tile(folds, len(degraded))
         count = min(_MOST_COMPONENTS, *x.shape)
         components = randomized_svd(x - x.mean(axis=0), count, n_iter=2, random_state=0)[2].T
@@ -90,7 +104,7 @@ class Restoration:
         parts = [_Ridge(scores[fold != at], lost[fold != at]) for at in range(folds.max() + 1)]
         errors = sum(part.errors(scores[fold == at], lost[fold == at]) for at, part in enumerate(parts))
         penalty = _PENALTIES[np.argmin(errors)]
-        first, *others = (cls(sources, targets, components, *r.solved(penalty)) for r in (whole, *parts))
+        first, *others = (cls(sources, starts, components, *r.solved(penalty)) for r in (whole, *parts))
         return first, others
 
 

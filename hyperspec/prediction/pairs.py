@@ -18,7 +18,7 @@ from hyperspec.prediction.transfer import FEWEST_PAIRS, fit_transfer
 from hyperspec.spectra import Spectra
 
 _MOST_PAIRS = 500
-_SHAPE_BANDS = (10, 70)
+_FEWEST_SHAPE_BANDS, _MOST_SHAPE_BANDS = 10, 70
 # Multiples of the usual difference within a pair, beyond which its shape or its level condemns it.
 _OTHER_SHAPE, _OTHER_LEVEL = 4.0, 12.0
 # Factors by which other ids must fit better. One spectrum is easily near some other sample by chance,
@@ -34,11 +34,10 @@ class Pairs:
 
 
 def transferred(
-    predictor: Predictor, pairs: Pairs, level: float | None, given: Floats | None = None
+    predictor: Predictor, pairs: Pairs, level: float | None, given: Floats
 ) -> tuple[Predictor, list[str]]:
     """`given` are the input's wavelengths."""
-    if given is not None:
-        _require_same_bands(pairs, given, predictor.wavelengths)
+    _require_same_bands(pairs, given, predictor.wavelengths)
     new, original = (_means(spectra, predictor.wavelengths) for spectra in (pairs.new, pairs.original))
     ids = new.index.intersection(original.index)
     if not FEWEST_PAIRS <= len(ids) <= _MOST_PAIRS:
@@ -121,10 +120,8 @@ def mismatched(new: Floats, originals: Floats, own: Ints) -> tuple[Bools, Ints]:
 
 
 def _misfits(new: Floats, originals: Floats, own: Ints, trusted: Bools) -> tuple[Bools, Ints]:
-    levels, level, usual_level = _distances(new, originals, own, trusted)
-    distances, shape, usual = levels, level, usual_level
-    if new.shape[1] >= _SHAPE_BANDS[0]:
-        distances, shape, usual = _distances(_shapes(new), _shapes(originals), own, trusted)
+    _, level, usual_level = _distances(new, originals[own], np.arange(len(own)), trusted)
+    distances, shape, usual = _distances(_shapes(new), _shapes(originals), own, trusted)
     # The usual difference is itself uncertain where few pairs give it.
     caution = 1 + 4 / trusted.sum()
     exchanged = _exchanged(distances[:, own])
@@ -154,7 +151,9 @@ def _distances(new: Floats, originals: Floats, own: Ints, trusted: Bools) -> tup
 
 def _shapes(values: Floats) -> Floats:
     """Normalised slopes of smoothed spectra, which repacking a sample or refitting a clip hardly changes."""
-    blocks = np.array_split(values, min(values.shape[1], _SHAPE_BANDS[1]), axis=1)
+    if values.shape[1] < _FEWEST_SHAPE_BANDS:
+        return values
+    blocks = np.array_split(values, min(values.shape[1], _MOST_SHAPE_BANDS), axis=1)
     slopes = np.diff(np.column_stack([block.mean(axis=1) for block in blocks]))
     slopes -= slopes.mean(axis=1, keepdims=True)
     return np.asarray(slopes / (np.linalg.norm(slopes, axis=1, keepdims=True) + np.finfo(float).tiny))

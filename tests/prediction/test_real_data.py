@@ -6,6 +6,7 @@ import pytest
 import rasterio
 
 import hyperspec
+from benchmarks import intervals
 from hyperspec.prediction.predict import predict
 from tests.support import shared
 
@@ -93,7 +94,7 @@ def test_a_model_of_fresh_leaves_flags_dried_ones_and_not_its_own_kind(tmp_path,
 @pytest.mark.reproduction
 def test_fifteen_samples_take_a_corn_model_to_another_instrument(tmp_path):
     m5, mp5 = (pd.read_csv(shared(f"tables/corn_{name}.csv")) for name in ("m5", "mp5"))
-    errors = []
+    errors, covered = [], []
     for seed in range(10):
         known, unseen = parted(mp5, 0.7, seed)
         original, native = (
@@ -111,15 +112,64 @@ def test_fifteen_samples_take_a_corn_model_to_another_instrument(tmp_path):
             saved(unseen, tmp_path / "new.csv"),
             saved(known.sample(15, random_state=seed), tmp_path / "pairs.csv"),
         )
-        ways = predict(original, new), predict(original, new, transfer=pairs), predict(native, new)
+        swapped = pd.read_csv(pairs)
+        swapped.loc[[0, 1], "id"] = swapped["id"][[1, 0]].to_numpy()
+        ways = (
+            predict(original, new),
+            predict(original, new, transfer=pairs, interval=0.9),
+            predict(original, new, transfer=saved(swapped, tmp_path / "swapped.csv")),
+            predict(native, new),
+        )
+        covered.append(intervals.scores(ways[1], unseen["protein"])[2::2])
         errors.append(
             [np.sqrt(np.mean((way["predicted"] - unseen["protein"].to_numpy()) ** 2)) for way in ways]
         )
 
-    untransferred, transferred, native = np.transpose(errors)
-    print("RMSE as is, transferred, native:", np.mean(errors, axis=0), "worst", (transferred / native).max())
+    untransferred, transferred, swapped, native = np.transpose(errors)
+    print(
+        "RMSE as is, transferred, with a swap, native:",
+        np.mean(errors, axis=0),
+        "worst",
+        (transferred / native).max(),
+    )
+    print("Covered and flagged after the transfer:", np.mean(covered, axis=0))
+    assert np.mean(covered, axis=0)[0] >= 0.87
+    assert swapped.mean() <= 1.2 * transferred.mean()
     assert (transferred <= 2 * native).all()
     assert (untransferred > 2 * native).all()
+
+
+@pytest.mark.reproduction
+@pytest.mark.parametrize("design", ["`random`", "`kfold`"])
+@pytest.mark.parametrize("task", intervals.TASKS)
+def test_each_quartile_of_the_predictions_is_covered_at_no_cost_in_width(tmp_path, task, design):
+    shared("tables")
+
+    for now, one_width in intervals.quartile_figures(task, design, 30, tmp_path).values():
+        assert now[:4].min() >= 0.85
+        assert now[4] <= 1.1 * one_width[4]
+
+
+@pytest.mark.reproduction
+@pytest.mark.parametrize("task", ["ANGERS chlorophyll", "NASA FFT nitrogen"])
+def test_intervals_and_flags_hold_for_coarser_instruments(tmp_path, task):
+    shared("tables")
+
+    for rows in intervals.coarse_figures(task, 4, tmp_path).values():
+        bias, rmse, covered, _, flagged = np.mean(rows, axis=0)
+        assert abs(bias) < rmse / 3
+        assert covered >= 0.87
+        assert flagged < 0.06
+
+
+@pytest.mark.parametrize("count", [5, 15])
+def test_faulty_corn_pairs_are_accused_and_sound_ones_are_not(count):
+    shared("tables")
+
+    sound, swapped, _, white = intervals.pair_figures(count, 5)
+
+    assert (sound, white) == (0, 1)
+    assert swapped >= 0.8
 
 
 @pytest.mark.parametrize(("trained", "mapped"), [("192_96", "96_0"), ("96_0", "192_96")])
