@@ -87,14 +87,18 @@ def adapted_by(
         raise InputError(f"{path} has too few bands within the training spectra's range. {_REMEDY}")
     bands = np.union1d(bands, np.r_[sources, starts])
     onto = _weights(given, axis[bands])
-    kinds = [sparse.csr_array(onto @ response) for response in responses(axis, given)]
+    simulated = responses(axis, given)
+    kinds = [sparse.csr_array(onto @ response) for response in simulated]
     degraded = np.stack([_product(kind, reference.values) for kind in kinds])
     rows = np.arange(len(reference.values))
+    outliers = fit_outliers(degraded[rows // _FOLDS % len(kinds), rows])
+    # A band simulated between two others averages their noise, which a real one does not.
+    noise = float(np.mean(simulated[0].power(2).sum(axis=1)))
     predictor = replace(
         predictor,
         wavelengths=axis[bands],
         used=np.searchsorted(bands, needed),
-        outliers=fit_outliers(degraded[rows // _FOLDS % len(kinds), rows]),
+        outliers=replace(outliers, q_limit=outliers.q_limit / min(noise, 1)),
     )
     if not coarse[needed].any():
         return predictor, []
