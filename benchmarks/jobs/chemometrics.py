@@ -107,7 +107,7 @@ def pls_row(name: str, train: Training) -> Row:
 def elastic_net_row(name: str, train: Training, ratio: float | None) -> Row:
     """The peer runs the path of `ElasticNetCV` for one fold and one ratio, at its usual tolerance."""
     rest = train.take(next(fold_rows(inner_folds(train, 10)))[0])
-    x, y, l1_ratio = scale(rest.x.values), rest.y - rest.y.mean(), ratio or 0.5
+    x, y, l1_ratio = scale(rest.x.values), scale(rest.y), ratio or 0.5
 
     def scikit_learn():
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):

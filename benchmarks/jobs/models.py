@@ -29,6 +29,7 @@ from xgboost import XGBRegressor
 
 from benchmarks.timing import ROOT, SHARED, Row, best_time, compare, duration
 from hyperspec import methods
+from hyperspec.methods.scaling import Mode, unit_free
 from hyperspec.methods.searches.catalogue import parse_search
 from hyperspec.methods.searches.space import Space
 
@@ -63,6 +64,14 @@ def scaled(model: Any) -> Any:
     return TransformedTargetRegressor(make_pipeline(StandardScaler(), model), transformer=StandardScaler())
 
 
+def on_our_target(model: Any, task: Task, mode: Mode = "standardize") -> Any:
+    """Ties between splits fall alike only if the library gets the very numbers that we give it."""
+    scaling, target = unit_free(task.y, mode)
+    return TransformedTargetRegressor(
+        model, func=lambda _: target[:, None], inverse_func=scaling.undo, check_inverse=False
+    )
+
+
 def same_classes(ours: np.ndarray, theirs: np.ndarray) -> str:
     return f"{np.mean(ours == theirs):.1%} of classes equal"
 
@@ -81,10 +90,16 @@ def fits() -> Iterator[Row]:
             narrow,
             methods.RandomForest(),
             "scikit-learn",
-            RandomForestRegressor(random_state=0),
+            on_our_target(RandomForestRegressor(random_state=0), narrow, "minmax"),
         ),
-        ("`catboost`", narrow, methods.CatBoost(), "CatBoost", CatBoostRegressor(**QUIET)),
-        ("`xgboost`", narrow, methods.XGBoost(), "XGBoost", XGBRegressor(n_jobs=1)),
+        (
+            "`catboost`",
+            narrow,
+            methods.CatBoost(),
+            "CatBoost",
+            on_our_target(CatBoostRegressor(**QUIET), narrow),
+        ),
+        ("`xgboost`", narrow, methods.XGBoost(), "XGBoost", on_our_target(XGBRegressor(n_jobs=1), narrow)),
         ("`svm`", narrow, methods.SVM(), "scikit-learn", scaled(SVR())),
         ("`svm`", wide, methods.SVM(), "scikit-learn", scaled(SVR())),
         ("`linear`", narrow, methods.Linear(), "scikit-learn", LinearRegression()),
@@ -148,15 +163,19 @@ def searches() -> Iterator[Row]:
 
     task = Task(17)
 
+    scaling, target = unit_free(task.y, "minmax")
+
     def forest(trees: int, leaf: int, **more: Any) -> RandomForestRegressor:
-        return RandomForestRegressor(trees, min_samples_leaf=leaf, random_state=0, **more).fit(task.x, task.y)
+        return RandomForestRegressor(trees, min_samples_leaf=leaf, random_state=0, **more).fit(task.x, target)
 
     def forest_error(trees: int, leaf: int) -> float:
-        return root_mean_squared_error(task.y, forest(trees, leaf, oob_score=True).oob_prediction_)
+        return root_mean_squared_error(target, forest(trees, leaf, oob_score=True).oob_prediction_)
 
     space = {"trees": {"from": 20, "to": 100}, "min_samples_leaf": {"from": 1, "to": 20}}
     tune = methods.Tune(methods.RandomForest(), space, "sparrow")
-    refitting = partial(refitting_search, tune, forest_error, lambda *point: forest(*point).predict(task.new))
+    refitting = partial(
+        refitting_search, tune, forest_error, lambda *point: scaling.undo(forest(*point).predict(task.new))
+    )
     peer = {"scikit-learn, out of bag": refitting}
     yield compare("Sparrow-tuned forest", task.name, task.run(tune), peer, task.agreement, target=5)
 

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from hyperspec.arrays import Bools, Floats, Ints, Texts
+from hyperspec.methods.scaling import unit_free
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,7 +23,7 @@ class Split:
 
 @dataclass(frozen=True, eq=False)
 class Units:
-    """`targets` holds each unit's mean target or, for classes, its commonest class."""
+    """`targets` holds each unit's mean target, mapped to 0 to 1, or, for classes, its commonest class."""
 
     of_row: Ints
     sizes: Ints
@@ -34,7 +35,8 @@ class Units:
         of_row = np.arange(len(y)) if groups is None else _by_first_appearance(groups)
         sizes = np.bincount(of_row)
         if not has_classes:
-            return cls(of_row, sizes, np.bincount(of_row, weights=y) / sizes, False)
+            # Groups with equal means must tie, however the sums were rounded.
+            return cls(of_row, sizes, unit_free(np.bincount(of_row, weights=y) / sizes, "minmax")[1], False)
         counts = np.zeros((len(sizes), int(y.max()) + 1), dtype=np.int64)
         np.add.at(counts, (of_row, y.astype(np.int64)), 1)
         return cls(of_row, sizes, counts.argmax(axis=1).astype(np.float64), True)
