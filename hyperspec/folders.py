@@ -9,7 +9,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-_SCRATCH = ".hyperspec-"
+SCRATCH_PREFIX = ".hyperspec-"
 _LOCK = ".scratch-lock"
 _IS_LOCKED = ".scratch-locked"
 _WRITABLE_BY_OTHERS = 0o022
@@ -47,7 +47,7 @@ def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
     """A temporary folder. Its like that a killed process left in the same place are removed first."""
     parent = parent or Path(tempfile.gettempdir())
     _remove_abandoned(parent)
-    with tempfile.TemporaryDirectory(prefix=_SCRATCH, dir=parent, ignore_cleanup_errors=True) as name:
+    with tempfile.TemporaryDirectory(prefix=SCRATCH_PREFIX, dir=parent, ignore_cleanup_errors=True) as name:
         lock = FileLock(Path(name, _LOCK), thread_local=False)
         # The mark comes second, so a folder is never taken for abandoned before its lock is held.
         with suppress(OSError, NotImplementedError):
@@ -61,7 +61,7 @@ def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
 
 def _remove_abandoned(parent: Path) -> None:
     """The system frees a lock when its process ends, however it ends."""
-    for folder in parent.glob(f"{_SCRATCH}*"):
+    for folder in parent.glob(f"{SCRATCH_PREFIX}*"):
         with suppress(OSError, NotImplementedError):
             is_linked = folder.is_symlink() or (folder / _LOCK).is_symlink()
             if not is_linked and is_mine(folder.stat()) and (folder / _IS_LOCKED).is_file():

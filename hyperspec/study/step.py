@@ -79,9 +79,9 @@ class Step:
         return {name: parameters[name].validated(value) for name, value in self.settings.items()}
 
     def build(self, seed: tuple[int, ...]) -> Method:
-        """An unfitted estimator. Its own seed comes from this one and its settings, not its position."""
+        """An unfitted estimator. Its seed comes from this one and its name, so no setting changes it."""
         nested = self._nested_as(lambda step: step.build(seed))
-        return self.method(**self._arguments, **nested, random_state=seed_from(seed, self.identity))
+        return self.method(**self._arguments, **nested, random_state=seed_from(seed, as_json(self.name)))
 
     def describe(self, only: set[str] | None = None) -> str:
         """`savgol(window=11)`."""
