@@ -1,4 +1,6 @@
 import gzip
+import zipfile
+from datetime import datetime
 
 import numpy as np
 import openpyxl
@@ -277,3 +279,37 @@ def test_a_path_may_start_at_home_and_an_unknown_quantity_is_refused(tmp_path, m
         read_spectra("~$table.xlsx")
     with pytest.raises(InputError, match="'absorbance'"):
         read_spectra("~/table.csv", quantity="abs")
+
+
+def test_merged_ids_are_filled_in_a_large_workbook(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["id", "day", *range(400, 800)])
+    for row, values in enumerate(np.random.default_rng(0).uniform(size=(60, 400)).tolist()):
+        book.active.append([f"leaf{row // 3}", datetime(2024, 5, 1), *values])
+    for top in range(2, 62, 3):
+        book.active.merge_cells(f"A{top}:A{top + 2}")
+    hidden = book.create_sheet("old", 0)
+    hidden.append(["id", *range(400, 410)])
+    hidden.sheet_state, book.active = "hidden", 1
+    book.save(tmp_path / "table.xlsx")
+    assert (tmp_path / "table.xlsx").stat().st_size > 200_000
+    spectra = read_spectra(tmp_path / "table.xlsx")
+    assert spectra.ids.tolist() == [f"leaf{row // 3}" for row in range(60)]
+    assert set(spectra.attributes["day"]) == {"2024-05-01"}
+
+
+def test_an_opendocument_sheet_is_read(tmp_path):
+    def cell(value):
+        if isinstance(value, str):
+            return f'<table:table-cell office:value-type="string"><text:p>{value}</text:p></table:table-cell>'
+        return f'<table:table-cell office:value-type="float" office:value="{value}"/>'
+
+    rows = "".join(
+        f"<table:table-row>{''.join(map(cell, cells))}</table:table-row>"
+        for cells in [list(TABLE), *TABLE.to_numpy().tolist()]
+    )
+    with zipfile.ZipFile(tmp_path / "table.ods", "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        archive.writestr("content.xml", f'<table:table table:name="scans">{rows}</table:table>')
+    assert_clean(read_spectra(tmp_path / "table.ods"))
