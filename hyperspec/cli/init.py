@@ -31,6 +31,14 @@ def init(
         str | None,
         typer.Option(metavar="KIND", help="regression or classification, where the column leaves it open."),
     ] = None,
+    not_missing: Annotated[
+        list[float] | None,
+        typer.Option(metavar="NUMBER", help="A target value, such as -1, that is no code for a missing one."),
+    ] = None,
+    replicates: Annotated[
+        str | None,
+        typer.Option(metavar="KIND", help="mean averages the scans of an id; independent seeks no repeats."),
+    ] = None,
     labels: Labels = None,
     quantity: Quantity = None,
     scale: Scale = None,
@@ -57,6 +65,8 @@ def init(
         "id_pattern": id_pattern,
         "group": group,
         "task": task,
+        "not_missing": not_missing or None,
+        "replicates": replicates,
         "labels": labels,
         "quantity": quantity,
         "scale": scale,

@@ -16,6 +16,8 @@ class Target:
     unit: str
     values: Floats
     classes: tuple[str, ...] = ()
+    codes: tuple[int, ...] = ()
+    """Each class's code in a cube's labels, where they have codes."""
 
     @property
     def measured(self) -> Ints:
@@ -28,7 +30,7 @@ class Dataset:
     """Finite spectra, each with a value for at least one target.
 
     Rows with the same entry in `groups` never part: they share the `group` column, an id, a polygon
-    or an identical spectrum. It is None where every row stands alone.
+    or an identical spectrum, or were found to be repeats. It is None where every row stands alone.
     """
 
     spectra: Spectra

@@ -23,17 +23,23 @@ def first_identical(values: Floats) -> Ints:
     return first_alike([hash((row + 0.0).tobytes()) for row in values])
 
 
+def components(count: int, links: Sequence[Ints]) -> Ints:
+    """For each row, the first row that any chain of links reaches. Each link names a row for every row."""
+    ends = np.concatenate(links)
+    graph = sparse.coo_array(
+        (np.ones(len(ends)), (np.resize(np.arange(count), len(ends)), ends)), (count, count)
+    )
+    return first_alike(connected_components(graph, directed=False)[1].tolist())
+
+
 def merged_groups(spectra: Spectra, columns: Sequence[Sequence[str]]) -> tuple[Texts | None, tuple[str, ...]]:
     """One label per row, shared along any chain of equal column values, ids or spectra; and notes."""
     rows = np.arange(len(spectra))
     keys = [[comparable(cell) for cell in column] for column in columns]
     labels = keys[0] if keys else spectra.ids.tolist()
     by_id, by_spectrum = first_alike(spectra.ids.tolist()), first_identical(spectra.values)
-    links = np.concatenate([by_id, by_spectrum, *(first_alike(list(map(folded, key))) for key in keys)])
-    graph = sparse.coo_array(
-        (np.ones(len(links)), (np.resize(rows, len(links)), links)), shape=(len(rows), len(rows))
-    )
-    count, component = connected_components(graph, directed=False)
+    component = components(len(rows), [by_id, by_spectrum, *(first_alike([*map(folded, k)]) for k in keys)])
+    count = int((component == rows).sum())
     notes = []
     if shared := len(np.unique(by_id[by_id != rows])):
         notes.append(f"Repeated scans of {counted(shared, 'sample')} stay together in every split.")
@@ -44,4 +50,4 @@ def merged_groups(spectra: Spectra, columns: Sequence[Sequence[str]]) -> tuple[T
         return None, tuple(notes)
     if columns and count < (named := len(set(map(folded, labels)))):
         notes.append(f"Shared ids or identical spectra join the {named:,} groups into {count:,}.")
-    return np.array(labels, dtype=np.str_)[first_alike(component.tolist())], tuple(notes)
+    return np.array(labels, dtype=np.str_)[component], tuple(notes)

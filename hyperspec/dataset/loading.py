@@ -8,17 +8,26 @@ from hyperspec.arrays import Bools, Ints
 from hyperspec.dataset.bands import plan_bands
 from hyperspec.dataset.dataset import Dataset, Target
 from hyperspec.dataset.groups import first_alike, merged_groups
-from hyperspec.dataset.replicates import averaged
+from hyperspec.dataset.repeats import found_groups
+from hyperspec.dataset.replicates import averaged, disagreeing_scans
 from hyperspec.dataset.rows import chosen_rows, column_of
 from hyperspec.dataset.section import DatasetSection
-from hyperspec.dataset.soundness import on_another_scale, require_complete, require_one_scale
+from hyperspec.dataset.soundness import (
+    on_another_scale,
+    reference_scans,
+    require_complete,
+    require_one_scale,
+    without_scans,
+)
 from hyperspec.dataset.sources import Source, open_source
 from hyperspec.dataset.targets import (
     Task,
     read_targets,
+    require_no_codes,
     require_variation,
     shared_task,
     target_names,
+    task_of,
     units_of,
 )
 from hyperspec.errors import SettingError, counted, listing
@@ -40,9 +49,23 @@ def load_dataset(section: DatasetSection, reach: int = 0) -> Dataset:
     chosen = _described(source.spectra, rows)
     stored_task = source.task if set(names) <= set(source.units) else None
     task = section.task or stored_task or shared_task(chosen.attributes, names)
-    usable, notes = _usable(chosen, read_targets(chosen, names, units, task), section)
+    targets = read_targets(chosen, names, units, task)
+    # What a run has stored is never judged again, so that it opens as it was under any later rule.
+    is_settled = source.is_stored and set(names) <= set(source.units)
+    is_searched = not is_settled and source.spectra.pixels is None
+    for target in () if is_settled else targets:
+        require_no_codes(target, chosen.ids, section.not_missing)
+    usable, notes = _usable(chosen, targets, section)
     rows = rows[usable]
-    spectra = _cut(source, rows, section).noting(*notes)
+    spectra = _cut(source, rows, section).noting(*notes, *_task_notes(section, targets, stored_task))
+    if is_searched:
+        references = _references(spectra, read_targets(spectra, names, units, task))
+        spectra, rows = without_scans(spectra, references), rows[~references]
+    require_complete(spectra)
+    if source.scale_is_open:
+        require_one_scale(spectra, on_another_scale(source.spectra.values)[rows])
+    if is_searched:
+        spectra = spectra.noting(*disagreeing_scans(spectra))
     grouping = [
         column_of(spectra.attributes, name, "group") for name in (section.group, source.group) if name
     ]
@@ -55,16 +78,36 @@ def load_dataset(section: DatasetSection, reach: int = 0) -> Dataset:
     # The spectra as read are let go here, so that averaging never makes a third copy.
     del source, chosen
     if section.replicates == "mean":
-        scans = spectra.ids
+        scans = spectra.ids.tolist()
         spectra = _averaged(spectra, names, task, section.group)
         if groups is not None:
-            groups = groups[np.unique(first_alike(scans.tolist()))]
+            groups = groups[first_alike(scans + spectra.ids.tolist())[len(scans) :]]
             groups = groups if grouping or len(set(groups)) < len(groups) else None
         notes = tuple(note for note in notes if not note.startswith("Repeated"))
     targets = read_targets(spectra, names, units, task)
     for target in targets:
         require_variation(target)
+    if is_searched and section.replicates != "independent":
+        groups, found = found_groups(spectra, targets, groups)
+        notes = (*notes, *found)
     return Dataset(spectra.noting(*_origin_notes(spectra), *notes), targets, groups)
+
+
+def _task_notes(section: DatasetSection, targets: tuple[Target, ...], stored: Task | None) -> list[str]:
+    return [
+        f"The numbers in '{target.name}' are read as classes. If they are amounts, set task: regression."
+        for target in targets
+        if target.classes and not (section.task or stored) and task_of(target.classes) == "regression"
+    ]
+
+
+def _references(spectra: Spectra, targets: tuple[Target, ...]) -> Bools:
+    """White and dark scans, but for those that make up a class: a panel or a shadow is then meant."""
+    references = reference_scans(spectra, np.zeros(len(spectra), dtype=np.int64))
+    for target in targets:
+        if target.classes:
+            references &= np.isin(target.values, target.values[~references]) | np.isnan(target.values)
+    return references
 
 
 def _origin_notes(spectra: Spectra) -> list[str]:
@@ -109,7 +152,7 @@ def _usable(
 
 
 def _cut(source: Source, rows: Ints, section: DatasetSection) -> Spectra:
-    """The final rows and bands, checked."""
+    """The final rows and bands."""
     whole = source.spectra
     bands = (
         section.model_copy(update={"range": None, "drop_ranges": [], "resample": None})
@@ -122,9 +165,6 @@ def _cut(source: Source, rows: Ints, section: DatasetSection) -> Spectra:
     spectra = replace(_described(whole, rows), values=values, wavelengths=plan.wavelengths)
     if spectra.windows is not None and not same_bands:
         spectra = replace(spectra, windows=replace(spectra.windows, pool=plan.apply(spectra.windows.pool)))
-    require_complete(spectra)
-    if source.scale_is_open:
-        require_one_scale(spectra, on_another_scale(whole.values)[rows])
     return spectra
 
 

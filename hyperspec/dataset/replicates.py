@@ -1,6 +1,7 @@
 """Repeated scans of a sample, averaged into one row."""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -8,9 +9,61 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from hyperspec.arrays import Ints
+from hyperspec.dataset.likeness import binned
+from hyperspec.dataset.soundness import reference_scans, scan_names, without_scans
 from hyperspec.errors import SettingError, counted, listing
 from hyperspec.readers.cells import comparable, number
 from hyperspec.spectra import Spectra
+
+_OCCASION = re.compile(
+    r"(?<![a-z])(date|day|doy|da[pst]|week|month|year|season|stage|visit|harvest|campaign|flight|time ?point"
+    r"|treatment|trt|dose|depth|site|variety|cultivar|genotype|species)s?(?![a-z])"
+)
+_REPLICATE = re.compile(
+    r"(?<![a-z])(rep[a-z]*|dup[a-z]*|scan|reading|run|aliquot|subsample|vial|tube|leaf|file|folder|position"
+    r"|spot|side|operator|analyst|note|comment|remark)s?(?![a-z])"
+)
+_DATE = re.compile(r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d")
+_CLOCK = re.compile(r"[T ]?\d\d?:\d\d.*")
+
+
+def occasion_column(table: pd.DataFrame, sample: Ints, ignored: Sequence[str]) -> str | None:
+    """A column that parts the rows of one id into dates, treatments or the like, which are no replicates."""
+    found = []
+    for name in table.columns.difference(ignored, sort=False):
+        cells = table[name].map({cell: comparable(_CLOCK.sub("", cell)) or None for cell in set(table[name])})
+        kinds = cells.groupby(sample).nunique()
+        if kinds.max() < 2:
+            continue
+        title = re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", name).casefold()
+        levels = cells.dropna().unique()
+        if _OCCASION.search(title) or all(map(_DATE.fullmatch, levels)):
+            return str(name)
+        # The same few words under most ids are a factor of the design, unlike the counters 1, 2 or a, b.
+        is_crossed = len(levels) <= cells.count() / 2 and (kinds == len(levels)).mean() > 0.7
+        are_words = title == "time" or any(len(cell) > 1 and number(cell) is None for cell in levels)
+        if is_crossed and are_words and not _REPLICATE.search(title):
+            found.append(str(name))
+    return next(iter(found), None)
+
+
+def disagreeing_scans(spectra: Spectra) -> list[str]:
+    """A note on scans that lie far from the others of their id, by the measure of all ids."""
+    sample = pd.factorize(spectra.ids)[0]
+    repeated = np.bincount(sample)[sample] > 1
+    if len(set(sample[repeated])) < 3:
+        return []
+    values = pd.DataFrame(binned(spectra.values))
+    off = np.linalg.norm(values - values.groupby(sample).transform("median"), axis=1)
+    between = np.median(np.linalg.norm(values - values.median(), axis=1))
+    odd = off > max(5 * np.quantile(off[repeated], 0.75), between / 2)
+    if not odd.any():
+        return []
+    return [
+        f"Unlike the other scans of their sample, but kept: {listing(scan_names(spectra, odd), 12)}. "
+        "Check their ids, or leave them out with drop."
+    ]
 
 
 def mean_cell(cells: Sequence[str]) -> str:
@@ -24,10 +77,17 @@ def mean_cell(cells: Sequence[str]) -> str:
 
 
 def averaged(spectra: Spectra, measured: Sequence[str], labels: Sequence[str]) -> Spectra:
-    """One row per id. `measured` columns are averaged, and `labels` must agree."""
+    """One row per id. `measured` columns are averaged, and `labels` must agree.
+
+    Each result depends on the scans of its own id alone.
+    """
+    spectra = without_scans(spectra, reference_scans(spectra, pd.factorize(spectra.ids)[0]))
     sample, ids = pd.factorize(spectra.ids)
     if len(ids) == len(spectra):
         return spectra
+    occasion = occasion_column(spectra.attributes, sample, [*measured, *labels])
+    if occasion:
+        _require_one_value(spectra, sample, measured, occasion)
     sizes = np.bincount(sample)
     members = np.split(np.argsort(sample, kind="stable"), np.cumsum(sizes)[:-1])
     columns: dict[str, list[str]] = {}
@@ -56,4 +116,23 @@ def averaged(spectra: Spectra, measured: Sequence[str], labels: Sequence[str]) -
         pixels=None,
         windows=None,
     )
-    return result.noting(f"Averaged {counted(len(spectra), 'scan')} into {counted(len(ids), 'sample')}.")
+    across = f", although their {occasion} differs" if occasion else ""
+    return result.noting(
+        f"Averaged {counted(len(spectra), 'scan')} into {counted(len(ids), 'sample')}{across}."
+    )
+
+
+def _require_one_value(spectra: Spectra, sample: Ints, measured: Sequence[str], occasion: str) -> None:
+    """Scans of several days may share one lab value. With a value for each day, they are several samples."""
+    cells = spectra.attributes[[*measured, occasion]].map(lambda cell: comparable(cell) or None)
+    varies = cells.groupby(sample).transform("nunique") > 1
+    for name in measured:
+        if (mixed := (varies[name] & varies[occasion]).to_numpy()).any():
+            own = sample == sample[mixed][0]
+            raise SettingError(
+                f"The rows of '{spectra.ids[own][0]}' are no replicates: they differ in {name}, and column "
+                f"'{occasion}' tells them apart ({listing(cells[occasion][own].dropna().unique(), 4)}). "
+                "Remove replicates: mean, which keeps them as rows on one side of each split, "
+                f"or give each {occasion} its own id.",
+                "replicates",
+            )

@@ -34,7 +34,7 @@ class DatasetSection(Section):
     target: str | Annotated[list[str], Field(min_length=1)] | None = None
     """The column to predict, or several. A cube's labels supply it."""
     task: Literal["regression", "classification"] | None = None
-    """By default numbers mean regression and text means classes."""
+    """By default text, or whole numbers under a title such as `class`, mean classes."""
     unit: str | dict[str, str] | None = None
     """The target's unit for tables and axes; a mapping for several targets."""
     id: str | None = None
@@ -59,8 +59,10 @@ class DatasetSection(Section):
     """A table of lab values to join by sample id."""
     id_pattern: Annotated[str, Field(max_length=200)] | None = None
     """A pattern that finds the sample id in a file name."""
-    replicates: Literal["group", "mean"] = "group"
-    """Keep rows that share an id together, or average them."""
+    replicates: Literal["group", "mean", "independent"] = "group"
+    """Keep a sample's rows together; also average those of one id; or never look for repeats."""
+    not_missing: list[float] = Field(default=[], examples=[[-1]])
+    """Target values that look like a code for a missing one, but are measurements."""
     splice: bool = False
     """Correct the steps between detectors."""
     labels: Path | Labels | None = Field(

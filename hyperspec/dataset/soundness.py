@@ -1,8 +1,9 @@
 """Faults in spectra that would spoil a study without showing."""
 
 import numpy as np
+import pandas as pd
 
-from hyperspec.arrays import Bools, Floats
+from hyperspec.arrays import Bools, Floats, Ints
 from hyperspec.errors import SettingError, counted, listing
 from hyperspec.readers.scale import AMBIGUOUS_UP_TO, FRACTION_UP_TO, brightness
 from hyperspec.spectra import Spectra
@@ -31,6 +32,51 @@ def require_complete(spectra: Spectra) -> None:
             f"Leave out {elsewhere}those samples with drop: {{{column}: [...]}}.",
             "path",
         )
+
+
+def white_and_dark(values: Floats) -> tuple[Bools, Bools]:
+    """The rows that are near 1 throughout, and those that are near 0."""
+    thinned = _thinned(values)
+    present = np.isfinite(thinned).sum(axis=1)
+    white = (np.abs(thinned - 1) < 0.12).sum(axis=1) > 0.8 * present
+    return white, (np.abs(thinned) < 0.002).sum(axis=1) > 0.9 * present
+
+
+def reference_scans(spectra: Spectra, company: Ints) -> Bools:
+    """Scans of the white reference, and dark ones, among the rows with the same entry in `company`.
+
+    Snow is near 1 and water near 0 too, so such a scan must also be unlike the rest of its company.
+    """
+    white, dark = white_and_dark(spectra.values)
+    if spectra.quantity not in ("reflectance", "absorbance") or not (white | dark).any():
+        return np.zeros(len(spectra), dtype=bool)
+    white &= spectra.quantity == "reflectance"
+    levels = pd.DataFrame(np.abs(_thinned(spectra.values))).median(axis=1)
+    rest = levels.mask(white | dark).groupby(company)
+    brightest, darkest = (rest.transform("quantile", share).to_numpy() for share in (0.9, 0.1))
+    return np.asarray((white & (brightest < levels.to_numpy() - 0.15)) | (dark & (darkest > 0.01)))
+
+
+def without_scans(spectra: Spectra, references: Bools) -> Spectra:
+    if not references.any():
+        return spectra
+    return spectra.take(np.flatnonzero(~references)).noting(
+        f"Left out {counted(int(references.sum()), 'scan')} of a white reference or of darkness, "
+        f"flat at 1 or 0 unlike the rest: {listing(scan_names(spectra, references), 12)}."
+    )
+
+
+def scan_names(spectra: Spectra, rows: Bools) -> list[str]:
+    """Where scans share an id, their files or their turns tell them apart."""
+    ids = pd.Series(spectra.ids)
+    own = spectra.attributes.get("file", spectra.attributes.get("scan"))
+    turns = "scan " + (ids.groupby(ids).cumcount() + 1).astype(str) if own is None else own
+    names = ids.mask(ids.duplicated(keep=False), ids + " (" + turns.to_numpy() + ")")
+    return list(names[rows])
+
+
+def _thinned(values: Floats) -> Floats:
+    return values[:, :: max(1, values.shape[1] // 100)]
 
 
 def on_another_scale(values: Floats) -> Bools:

@@ -24,6 +24,7 @@ class Source:
 
     `units` has the targets that it supplies. `group` is a column that it groups by, and `groups`
     are groups that were already merged. With `is_cut`, the section's bands are already chosen.
+    With `is_stored`, a run has settled the rows, the groups and the targets in `units`.
     """
 
     spectra: Spectra
@@ -33,6 +34,7 @@ class Source:
     groups: Texts | None = None
     is_cut: bool = False
     scale_is_open: bool = False
+    is_stored: bool = False
 
 
 def open_source(section: DatasetSection, reach: int = 0) -> Source:
@@ -55,7 +57,7 @@ def open_source(section: DatasetSection, reach: int = 0) -> Source:
         spectra = replace(stored.spectra, quantity=section.quantity or stored.spectra.quantity)
         units = {target.name: target.unit for target in stored.targets}
         task: Task = "classification" if stored.targets[0].classes else "regression"
-        return Source(_with_traits(spectra, section), units, task, groups=stored.groups)
+        return Source(_with_traits(spectra, section), units, task, groups=stored.groups, is_stored=True)
     spectra = read_spectra(
         section.path, quantity=section.quantity, scale=section.scale, splice=section.splice
     )

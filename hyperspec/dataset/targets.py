@@ -14,11 +14,17 @@ from hyperspec.dataset.rows import column_of
 from hyperspec.dataset.section import DatasetSection
 from hyperspec.errors import SettingError, counted, listing, suggestion
 from hyperspec.readers.cells import EITHER_MARK, comparable, folded, natural_order, number
+from hyperspec.readers.missing_codes import codes_among
 from hyperspec.spectra import Spectra
 
 Task: TypeAlias = Literal["regression", "classification"]
 
-_FILL_VALUES = (-999.0, -9999.0, -99999.0, -999.9, -9999.9)
+CLASS_COLUMNS = (
+    *("class", "classname", "class_name", "label", "category", "classvalue", "class_id", "code"),
+    *("classes", "species", "variety", "cultivar", "genotype", "type", "group", "treatment", "site"),
+)
+"""The titles of columns that hold classes, the likeliest first."""
+_MOST_CODED_CLASSES = 100
 _MEASUREMENT = re.compile(r"[<>≤≥~$€£]?\s*[-+−]?(\d*[.,])?\d+\s*(%|\*+|\s[^\d\s]\S*)?")
 
 
@@ -29,18 +35,29 @@ def target_names(section: DatasetSection) -> list[str]:
     return names
 
 
-def task_of(cells: Sequence[str]) -> Task:
+def names_classes(title: str) -> bool:
+    """`class`, `Species code` and `cropType`, but not `species_richness`."""
+    words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", title).casefold())
+    if len(words) > 1 and words[-1] in ("id", "no", "nr", "number"):
+        words.pop()
+    return bool(words) and words[-1] in CLASS_COLUMNS
+
+
+def task_of(cells: Sequence[str], title: str = "") -> Task:
     """Numbers with a few stray words are still numbers, so that the strays are refused by name."""
     filled = [cell for cell in cells if (value := number(cell)) is None or not math.isnan(value)]
     distinct = set(filled)
     numbers = {cell for cell in distinct if number(cell) is not None}
+    are_few = names_classes(title) and len(distinct) <= min(_MOST_CODED_CLASSES, len(filled) / 2)
+    if are_few and all(comparable(cell).removeprefix("-").isdecimal() for cell in numbers):
+        return "classification"
     nearly = {cell for cell in distinct if _MEASUREMENT.fullmatch(cell)} | numbers
     mostly = sum(cell in numbers for cell in filled) >= len(filled) / 2
     return "regression" if mostly or len(nearly) > max(5, len(distinct) / 2) else "classification"
 
 
 def shared_task(attributes: pd.DataFrame, names: Sequence[str]) -> Task:
-    tasks = {task_of(column_of(attributes, name, "target")): name for name in names}
+    tasks = {task_of(column_of(attributes, name, "target"), name): name for name in names}
     if len(tasks) > 1:
         raise SettingError(
             f"'{tasks['regression']}' holds numbers and '{tasks['classification']}' classes. "
@@ -97,8 +114,7 @@ def _numbers(name: str, cells: Sequence[str], ids: Texts) -> Floats:
             f"Column '{name}' must hold numbers, but has {_shown(stray, cells, ids)}. {remedy}", "target"
         )
     values = np.array(parsed, dtype=np.float64)
-    fill = np.isin(values, _FILL_VALUES)
-    impossible = (np.abs(values) > 1e100) | (fill & ~((values < -100) & ~fill).any())
+    impossible = np.abs(values) > 1e100
     if impossible.any():
         raise SettingError(
             f"Column '{name}' has {_shown(np.flatnonzero(impossible).tolist(), cells, ids)}, which is no "
@@ -106,6 +122,30 @@ def _numbers(name: str, cells: Sequence[str], ids: Texts) -> Floats:
             "target",
         )
     return values
+
+
+def require_no_codes(target: Target, ids: Texts, real: Sequence[float]) -> None:
+    """`real` are values that only look like a code for a missing one."""
+    if target.classes:
+        labels = np.array([number(label) for label in target.classes], dtype=np.float64)
+        values = np.append(labels, np.nan)[np.nan_to_num(target.values, nan=-1).astype(np.int64)]
+        # Among class codes, -1 and 99 are as often classes of their own.
+        real = [*real, -1, -9, 99]
+    else:
+        values = target.values
+    if codes := [code for code in codes_among(values) if code not in real]:
+        rows = np.flatnonzero(np.isin(values, codes))
+        rest = values[np.isfinite(values) & ~np.isin(values, codes)]
+        shown, listed = (
+            _shown(rows.tolist(), [f"{value:g}" for value in values], ids),
+            listing(f"{c:g}" for c in codes),
+        )
+        raise SettingError(
+            f"Column '{target.name}' has {shown}, which looks like a code for a missing value: the rest lie "
+            f"between {rest.min():g} and {rest.max():g}. Empty such cells, or leave the rows out with "
+            f"drop: {{{target.name}: [{listed}]}}. If they are measurements, set not_missing: [{listed}].",
+            "target",
+        )
 
 
 def _shown(rows: list[int], cells: Sequence[str], ids: Texts) -> str:

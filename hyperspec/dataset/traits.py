@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from hyperspec.arrays import Ints
-from hyperspec.dataset.replicates import mean_cell
-from hyperspec.dataset.rows import column_of
+from hyperspec.dataset.replicates import mean_cell, occasion_column
+from hyperspec.dataset.rows import column_of, rows_matching
 from hyperspec.dataset.sample_ids import fitting_patterns, lacks_ids, matched
 from hyperspec.dataset.section import DatasetSection
 from hyperspec.dataset.targets import target_names
@@ -64,6 +65,7 @@ def join_traits(spectra: Spectra, section: DatasetSection, path: Path) -> Spectr
             "traits",
         )
     column = _id_column(spectra, id_candidates(table, section.id, targets), section.id_pattern, path)
+    table = _kept(table, column, section)
     listed = column_of(table, column, "id")
     rows = matched(spectra.ids.tolist(), listed)
     used = [name for name in (*targets, section.group) if name]
@@ -73,6 +75,17 @@ def join_traits(spectra: Spectra, section: DatasetSection, path: Path) -> Spectr
         lab = lab.drop(columns=column)
     attributes = _side_by_side(spectra, lab, used, path)
     return replace(spectra, attributes=attributes).noting(*notes, *_unmatched(spectra, listed, rows, path))
+
+
+def _kept(table: pd.DataFrame, column: str, section: DatasetSection) -> pd.DataFrame:
+    """`keep` chooses among the rows of one id, such as its dates, before they are joined."""
+    for name, values in section.keep.items():
+        if name in table and (table.groupby(column)[name].nunique().drop("", errors="ignore") > 1).any():
+            try:
+                table = table[rows_matching(table, name, values)].reset_index(drop=True)
+            except InputError as error:
+                raise SettingError(str(error), "keep", name) from None
+    return table
 
 
 def _id_column(spectra: Spectra, candidates: dict[str, list[str]], pattern: str | None, path: Path) -> str:
@@ -111,7 +124,10 @@ def _one_row_per_id(
     for row, name in enumerate(listed):
         repeats.setdefault(comparable(name), []).append(row)
     joined, cells = set(rows.tolist()), table.to_numpy(copy=True)
-    for first, *others in (same for same in repeats.values() if len(same) > 1 and same[0] in joined):
+    merging = [same for same in repeats.values() if len(same) > 1 and same[0] in joined]
+    if merging:
+        _require_replicates(table, listed, merging, used, path)
+    for first, *others in merging:
         for position, name in enumerate(table):
             filled = [cell for cell in cells[[first, *others], position] if cell]
             agreed = len(set(map(comparable, filled))) <= 1
@@ -121,10 +137,28 @@ def _one_row_per_id(
                     f"{path.name} lists '{listed[first]}' {len(others) + 1} times, "
                     f"with {name} {listing(filled, 4)}. "
                     f"Keep one row per sample"
-                    f"{'' if average else ', or set replicates: mean to average numbers'}.",
+                    f"{'' if average else ', or set replicates: mean if these are repeated analyses'}.",
                     "traits",
                 )
     return pd.DataFrame(cells, columns=table.columns, dtype=object)
+
+
+def _require_replicates(
+    table: pd.DataFrame, listed: list[str], merging: list[list[int]], used: list[str], path: Path
+) -> None:
+    sample = np.repeat(np.arange(len(merging)), [len(same) for same in merging])
+    occasion = occasion_column(table.iloc[np.concatenate(merging)], sample, used)
+    for same in merging if occasion else ():
+        cells = {name: [*filter(None, table[name].iloc[same])] for name in (occasion, *used) if name in table}
+        differing = [name for name, filled in cells.items() if len(set(map(comparable, filled))) > 1]
+        if occasion in differing and len(differing) > 1:
+            raise SettingError(
+                f"{path.name} lists '{listed[same[0]]}' {len(same)} times with different {differing[1]}, and "
+                f"column '{occasion}' tells the rows apart ({listing(cells[occasion], 4)}), so they are no "
+                f"replicates. Choose one with keep: {{{occasion}: '{cells[occasion][0]}'}}, or give each "
+                f"{occasion} its own id in both the spectra and {path.name}.",
+                "traits",
+            )
 
 
 def _side_by_side(spectra: Spectra, lab: pd.DataFrame, used: list[str], path: Path) -> pd.DataFrame:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from hyperspec.dataset.repeats import FOUND, OVERRULE
 from hyperspec.errors import counted
 from hyperspec.report.labels import span, with_unit
 from hyperspec.report.outcome import Outcome
@@ -33,6 +34,14 @@ def data_sentences(run: Run) -> Iterator[str]:
         yield "Steps between detectors were corrected."
     if source.get("replicates") == "mean":
         yield "Replicates of a sample were averaged."
+    if source.get("replicates") == "independent":
+        yield "Rows with different ids were declared separate samples, and no repeats were looked for."
+    for note in run.manifest.notes:
+        if note.startswith(FOUND):
+            found = note.removeprefix(f"{FOUND}: ").removesuffix(OVERRULE)
+            yield f"Repeats of one sample were kept together: {found}"
+        elif note.startswith("Left out") and "white reference" in note:
+            yield "Scans of the white reference and dark scans were left out."
     names = []
     for target in run.manifest.targets:
         known = np.count_nonzero(~np.isnan(run.measured(target.name)))
@@ -80,7 +89,11 @@ def split_sentences(outcome: Outcome, cite: Callable[[str], str]) -> Iterator[st
 
 def _kind_of(groups: pd.Series, run: Run) -> str:
     """A `blocks` split deals whole polygons where there are any, which only the groups' names tell."""
-    for start, kind in (("polygon ", "polygons"), ("block ", "spatial blocks")):
+    for start, kind in (
+        ("polygon ", "polygons"),
+        ("block ", "spatial blocks"),
+        ("patch ", "connected patches of labelled pixels"),
+    ):
         if run.manifest.data.is_cube and groups.str.startswith(start).all():
             return kind
     return with_unit("groups", run.manifest.data.source.get("group") or "")

@@ -1,10 +1,10 @@
 """The `dataset` section of a first study: what the user said, and what the data make plain."""
 
-import re
 from dataclasses import dataclass, field
 
 import numpy as np
 
+from hyperspec.dataset.repeats import ID_TITLE, UNIT_TITLE
 from hyperspec.dataset.sample_ids import fitting_patterns, lacks_ids, with_pattern
 from hyperspec.dataset.section import DatasetSection
 from hyperspec.dataset.soundness import holes
@@ -18,12 +18,6 @@ from hyperspec.readers.formats import identified, read_spectra, require_path
 from hyperspec.readers.splice import find_seams
 from hyperspec.spectra import Spectra
 
-_GROUP_TITLE = re.compile(
-    r"(tree|plant|pot|plot|individual|specimen|leaf)[ _.]?(id|no|nr|number)?", re.IGNORECASE
-)
-_ID_TITLE = re.compile(
-    r"(.*[ _.])?(id|name|code|label)|(sample|leaf|file|scan|spectrum).{0,8}", re.IGNORECASE
-)
 _FEWEST_GROUPS = 5
 _SHORTEST_STRETCH = 15
 
@@ -52,7 +46,7 @@ def propose_dataset(given: DatasetSection) -> Proposal:
     _avoid_bad_values(proposal, spectra)
     if len(set(spectra.ids.tolist())) < len(spectra):
         proposal.hints.append(("replicates: mean", "average a sample's scans; by default they stay together"))
-    if not given.splice and find_seams(spectra.values, spectra.wavelengths):
+    if not given.splice and find_seams(spectra.values, spectra.wavelengths, spectra.quantity == "absorbance"):
         proposal.hints.append(("splice: true", "correct the steps between detectors"))
     return proposal
 
@@ -70,7 +64,7 @@ def _find_ids(proposal: Proposal) -> None:
         named = [
             name
             for name in own
-            if name and _ID_TITLE.fullmatch(name) and spectra.attributes[name].nunique() > len(spectra) / 20
+            if name and ID_TITLE.fullmatch(name) and spectra.attributes[name].nunique() > len(spectra) / 20
         ]
         if len(named) == 1:
             proposal.set("id", named[0], "names the samples; rows that share it stay together")
@@ -83,7 +77,7 @@ def _find_ids(proposal: Proposal) -> None:
         name
         for name in own[:30]
         if not name
-        or _ID_TITLE.fullmatch(name)
+        or ID_TITLE.fullmatch(name)
         or task_of(spectra.attributes[name].tolist()) == "classification"
     ]
     fits = [
@@ -130,7 +124,7 @@ def _find_group(proposal: Proposal, spectra: Spectra) -> None:
     usual = [
         name
         for name in repeated
-        if _GROUP_TITLE.fullmatch(name) and (spectra.attributes[name] != "").mean() > 0.9
+        if UNIT_TITLE.fullmatch(name) and (spectra.attributes[name] != "").mean() > 0.9
     ]
     if usual:
         proposal.set(

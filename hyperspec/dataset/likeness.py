@@ -1,0 +1,52 @@
+"""Which spectra are most alike in shape, whatever their brightness."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hyperspec.arrays import Floats, Ints
+
+_BINS = 40
+_NEIGHBOURS = 40
+_BLOCK_ROWS = 500
+_REACH_ROWS = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class Neighbours:
+    """For each row, the nearest other rows and their distances, nearest first."""
+
+    rows: Ints
+    distances: Floats
+
+
+def binned(values: Floats) -> Floats:
+    """Means over a few wide bands, in which the noise of a single scan counts for little."""
+    edges = np.unique(np.linspace(0, values.shape[1], _BINS + 1).astype(np.int64))
+    return np.asarray(np.add.reduceat(values, edges[:-1], axis=1) / np.diff(edges))
+
+
+def shapes(values: Floats) -> Floats:
+    """Wide bands after SNV."""
+    coarse = binned(values)
+    spread = coarse.std(axis=1, keepdims=True)
+    return np.asarray((coarse - coarse.mean(axis=1, keepdims=True)) / np.where(spread > 0, spread, 1))
+
+
+def nearest(points: Floats) -> Neighbours:
+    """Exact up to a thousand rows. Beyond, a row is compared with those beside it on the main axis."""
+    points = points - points.mean(axis=0)
+    order = np.argsort(points @ np.linalg.eigh(points.T @ points)[1][:, -1], kind="stable")
+    points, count = points[order], min(_NEIGHBOURS, len(points) - 1)
+    lengths = (points**2).sum(axis=1)
+    rows, distances = np.empty((len(points), count), dtype=np.int64), np.empty((len(points), count))
+    for start in range(0, len(points), _BLOCK_ROWS):
+        block = slice(start, start + _BLOCK_ROWS)
+        near = slice(max(0, start - _REACH_ROWS), block.stop + _REACH_ROWS)
+        squares = lengths[block, np.newaxis] + lengths[near] - 2 * points[block] @ points[near].T
+        np.fill_diagonal(squares[:, start - near.start :], np.inf)
+        best = np.argpartition(squares, count - 1, axis=1)[:, :count]
+        best = np.take_along_axis(best, np.take_along_axis(squares, best, axis=1).argsort(axis=1), axis=1)
+        rows[order[block]] = order[near][best]
+        distances[order[block]] = np.sqrt(np.take_along_axis(squares, best, axis=1).clip(1e-14))
+    return Neighbours(rows, distances)
