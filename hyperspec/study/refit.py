@@ -21,6 +21,7 @@ from hyperspec.study.cache import Cache, cache_directory
 from hyperspec.study.controls import BASELINE, baseline_steps
 from hyperspec.study.executor import Executor, Resources, chain_of, restore
 from hyperspec.study.experiment import Planner
+from hyperspec.study.first_release import as_validated
 from hyperspec.study.provenance import STORED_SPECTRA
 from hyperspec.study.step import Steps
 from hyperspec.study.study import Study, read_study
@@ -105,7 +106,7 @@ class StoredStudy:
 
     def _steps(self, cell: str) -> Steps:
         if self._is_baseline(cell):
-            return baseline_steps()
+            return as_validated(baseline_steps(), self.run.manifest)
         cells = {known.name: known for known in self.study.grid.cells}
         if cell not in cells:
             known = [*cells, *[BASELINE] * (BASELINE in self.study.controls)]
@@ -113,7 +114,7 @@ class StoredStudy:
         for failure in self.run.manifest.failed:
             if (failure.target, failure.cell) == (self.target.name, cell):
                 raise InputError(f"The cell {cell} failed, so it has no model. {failure.reason}")
-        return cells[cell].steps
+        return as_validated(cells[cell].steps, self.run.manifest)
 
     def _choices(self, cell: str) -> list[list[Any]]:
         path = self.run.path / "choices.json"
