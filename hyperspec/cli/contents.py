@@ -14,6 +14,7 @@ from hyperspec.evaluation.inspection import band_findings, findings
 from hyperspec.matrix import Quantity
 from hyperspec.readers.cells import number
 from hyperspec.readers.cube import Cube
+from hyperspec.readers.illumination import LOOK_LIKE
 from hyperspec.spectra import Spectra
 from hyperspec.wavelengths import coverage, gaps
 
@@ -82,7 +83,8 @@ def _printable(cell: str) -> str:
 
 def _show_remarks(notes: tuple[str, ...], problems: list[str]) -> None:
     console = results()
-    if notes:
+    problems = [*(note for note in notes if note.startswith(LOOK_LIKE)), *problems]
+    if notes := tuple(note for note in notes if note not in problems):
         console.print()
         show_notes(notes)
     console.print("\nWorth a look" if problems else "\nNothing looks wrong.", style="bold")

@@ -10,7 +10,7 @@ from hyperspec.compiled import kernel
 from hyperspec.dataset.bands import BandPlan
 from hyperspec.matrix import Windows
 from hyperspec.readers.cube import Cube
-from hyperspec.readers.raster import Box
+from hyperspec.readers.raster import LARGEST_VALUE, Box
 
 TILE_BYTES = 1 << 25
 _FEWEST_TILE_PIXELS, _MOST_TILE_PIXELS = 1 << 11, 1 << 19
@@ -146,7 +146,7 @@ def _scaled(
             missing = lit = 0
             for band in range(len(stored)):
                 value = np.float64(turned[at, band])
-                missing += (value == nodata) | (value - value != 0)
+                missing += (value == nodata) | (not abs(value) < LARGEST_VALUE)
                 lit += value != 0
                 values[kept, band] = value * gains[band] + offsets[band]
             valid[start + at] = shown[some[at]] and missing == 0 and (lit > 0 or not np.isnan(nodata))

@@ -13,7 +13,7 @@ from hyperspec.arrays import Array, Floats
 from hyperspec.errors import InputError, listing, require_extra
 from hyperspec.readers.cells import comparable, number, text_columns, tidied
 from hyperspec.readers.delimited import sheet_of, text_lines
-from hyperspec.readers.gdal import gdal
+from hyperspec.readers.gdal import gdal, reprojected
 from hyperspec.readers.raster import Raster, mapped
 
 LONGITUDE_LATITUDE = "EPSG:4326"
@@ -46,13 +46,11 @@ class Areas:
     def on_grid_of(self, raster: Raster) -> Array:
         """The geometries in pixels, as (column, row) from the image's corner."""
         import shapely
-        from rasterio._err import CPLE_BaseError
-        from rasterio.warp import transform
 
         def to_pixels(points: Floats) -> Floats:
             x, y = points.T
             if self.crs is not None and raster.is_georeferenced:
-                x, y = np.array(transform(self.crs, raster.crs, x, y))
+                x, y = reprojected(self.crs, raster.crs, x, y)
             return np.column_stack(mapped(~raster.transform, x, y))
 
         if self.crs == PIXELS:
@@ -60,7 +58,7 @@ class Areas:
         try:
             with gdal():
                 return np.asarray(shapely.transform(self.geometries, to_pixels))
-        except (CPLE_BaseError, ValueError):
+        except ValueError:
             raise InputError(
                 f"the coordinates cannot be taken from {str(self.crs)[:40]} to the cube's system. "
                 "Export the areas again with the system that they are in."
@@ -74,8 +72,33 @@ def holds_areas(path: Path) -> bool:
 def read_areas(path: Path, cube: Raster) -> Areas:
     require_extra("imaging", "shapely", f"Reading {path.name}")
     if path.suffix.lower() in _SIGNATURES:
-        return _layer(path)
-    return _geojson(path) if path.suffix.lower().endswith("json") else _points(path, cube)
+        areas = _layer(path)
+    else:
+        areas = _geojson(path, cube) if path.suffix.lower().endswith("json") else _points(path, cube)
+    if _is_unplaced(cube) and _in_degrees(areas.crs):
+        raise InputError(
+            f"{path} gives longitudes and latitudes, and {cube.path.name} is not georeferenced. Georeference "
+            "the cube, or give the labels in its pixels: points as 'row' and 'column' (from 0), and polygons "
+            "as x = column and y = row, without a coordinate system."
+        )
+    return areas
+
+
+def _is_unplaced(cube: Raster) -> bool:
+    return not cube.is_georeferenced and cube.transform.is_identity
+
+
+def _in_degrees(crs: str | None) -> bool:
+    from rasterio.crs import CRS
+    from rasterio.errors import CRSError
+
+    if crs is None or crs == PIXELS or "undefined" in crs.lower():
+        return False
+    try:
+        with gdal():
+            return bool(CRS.from_user_input(crs).is_geographic)
+    except CRSError:
+        return False
 
 
 def _pairs(titles: list[str]) -> list[tuple[str, str]]:
@@ -104,11 +127,6 @@ def _points(path: Path, cube: Raster) -> Areas:
         )
     # Beside map coordinates, `row` and `column` may well be those of a field trial's layout.
     pair = pairs[0] if cube.is_georeferenced else min(pairs, key=lambda pair: _COORDINATES[pair] != PIXELS)
-    if _COORDINATES[pair] == LONGITUDE_LATITUDE and not cube.is_georeferenced and cube.transform.is_identity:
-        raise InputError(
-            f"{path} gives longitudes and latitudes, and {cube.path.name} is not georeferenced. "
-            "Give the points as 'row' and 'column' (pixels, from 0)."
-        )
     columns = [named[name] for name in pair]
     places = np.array([[number(cell) for cell in table[name]] for name in columns], dtype=np.float64).T
     if not np.isfinite(places).all():
@@ -117,7 +135,7 @@ def _points(path: Path, cube: Raster) -> Areas:
     return Areas(shapely.points(places), table.drop(columns=columns), _COORDINATES[pair])
 
 
-def _geojson(path: Path) -> Areas:
+def _geojson(path: Path, cube: Raster) -> Areas:
     """Read without OGR, which would fetch a `crs` that is given as a link."""
     import shapely
 
@@ -139,6 +157,11 @@ def _geojson(path: Path) -> Areas:
         raise InputError(
             f"{path} is not a GeoJSON collection of features ({error}). Export it again."
         ) from None
+    if not content.get("crs") and _is_unplaced(cube) and len(geometries):
+        # GeoJSON cannot say that it is in pixels. In degrees, a whole survey spans less than two units.
+        left, top, right, bottom = shapely.total_bounds(geometries)
+        if max(right - left, bottom - top) >= 2:
+            return Areas(geometries, _as_text(table), PIXELS)
     code = re.search(r"EPSG:(?:[\d.]*:)?(\d+)", system)
     if code is None and "CRS84" not in system:
         raise InputError(f"{path} must name its coordinate system by an EPSG code, or be in WGS 84.")

@@ -10,12 +10,13 @@ import numpy as np
 from hyperspec.arrays import Bools, Floats, Ints
 from hyperspec.errors import InputError, counted
 from hyperspec.matrix import Quantity
-from hyperspec.readers.envi_header import header_beside, read_header
+from hyperspec.readers.envi_header import header_beside, in_nanometres, read_header
 from hyperspec.readers.footprint import Footprint
+from hyperspec.readers.illumination import uncalibrated
 from hyperspec.readers.overlaps import band_order
 from hyperspec.readers.raster import GEOTIFF_SUFFIXES, Box, Raster, open_raster
-from hyperspec.readers.scale import Scale, scale_of
-from hyperspec.readers.units import UNIT, nanometres
+from hyperspec.readers.scale import FRACTION_UP_TO, Scale, scale_of
+from hyperspec.readers.units import UNIT
 from hyperspec.wavelengths import as_ranges
 
 _NEVER_IMAGES = (".csv", ".tsv", ".txt", ".gz", ".xlsx", ".npz", ".sli", ".json", ".geojson", ".gpkg", ".shp")
@@ -77,7 +78,7 @@ def open_cube(path: Path, quantity: Quantity | None = None, scale: float | None 
         raise InputError(
             f"{path} gives no wavelength for band {np.flatnonzero(spectral & ~np.isfinite(stored))[0] + 1}. "
             f"List them in {path.stem}.hdr beside it (a first line 'ENVI', then 'wavelength = {{450, 560, "
-            "...}'), or name the bands like '450 nm'."
+            "...}' and 'wavelength units = nm', not 'Index'), or name the bands like '450 nm'."
         )
     order = band_order(stored[spectral], path)
     bands = np.flatnonzero(spectral)[order.positions]
@@ -96,10 +97,17 @@ def open_cube(path: Path, quantity: Quantity | None = None, scale: float | None 
     bands = bands[good]
     if scale is not None:
         gains, offsets = np.ones(raster.count), np.zeros(raster.count)
-    elif raster.header is not None:
-        scale = raster.header.scale
     scaling = gains[bands], offsets[bands]
     cube = Cube(raster, footprint, bands, stored[bands], *scaling, sample[:, good], "other", notes)
+    if scale is None and raster.header is not None:
+        scale = raster.header.scale
+        # A gain that already gives fractions and a scale factor say the same thing twice.
+        if scale and (gains != 1).any() and np.nanmedian(cube.spectra()) <= FRACTION_UP_TO:
+            scale = 1.0
+    if quantity is None and scale is None:
+        note = uncalibrated(cube.spectra(), cube.wavelengths, is_image=True)
+        if note:
+            return cube.scaled(Scale(1.0, "other", (note,)))
     return cube.scaled(scale_of(cube.spectra(), quantity, scale))
 
 
@@ -129,7 +137,7 @@ def _wavelengths(raster: Raster) -> Floats:
                 f"{raster.path}: the wavelength of band {position + 1} is not a number."
             ) from None
     known = np.isfinite(stored)
-    stored[known] = nanometres(stored[known], unit)
+    stored[known] = in_nanometres(stored[known], unit)
     return stored
 
 
@@ -151,7 +159,7 @@ def _sample(footprint: Footprint, bands: Ints, good: Bools) -> Floats:
 
 def _with_data(footprint: Footprint, box: Box, bands: Ints, good: Bools) -> Floats:
     flat = footprint.raster.read(bands, box).reshape(len(bands), -1)
-    present = np.isfinite(flat) & (flat != footprint.raster.nodata) & footprint.shown(box)
+    present = footprint.raster.has_data(flat) & footprint.shown(box)
     pixels = np.flatnonzero((present & (flat != 0))[good].any(axis=0))
     pixels = pixels[:: max(1, len(pixels) // _SAMPLED_PIXELS)]
     return np.asarray(np.where(present[:, pixels], flat[:, pixels], np.nan).T, dtype=np.float64)

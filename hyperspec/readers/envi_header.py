@@ -16,6 +16,24 @@ from hyperspec.readers.units import nanometres
 _LARGEST_BYTES = 20_000_000
 _FIELD = re.compile(r"^([^=;{}\n]{1,100})=[ \t]*(\s{0,9}\{[^{}]*\}|.*)", re.MULTILINE)
 _TYPES = {1: "u1", 2: "i2", 3: "i4", 4: "f4", 5: "f8", 12: "u2", 13: "u4", 14: "i8", 15: "u8"}
+# ENVI's units beyond those that tables use. `Index` numbers the bands, and so gives no wavelengths.
+_NANOMETRES_IN = {
+    **{"angstroms": 0.1, "angstrom": 0.1, "å": 0.1, "millimeters": 1e6, "mm": 1e6},
+    **{"centimeters": 1e7, "cm": 1e7, "meters": 1e9, "m": 1e9, "index": np.nan},
+}
+_LIGHT_SPEED_IN = {"ghz": 299_792_458.0, "mhz": 299_792_458e3}
+_ESRI_KEYS = {
+    "ncols": "samples",
+    "nrows": "lines",
+    "nbands": "bands",
+    "layout": "interleave",
+    "skipbytes": "header offset",
+    "nodata": "data ignore value",
+    "wavelength_units": "wavelength units",
+}
+_VALUE_KEYS = re.compile(
+    r"data (reflectance )?(gain|offset) values|data ignore value|reflectance scale factor"
+)
 _DATA_SUFFIXES = ("", ".img", ".dat", ".raw", ".bil", ".bip", ".bsq", ".sli", ".esl", ".bin", ".cube")
 
 
@@ -69,15 +87,27 @@ class EnviHeader:
     @property
     def scale(self) -> float | None:
         """What the header says that reflectance was multiplied by."""
+        if self.texts("data reflectance gain values"):
+            return 1.0
         factor = self.number("reflectance scale factor")
         if factor is not None and not 1e-9 < factor < 1e9:
             raise InputError(f"{self.path}: 'reflectance scale factor' must be a positive number.")
         return factor
 
+    def calibration(self, bands: int) -> tuple[Floats, Floats]:
+        """Each band's gain and offset: those that give reflectance, where there are two pairs."""
+        kind = "data reflectance" if self.texts("data reflectance gain values") else "data"
+        gains, offsets = (self.numbers(f"{kind} {part} values", bands) for part in ("gain", "offset"))
+        return np.ones(bands) if gains is None else gains, np.zeros(bands) if offsets is None else offsets
+
+    def of_bands_only(self) -> "EnviHeader":
+        """Without what it says of the stored values, for a copy that stores them differently."""
+        return EnviHeader(self.path, {k: v for k, v in self.fields.items() if not _VALUE_KEYS.fullmatch(k)})
+
     def wavelengths(self, bands: int) -> Floats | None:
         """In nm, in the stored order."""
-        stored = self.numbers("wavelength", bands)
-        return None if stored is None else nanometres(stored, self.fields.get("wavelength units", ""))
+        stored, unit = self.numbers("wavelength", bands), self.fields.get("wavelength units", "")
+        return None if stored is None or unit.lower() == "index" else in_nanometres(stored, unit)
 
     def good_bands(self, bands: int) -> Bools:
         flags = self.numbers("bbl", bands)
@@ -86,18 +116,34 @@ class EnviHeader:
     def data_file(self, given: Path | None = None) -> Path:
         """The binary file, checked to be as long as the header says. `given` is the path the user named."""
         stem = self.path.with_suffix("")
+        cells = math.prod(self.integer(key) for key in ("samples", "lines")) * self.integer("bands", 1)
+        needed = self.integer("header offset", 0) + cells * self.dtype.itemsize
         beside = (Path(f"{stem}{end}") for suffix in _DATA_SUFFIXES for end in (suffix, suffix.upper()))
         found = given if given and given != self.path else next(filter(Path.is_file, beside), None)
         if found is None:
-            raise InputError(f"{self.path}: the data file, such as {stem.name}.img, is not beside it.")
-        cells = math.prod(self.integer(key) for key in ("samples", "lines")) * self.integer("bands", 1)
-        needed = self.integer("header offset", 0) + cells * self.dtype.itemsize
+            # Makers have endings of their own, such as .hyspex. The size tells the data from other files.
+            named = (path for path in stem.parent.iterdir() if path.stem == stem.name and path != self.path)
+            fitting = [path for path in named if path.is_file() and path.stat().st_size == needed]
+            if len(fitting) != 1:
+                raise InputError(
+                    f"{self.path}: the data file, such as {stem.name}.img, is not beside it, or there are "
+                    "several. Name the data file instead of the header."
+                )
+            [found] = fitting
         if not cells or found.stat().st_size < needed:
             raise InputError(
                 f"{found} has {found.stat().st_size:,} bytes, but {self.path.name} describes {needed:,}. "
                 "The file is cut short, or the header is wrong."
             )
         return found
+
+
+def in_nanometres(stored: Floats, unit: str) -> Floats:
+    """`unit` is a header's `wavelength units`."""
+    name = unit.strip().lower()
+    if name in _LIGHT_SPEED_IN:
+        return np.round(_LIGHT_SPEED_IN[name] / np.where(stored > 0, stored, np.nan), 6)
+    return np.round(stored * _NANOMETRES_IN[name], 6) if name in _NANOMETRES_IN else nanometres(stored, name)
 
 
 def header_beside(path: Path) -> Path | None:
@@ -112,10 +158,40 @@ def read_header(path: Path) -> EnviHeader:
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         text = file.read(_LARGEST_BYTES)
     if not text.lstrip().upper().startswith("ENVI"):
+        if re.search(r"(?mi)^\s*NROWS\s+\d", text):
+            return _from_esri(path, text)
         raise InputError(f"{path} is not an ENVI header: its first line must be 'ENVI'.")
     text = re.sub(r"(?m)^[ \t]*;.*$", "", text)
+    return header_of(path, dict(_FIELD.findall(text)))
+
+
+def header_of(path: Path, stated: Mapping[str, str]) -> EnviHeader:
+    """From keys as ENVI writes them, or with underscores as in GDAL's tags."""
     fields = {
-        " ".join(key.lower().split()): value.strip().strip("{}").strip()
-        for key, value in _FIELD.findall(text)
+        " ".join(key.lower().replace("_", " ").split()): value.strip().strip("{}").strip()
+        for key, value in stated.items()
     }
+    if "wavelengths" in fields:
+        fields.setdefault("wavelength", fields["wavelengths"])
+    return EnviHeader(path, fields)
+
+
+def _from_esri(path: Path, text: str) -> EnviHeader:
+    """ESRI's header for BIL, BIP and BSQ files, with the list of wavelengths that camera makers add."""
+    stated = {key.lower(): value for key, value in re.findall(r"(?m)^[ \t]*([A-Za-z_]+)[ \t]+(\S+)", text)}
+    fields = {"interleave": "bil"} | {ours: stated[key] for key, ours in _ESRI_KEYS.items() if key in stated}
+    kind = {"f": "f", "s": "i"}.get(stated.get("pixeltype", "u")[0].lower(), "u")
+    codes = {f"{name[0]}{8 * int(name[1])}": str(code) for code, name in _TYPES.items()}
+    if (stored := kind + stated.get("nbits", "8")) not in codes:
+        raise InputError(f"{path}: NBITS must be 8, 16, 32 or 64, and fit the PIXELTYPE.")
+    fields["data type"] = codes[stored]
+    fields["byte order"] = "1" if stated.get("byteorder", "I")[0] in "Mm" else "0"
+    if listed := re.search(r"(?is)\bWAVELENGTHS\s(.*?)WAVELENGTHS_END", text):
+        fields["wavelength"] = ",".join(listed[1].split())
+    place = [stated.get(key, "") for key in ("ulxmap", "ulymap", "xdim", "ydim")]
+    if all(place):
+        # ESRI gives the centre of the first pixel, which ENVI counts as 1.5.
+        fields["map info"] = ", ".join(["Arbitrary", "1.5", "1.5", *place])
+        if (system := path.with_suffix(".prj")).is_file():
+            fields["coordinate system string"] = system.read_text("utf-8", "replace").strip()
     return EnviHeader(path, fields)

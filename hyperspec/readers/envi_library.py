@@ -27,6 +27,9 @@ def read_library(path: Path, header: EnviHeader) -> Reading:
     with np.errstate(all="ignore"):
         stored = stored.reshape(count, bands).compress(good, axis=1)
         values = np.where(stored == ignored, np.nan, stored.astype(np.float64))
+    if header.texts("data reflectance gain values"):
+        gains, offsets = header.calibration(bands)
+        values = values * gains[good] + offsets[good]
     titled = re.search(
         r"reflectance *[(\[] *[*x×] *(100|1000|10000) *[)\]]", header.fields.get("z plot titles", ""), re.I
     )

@@ -5,9 +5,10 @@ from rasterio.transform import from_origin
 
 from hyperspec.dataset.bands import BandPlan
 from hyperspec.dataset.tiles import PixelReader
+from hyperspec.dataset.whole_cube import all_pixels
 from hyperspec.errors import InputError
 from hyperspec.readers.cube import is_cube, open_cube
-from tests.cubes import NM, scene, write_envi, write_geotiff
+from tests.cubes import CRS, GRID, NM, scene, write_envi, write_geotiff
 from tests.support import shared
 
 
@@ -139,7 +140,7 @@ def test_pixel_areas_are_those_on_the_ground(tmp_path, crs, grid, square_metres)
     ],
 )
 def test_real_cubes_give_their_documented_pixel(name, values):
-    cube = open_cube(shared(f"cubes/{name}"))
+    cube = open_cube(shared(f"cubes/{name}"), "reflectance")
 
     found = dict(zip(cube.wavelengths.tolist(), spectrum(cube, 10, 20) * 10_000, strict=True))
 
@@ -151,3 +152,139 @@ def test_a_spectral_library_is_no_cube():
     assert not is_cube(shared("instruments/sli/library_berlin.hdr"))
     assert not is_cube(shared("instruments/sli/library_berlin.sli"))
     assert not is_cube(shared("instruments/sli/library_berlin.csv"))
+
+
+def listed(value):
+    return "{" + ", ".join([str(value)] * len(NM)) + "}"
+
+
+HALF = np.full((4, 5, len(NM)), 0.5, np.float32)
+STORED = np.full(HALF.shape, 5000, np.int16)
+
+
+@pytest.mark.parametrize("original", [STORED, STORED.astype(np.float32)])
+def test_a_rescaled_geotiff_does_not_take_the_scale_of_its_envi_original(tmp_path, original):
+    write_envi(tmp_path / "scene.img", original, reflectance_scale_factor=10000)
+
+    assert spectrum(open_cube(write_geotiff(tmp_path / "scene.tif", HALF, None)), 0, 0) == pytest.approx(0.5)
+
+
+def test_an_unchanged_copy_keeps_the_scale_of_its_envi_original(tmp_path):
+    write_envi(tmp_path / "scene.img", STORED, reflectance_scale_factor=20000)
+
+    assert spectrum(open_cube(write_geotiff(tmp_path / "scene.tif", STORED, None)), 0, 0) == pytest.approx(
+        0.25
+    )
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"data_gain_values": listed(1e-4), "reflectance_scale_factor": 10000},
+        {"data_gain_values": listed(0.01), "reflectance_scale_factor": 100},
+        {
+            "data_gain_values": listed(0.06),
+            "data_reflectance_gain_values": listed(1.2e-4),
+            "data_reflectance_offset_values": listed(-0.1),
+        },
+    ],
+)
+def test_a_header_gives_one_scale(tmp_path, fields):
+    assert spectrum(open_cube(write_envi(tmp_path / "a.img", STORED, **fields)), 0, 0) == pytest.approx(0.5)
+
+
+def test_a_geotiffs_own_header_gives_its_nodata_gains_and_offsets(tmp_path):
+    image = STORED.copy()
+    image[0] = -9999
+    fields = {"data_gain_values": listed(2e-5), "data_offset_values": listed(0.1), "data_ignore_value": -9999}
+    write_envi(tmp_path / "a.img", image, **fields)
+    (tmp_path / "a.img").unlink()
+
+    pixels = all_pixels(open_cube(write_geotiff(tmp_path / "a.tif", image, None)))
+
+    np.testing.assert_allclose(pixels.values, np.full((15, len(NM)), 0.2))
+
+
+def test_a_rounded_nodata_tag_masks_the_least_float(tmp_path):
+    image = HALF.copy()
+    image[0] = np.finfo(np.float32).min
+
+    pixels = all_pixels(open_cube(write_geotiff(tmp_path / "a.tif", image, nodata=-3.4e38)))
+
+    assert np.array_equal(pixels.values, np.full((15, len(NM)), 0.5))
+
+
+@pytest.mark.parametrize(
+    ("unit", "stored"),
+    [("Angstroms", NM * 10), ("Millimeters", NM / 1e6), ("Meters", NM / 1e9), ("GHz", 299_792_458 / NM)],
+)
+def test_envis_wavelength_units(tmp_path, unit, stored):
+    header = write_envi(tmp_path / "a.img", HALF, wavelengths=stored, wavelength_units=unit)
+
+    assert open_cube(header).wavelengths == pytest.approx(NM)
+
+
+def test_band_numbers_are_no_wavelengths(tmp_path):
+    header = write_envi(tmp_path / "a.img", HALF, wavelengths=range(1, 11), wavelength_units="Index")
+
+    with pytest.raises(InputError, match="no wavelength for band 1"):
+        open_cube(header)
+
+
+@pytest.mark.parametrize(("domain", "form"), [("ENVI", "{%s}"), (None, "{%s}"), (None, "[%s]"), (None, "%s")])
+def test_a_geotiff_may_list_its_wavelengths_in_one_tag(tmp_path, domain, form):
+    path = write_geotiff(tmp_path / "a.tif", HALF, None)
+    with rasterio.open(path, "r+") as file:
+        file.update_tags(
+            ns=domain, wavelength=form % ", ".join(map(str, NM * 10)), wavelength_units="Angstroms"
+        )
+
+    assert open_cube(path).wavelengths.tolist() == NM.tolist()
+
+
+def test_a_header_finds_data_with_a_makers_ending_and_may_say_wavelengths(tmp_path):
+    header = write_envi(tmp_path / "a.hyspex", HALF)
+    header.write_text(header.read_text().replace("wavelength", "wavelengths"))
+    (tmp_path / "a.log").write_text("A scan of June")
+
+    assert open_cube(header).wavelengths.tolist() == NM.tolist()
+
+
+def test_an_esri_header_is_read_as_gdal_reads_it(tmp_path):
+    stored = np.round(scene()[0] * 1000).astype(np.int16)
+    with rasterio.open(tmp_path / "a.bil", "w", "EHdr", 30, 24, len(NM), CRS, GRID, "int16") as file:
+        file.write(stored.transpose(2, 0, 1))
+    with (tmp_path / "a.hdr").open("a") as header:
+        header.write("\n".join(["WAVELENGTHS", *map(str, NM), "WAVELENGTHS_END"]))
+
+    cube = open_cube(tmp_path / "a.hdr", scale=1)
+
+    assert spectrum(cube, 5, 17).tolist() == stored[5, 17].tolist()
+    assert (cube.raster.transform, cube.raster.crs.to_epsg()) == (GRID, 32633)
+
+
+@pytest.mark.parametrize(
+    ("name", "looks"),
+    [
+        ("corn_kernel/corn-kernel-hyperspectral.hdr", "look like raw counts"),
+        ("indian_pines/indian_pines.hdr", "look like radiance or raw counts"),
+    ],
+)
+def test_real_counts_are_named_and_left_as_they_are(name, looks):
+    cube = open_cube(shared(f"cubes/{name}"))
+
+    assert (cube.quantity, set(cube.gains)) == ("other", {1})
+    assert looks in cube.notes[-1]
+
+
+@pytest.mark.parametrize("frame", ["white", "dark", None])
+def test_simulated_reference_frames_are_named_and_leaves_are_not(tmp_path, frame):
+    nm, rng = np.linspace(400, 1000, 60), np.random.default_rng(0)
+    lamp, leaf = 3500 * np.exp(-(((nm - 680) / 190) ** 2)), 500 + 4000 / (1 + np.exp((715 - nm) / 12))
+    signal = {"white": 100 + lamp, "dark": 100 + 0 * nm, None: leaf}[frame]
+    counts = (signal + rng.normal(0, 4, (8, 9, len(nm)))).astype(np.uint16)
+
+    cube = open_cube(write_envi(tmp_path / "a.raw", counts, wavelengths=nm))
+
+    assert cube.quantity == ("other" if frame else "reflectance")
+    assert (f"look like a {frame}" in cube.notes[-1]) == bool(frame)
