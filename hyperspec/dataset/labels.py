@@ -1,6 +1,6 @@
 """Which pixels of a cube a label raster, points or polygons mark, and with what."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -8,17 +8,20 @@ import numpy as np
 import pandas as pd
 
 from hyperspec.arrays import Ints
+from hyperspec.dataset.dataset import Dataset, Target
 from hyperspec.dataset.rows import column_of
 from hyperspec.dataset.section import DatasetSection, Labels
 from hyperspec.dataset.targets import target_names, task_of
 from hyperspec.errors import InputError, SettingError, counted, listing
 from hyperspec.readers.areas import holds_areas, read_areas
 from hyperspec.readers.cells import is_id_name
-from hyperspec.readers.label_raster import class_names, labelled_pixels
+from hyperspec.readers.label_raster import class_names, class_pixels, trait_pixels
 from hyperspec.readers.raster import Raster, open_raster
 
 CODE_PREFIX = "class "
 _CLASS_COLUMNS = ("class", "classname", "class_name", "label", "category", "classvalue", "class_id", "code")
+_CODE_COLUMNS = ("classvalue", "class_value", "class_id", "classid", "class_code", "code", "value", "class")
+LARGEST_CODE = 65_534
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,11 +58,11 @@ def labelling_of(section: DatasetSection, cube: Raster, most: int) -> Labelling:
 
 def _of_raster(section: DatasetSection, labels: Labels, cube: Raster, most: int) -> Labelling:
     raster = open_raster(labels.path)
-    pixels, values = labelled_pixels(raster, cube, most)
+    are_classes = section.task != "regression"
+    pixels, values, notes = (class_pixels if are_classes else trait_pixels)(raster, cube, most)
     if not len(pixels):
         raise _missed(labels.path, cube, "It has only 0 and nodata there.")
     codes, features = np.unique(values, return_inverse=True)
-    are_classes = section.task != "regression"
     if are_classes and (codes % 1).any():
         raise SettingError(
             f"{labels.path} holds fractions, not class codes. If it maps a trait, set task: regression.",
@@ -71,7 +74,33 @@ def _of_raster(section: DatasetSection, labels: Labels, cube: Raster, most: int)
         for code in codes.tolist()
     ]
     column = labels.column or next(iter(target_names(section)), "class" if are_classes else "value")
-    return Labelling(pixels, features, pd.DataFrame({column: cells}, dtype=object), column, are_classes)
+    attributes = pd.DataFrame({column: cells}, dtype=object)
+    if are_classes and any(names.get(int(code)) for code in codes.tolist()):
+        attributes["class_code" if column == "code" else "code"] = pd.Series(
+            [f"{code:.0f}" for code in codes.tolist()], dtype=object
+        )
+    return Labelling(pixels, features, attributes, column, are_classes, notes=notes)
+
+
+def with_class_codes(dataset: Dataset) -> Dataset:
+    """Named classes of a cube get the codes that a column of their labels gives them."""
+    if dataset.spectra.pixels is None:
+        return dataset
+    attributes = dataset.spectra.attributes
+    return replace(dataset, targets=tuple(replace(t, codes=_codes(t, attributes)) for t in dataset.targets))
+
+
+def _codes(target: Target, attributes: pd.DataFrame) -> tuple[int, ...]:
+    rows = target.measured
+    columns = [name for wanted in _CODE_COLUMNS for name in attributes if name.casefold() == wanted]
+    for name in columns if target.classes else ():
+        given = pd.to_numeric(attributes[name].iloc[rows], errors="coerce").set_axis(target.values[rows])
+        if given.between(0, LARGEST_CODE).all() and not (given % 1).any():
+            pairs = given.reset_index().drop_duplicates()
+            # A legend may give one name to several codes, but a code that differs by area is an id.
+            if pairs[name].is_unique and len(pairs) < 2 * len(target.classes):
+                return tuple(given.groupby(level=0).min().astype(int).tolist())
+    return ()
 
 
 def _of_areas(section: DatasetSection, labels: Labels, cube: Raster) -> Labelling:

@@ -9,7 +9,7 @@ import numpy as np
 
 from hyperspec.arrays import Ints
 from hyperspec.dataset.dataset import Target
-from hyperspec.dataset.labels import CODE_PREFIX
+from hyperspec.dataset.labels import CODE_PREFIX, LARGEST_CODE
 from hyperspec.prediction.outputs import SOFTWARE
 from hyperspec.readers.label_raster import CLASS_TAG
 from hyperspec.readers.raster import Raster
@@ -26,18 +26,20 @@ class Layers:
         return np.nan if self.dtype == "float32" else np.iinfo(self.dtype).max
 
 
+def map_codes(target: Target) -> Ints:
+    return np.array(target.codes, dtype=np.int64) if target.codes else class_codes(target.classes)
+
+
 def class_codes(classes: tuple[str, ...]) -> Ints:
     """The map's value for each class: the labels' own code where they had only codes, else from 1."""
     given = [name.removeprefix(CODE_PREFIX) for name in classes]
-    codes = {int(code) for code in given if code.isdecimal() and len(code) < 5}
+    codes = {int(code) for code in given if code.isdecimal() and len(code) < 6 and int(code) <= LARGEST_CODE}
     return np.array(given, dtype=np.int64) if len(codes) == len(classes) else np.arange(1, len(classes) + 1)
 
 
 def map_layers(target: Target, has_bounds: bool) -> Layers:
     if target.classes:
-        return Layers(
-            (target.name, "novel"), "uint8" if class_codes(target.classes).max() < 255 else "uint16"
-        )
+        return Layers((target.name, "novel"), "uint8" if map_codes(target).max() < 255 else "uint16")
     return Layers((target.name, *("lower", "upper") * has_bounds, "novel"), "float32")
 
 
@@ -76,7 +78,7 @@ def describe(image: Any, path: Path, target: Target) -> None:
     if not target.classes:
         image.set_band_unit(1, target.unit)
         return
-    codes = class_codes(target.classes).tolist()
+    codes = map_codes(target).tolist()
     names = dict(zip(codes, target.classes, strict=True))
     colours = class_colours(len(codes))
     image.write_colormap(

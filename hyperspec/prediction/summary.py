@@ -5,7 +5,7 @@ import pandas as pd
 
 from hyperspec.arrays import Array
 from hyperspec.dataset.dataset import Target
-from hyperspec.prediction.geotiff import class_codes
+from hyperspec.prediction.geotiff import map_codes
 from hyperspec.readers.raster import Box, Raster
 from hyperspec.study.scene import area_unit, class_counts
 
@@ -13,6 +13,8 @@ _PREVIEW_SIDE = 1000
 
 
 class Summary:
+    """Novel pixels are counted, and otherwise left out. In `overview` they are infinite."""
+
     def __init__(self, target: Target, raster: Raster) -> None:
         self._target, self._raster = target, raster
         self._step = -(-max(raster.height, raster.width) // _PREVIEW_SIDE)
@@ -23,18 +25,20 @@ class Summary:
 
     def add(self, box: Box, predicted: Array, novel: Array) -> None:
         step = self._step
-        sample = predicted[-box.top % step :: step, -box.left % step :: step]
+        sampled = np.s_[-box.top % step :: step, -box.left % step :: step]
+        sample = np.where((novel[sampled] == 1) & ~np.isnan(predicted[sampled]), np.inf, predicted[sampled])
         top, left = -(-box.top // step), -(-box.left // step)
         self.overview[top : top + sample.shape[0], left : left + sample.shape[1]] = sample
         self.seen += predicted.size
         present = ~np.isnan(predicted)
-        values, flagged = predicted[present], novel[present] == 1
+        values, flagged = predicted[present & (novel != 1)], predicted[present & (novel == 1)]
         if self._target.classes:
             self._pixels += class_counts(values, len(self._pixels))
-            self._novel += class_counts(values[flagged], len(self._pixels))
-        elif len(values):
+            self._novel += class_counts(flagged, len(self._pixels))
+            return
+        self._novel += len(flagged)
+        if len(values):
             self._pixels += len(values)
-            self._novel += flagged.sum()
             self._sum += values.sum(dtype=np.float64)
             self._least, self._most = np.fmin(self._least, values.min()), np.fmax(self._most, values.max())
 
@@ -42,7 +46,7 @@ class Summary:
         """One row for each class, or one for the trait."""
         target, total = self._target, self._pixels.sum() or np.nan
         if target.classes:
-            table = pd.DataFrame({"class": target.classes, "code": class_codes(target.classes)})
+            table = pd.DataFrame({"class": target.classes, "code": map_codes(target)})
             table["share"] = self._pixels / total
         else:
             table = pd.DataFrame(

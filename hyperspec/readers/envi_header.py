@@ -18,8 +18,16 @@ _FIELD = re.compile(r"^([^=;{}\n]{1,100})=[ \t]*(\s{0,9}\{[^{}]*\}|.*)", re.MULT
 _TYPES = {1: "u1", 2: "i2", 3: "i4", 4: "f4", 5: "f8", 12: "u2", 13: "u4", 14: "i8", 15: "u8"}
 # ENVI's units beyond those that tables use. `Index` numbers the bands, and so gives no wavelengths.
 _NANOMETRES_IN = {
-    **{"angstroms": 0.1, "angstrom": 0.1, "å": 0.1, "millimeters": 1e6, "mm": 1e6},
-    **{"centimeters": 1e7, "cm": 1e7, "meters": 1e9, "m": 1e9, "index": np.nan},
+    "angstroms": 0.1,
+    "angstrom": 0.1,
+    "å": 0.1,
+    "millimeters": 1e6,
+    "mm": 1e6,
+    "centimeters": 1e7,
+    "cm": 1e7,
+    "meters": 1e9,
+    "m": 1e9,
+    "index": np.nan,
 }
 _LIGHT_SPEED_IN = {"ghz": 299_792_458.0, "mhz": 299_792_458e3}
 _ESRI_KEYS = {

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from hyperspec.arrays import Array, Floats
+from hyperspec.arrays import Array, Bools, Floats
 from hyperspec.readers.archive import stored_arrays
 
 FILE = "maps.npz"
@@ -15,19 +15,23 @@ FILE = "maps.npz"
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 _COLOURS = ("#009E73", "#E69F00", "#0072B2", "#333333", "#CC79A7", "#F0E442", "#56B4E9", "#D55E00")
 _GOLDEN_TURN = 0.381966
+NOVEL_COLOUR = "#BDBDBD"
+NOVEL_NAME = "Novel: unlike the training spectra"
 
 
 @dataclass(frozen=True, eq=False)
 class CellMap:
     """A cell's predictions: the trait, or a position in the target's classes, and NaN on nodata.
 
-    `areas` has one entry per class, in `SceneMaps.area_unit`, and is empty for a trait.
+    `areas` has one entry per class, in `SceneMaps.area_unit`, and is empty for a trait. It leaves out the
+    pixels that `novel` flags; the first release flagged none.
     """
 
     target: str
     cell: str
     values: Array
     areas: Floats
+    novel: Bools | bool = False
 
 
 @dataclass(frozen=True, eq=False)

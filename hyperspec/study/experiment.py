@@ -10,12 +10,13 @@ from hyperspec.errors import SettingError
 from hyperspec.evaluation.splits import Split
 from hyperspec.matrix import Matrix
 from hyperspec.study.digest import digest
+from hyperspec.study.fields import with_fields
 from hyperspec.study.grid import Cell
 from hyperspec.study.plan import Plan, StepError
 from hyperspec.study.problem import Problem
-from hyperspec.study.sections import Drawn, RandomSplit
+from hyperspec.study.sections import Drawn
 from hyperspec.study.source import within
-from hyperspec.study.splitting import Splitting, are_areas, splitting_of
+from hyperspec.study.splitting import Splitting, splitting_of
 from hyperspec.study.step import Steps
 from hyperspec.study.study import Study
 from hyperspec.study.trial import Trial
@@ -60,7 +61,8 @@ class Experiment:
         reach = max(step.build((0,)).reach() for step in steps)
         with study.source.locating():
             with within("dataset"):
-                dataset = _regrouped(study, load_dataset(study.dataset, reach))
+                dataset = load_dataset(study.dataset, reach)
+            dataset = with_fields(study, dataset, reach)
             splittings = [splitting_of(study, dataset, target, reach) for target in dataset.targets]
             _require_few_enough_fits(study, sum(len(splitting.splits) for splitting in splittings))
             planner = Planner(dataset.spectra.matrix(), study.seed)
@@ -90,12 +92,6 @@ def _require_few_enough_fits(study: Study, splits: int) -> None:
                 f"{MOST_MODEL_FITS:,}. Use fewer {what}, folds or repeats.",
                 key,
             )
-
-
-def _regrouped(study: Study, dataset: Dataset) -> Dataset:
-    """`random` on a cube deals single pixels, as papers do, unless the study itself names a group."""
-    is_pixelwise = isinstance(study.split, RandomSplit) and study.dataset.labels and not study.dataset.group
-    return replace(dataset, groups=None) if is_pixelwise and are_areas(dataset.groups) else dataset
 
 
 def _planned(planner: Planner, splitting: Splitting, cell: Cell) -> Trial:

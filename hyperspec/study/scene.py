@@ -10,6 +10,7 @@ from hyperspec.dataset.bands import plan_bands
 from hyperspec.dataset.dataset import Dataset
 from hyperspec.dataset.section import DatasetSection
 from hyperspec.dataset.tiles import PixelReader
+from hyperspec.evaluation.outliers import fit_outliers
 from hyperspec.methods.blas import one_thread
 from hyperspec.methods.chain import Chain
 from hyperspec.readers.cube import is_cube, open_cube
@@ -51,12 +52,19 @@ def write_scene_maps(
 
     colours, predicted = blank(3), {key: blank() for key in chains}
     features = {target: blank(len(labels)) for target, labels in names.items()}
+    novel = {key: np.zeros(len(pixels), dtype=bool) for key in chains}
+    rows = {target.name: target.measured for target in dataset.targets}
     with one_thread():
+        outliers = {
+            (target, cell): fit_outliers(dataset.spectra.values[np.ix_(rows[target], ensemble.bands)])
+            for (target, cell), ensemble in ensembles.items()
+        }
         for patch in reader.patches(pixels):
             colours[patch.found] = patch.values[:, colour_bands]
             for (target, cell), ensemble in ensembles.items():
                 values = patch.values.take(ensemble.bands, axis=1)
                 predicted[target, cell][patch.found] = outcome(ensemble.estimates(values, patch.windows))
+                novel[target, cell][patch.found] = outliers[target, cell].outlying(values)
                 if cell == best.get(target):
                     features[target][patch.found] = ensemble.features(values, patch.windows).values[
                         :, :_MOST_FEATURES
@@ -67,7 +75,13 @@ def write_scene_maps(
     each = unit_area * raster.height * raster.width / len(pixels)
     classes = {target.name: len(target.classes) for target in dataset.targets}
     cells = tuple(
-        CellMap(target, cell, values.reshape(shape), each * class_counts(values, classes[target]))
+        CellMap(
+            target,
+            cell,
+            values.reshape(shape),
+            each * class_counts(values[~novel[target, cell]], classes[target]),
+            novel[target, cell].reshape(shape),
+        )
         for (target, cell), values in predicted.items()
     )
     feature_maps = tuple(

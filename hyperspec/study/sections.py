@@ -65,10 +65,10 @@ class ColumnSplit(Section):
 
 
 class BlocksSplit(HoldOut):
-    """Hold out whole polygons or square blocks of a cube."""
+    """Hold out whole polygons, patches of labelled pixels or square blocks of a cube."""
 
     size: Annotated[StrictInt, Field(ge=2)] | None = None
-    """The side of a block in pixels. By default polygons are the blocks, or else about 150 squares."""
+    """The side of a block in pixels. By default polygons or patches are the blocks, or else squares."""
     folds: Folds | None = None
     """Cross-validate over this many folds instead of holding out `test`."""
     repeats: Repeats = 1

@@ -32,6 +32,10 @@ FLATTERED = (
     "Neighbouring pixels are near copies, and this split puts them on both sides: its scores are "
     "flattered. Use `split: blocks` for an honest figure."
 )
+_TOGETHER = (
+    "Rows that share a dataset.group, an id or an identical spectrum stay together, and so do rows that look "
+    "like repeats of one sample, unless dataset.replicates is independent."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,8 +85,8 @@ def _groups(section: Section, dataset: Dataset, reach: int) -> Texts | None:
     return _joined(block_names(pixels, section.size or usual_side(pixels, reach)), dataset.groups)
 
 
-def are_areas(groups: Texts | None) -> bool:
-    """Polygons or plots, as opposed to the odd pair of identical pixels."""
+def are_areas(groups: Texts | Ints | None) -> bool:
+    """Polygons, patches or plots, as opposed to the odd pair of identical pixels."""
     return groups is not None and len(np.unique(groups)) <= len(groups) / 2
 
 
@@ -106,8 +110,7 @@ def _held_out(
     units = Units.of(target.values[rows], None if groups is None else groups[rows], bool(target.classes))
     if len(units) < 2:
         raise InputError(
-            "All rows are in one group, so none can be held out. Rows that share a dataset.group, an id or "
-            "an identical spectrum stay together: check which columns those are."
+            f"All rows are in one group, so none can be held out. {_TOGETHER} Check which columns those are."
         )
     folds = len(units) if isinstance(section, LeaveOneOutSplit) else getattr(section, "folds", None)
     repeats = getattr(section, "repeats", 1)
@@ -161,8 +164,8 @@ def _designed_test(section: HoldOut, dataset: Dataset, rows: Ints, units: Units)
 def _require_whole_groups(groups: Texts | None, rows: Ints, held: Bools) -> None:
     if groups is not None and len(cut := np.intersect1d(groups[rows[held]], groups[rows[~held]])):
         raise InputError(
-            f"This would put group {listing(cut, 4)} on both sides. Rows that share a dataset.group, an id "
-            "or an identical spectrum stay together: hold them out whole, or drop some."
+            f"This would put group {listing(cut, 4)} on both sides. {_TOGETHER} Hold them out whole, or "
+            "drop some."
         )
 
 

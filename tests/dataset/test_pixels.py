@@ -256,3 +256,65 @@ def test_indian_pines_has_its_named_classes():
         2455,
     )
     assert spectra.attributes[target][spectra.ids == "r10c20"].item() == "Corn-mintill"
+
+
+def plots(background, step=8):
+    """Simulated plots of 6 × 6 pixels, of which every third got no nitrogen."""
+    rows, columns = np.indices(CLASSES.shape)
+    nitrogen = 60.0 * ((rows // step + columns // step) % 3)
+    return np.where((rows % step < 6) & (columns % step < 6), nitrogen, background).astype(np.float32)
+
+
+@pytest.mark.parametrize(
+    ("trait", "nodata", "kept"),
+    [
+        (plots(np.nan), np.nan, plots(-1) >= 0),
+        (plots(np.nan), None, plots(-1) >= 0),
+        (plots(-9999), -9999, plots(-1) >= 0),
+        (plots(np.finfo(np.float32).min), -3.4e38, plots(-1) >= 0),
+        (plots(0), 0, plots(0) > 0),
+        (plots(0), None, plots(0) > 0),
+    ],
+)
+def test_zero_is_a_value_unless_it_is_the_nodata_or_the_background(cube, tmp_path, trait, nodata, kept):
+    spectra = labelled(cube, write_geotiff(tmp_path / "n.tif", trait, nodata=nodata), task="regression")[0]
+
+    assert spectra.pixels.tolist() == np.argwhere(kept).tolist()
+    assert spectra.attributes["value"].astype(float).tolist() == trait[kept].tolist()
+
+
+def test_untagged_zeros_are_values_where_they_lie_as_plots_and_refused_where_that_is_unclear(cube, tmp_path):
+    trait = np.kron(np.arange(20.0).reshape(4, 5) % 7, np.ones((6, 6)))
+    assert len(labelled(cube, write_geotiff(tmp_path / "n.tif", trait), task="regression")[0]) == trait.size
+
+    trait[:6] = 0
+    with pytest.raises(InputError, match=r"n\.tif states no nodata value.*data ignore value"):
+        labelled(cube, write_geotiff(tmp_path / "n.tif", trait), task="regression")
+
+
+def test_a_trait_rasters_gain_is_applied(tmp_path):
+    labels = write_envi(tmp_path / "n.img", CLASSES[..., None], wavelengths=[], data_gain_values="{0.5}")
+
+    spectra = labelled(write_envi(tmp_path / "a.img", IMAGE), labels, task="regression")[0]
+
+    assert set(spectra.attributes["value"]) == {"0.5", "1.0", "1.5"}
+
+
+@pytest.mark.parametrize(("name", "classes"), [("Soil", 3), ("Unclassified", 2)])
+def test_zero_is_a_class_where_the_file_names_it_and_has_another_nodata(tmp_path, name, classes):
+    fields = {"class_names": f"{{{name}, Crop, Weed}}", "data_ignore_value": 255}
+    labels = write_envi(tmp_path / "l.img", CLASSES[..., None] - 1, wavelengths=[], **fields)
+
+    assert labelled(write_envi(tmp_path / "a.img", IMAGE), labels)[0].attributes["class"].nunique() == classes
+
+
+@pytest.mark.parametrize("crs", [None, "EPSG:4326"])
+def test_polygons_in_degrees_are_refused_on_a_cube_without_a_place(tmp_path, crs):
+    unplaced = write_envi(tmp_path / "a.img", IMAGE)
+    degrees = [shapely.box(13.4, 12.5, 13.41, 12.51), shapely.box(13.5, 12.5, 13.51, 12.51)]
+    with pytest.raises(InputError, match="not georeferenced"):
+        labelled(unplaced, write_geojson(tmp_path / "a.geojson", degrees, crs, class_=["a", "b"]))
+
+    in_pixels = [shapely.box(1, 2, 4, 4), shapely.box(22, 10, 24, 12)]
+    labels = write_geojson(tmp_path / "a.geojson", in_pixels, None, class_=["a", "b"])
+    assert labelled(unplaced, labels)[0].pixels.tolist() == PIXELS

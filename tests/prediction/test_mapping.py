@@ -70,11 +70,13 @@ def test_the_command_writes_a_georeferenced_map_with_legend_preview_and_areas(ru
         assert (image.crs, image.transform, image.compression.name) == (CRS, GRID, "deflate")
         assert image.descriptions == ("class", "novel")
         colours = [image.colormap(1)[code] for code in (1, 2, 3)]
-    mapped = layers(tmp_path / "map.tif")[0]
+    mapped, novel = layers(tmp_path / "map.tif")
     assert np.array_equal(mapped.mask, IMAGE[..., 0] == -1)
     assert list(class_names(open_raster(tmp_path / "map.tif")).values())[:3] == NAMES
     areas = pd.read_csv(tmp_path / "map_areas.csv")
-    np.testing.assert_allclose(areas["area_ha"], np.bincount(mapped.compressed())[1:] * 4 / 10_000)
+    np.testing.assert_allclose(
+        areas["area_ha"], np.bincount(mapped[novel == 0].compressed())[1:] * 4 / 10_000
+    )
     shown = np.round(imread(tmp_path / "map.png") * 255)
     assert len(set(colours)) == 3
     assert all((shown == colour).all(axis=2).mean() > 0.05 for colour in colours)
@@ -111,7 +113,12 @@ def test_a_trait_map_from_plots_has_bounds_and_flags_what_is_foreign(tmp_path):
     np.testing.assert_allclose([predicted, lower, upper], [100 * other[..., 7]] * 3, rtol=1e-5)
     assert novel[:2].all()
     assert novel[2:].mean() < 0.1
-    assert summary["mean"].item() == pytest.approx(100 * other[..., 7].mean())
+    usual = 100 * other[..., 7][novel == 0]
+    assert summary[["mean", "min", "max"]].iloc[0].tolist() == pytest.approx(
+        [usual.mean(), usual.min(), usual.max()]
+    )
+    assert summary[["pixels", "novel_pixels"]].iloc[0].tolist() == [len(usual), novel.sum()]
+    assert (np.round(imread(tmp_path / "lai.png")[..., :3] * 255) == 0xBD).all(axis=2).mean() > 0.08
     assert "area_ha" not in summary
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
-from matplotlib.colors import ListedColormap, Normalize
+from matplotlib.colors import ListedColormap, Normalize, to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
@@ -16,7 +16,7 @@ from hyperspec.report.figures.spectra import MOST_CLASSES
 from hyperspec.report.figures.style import ONE_AND_A_HALF, PAGE, RAMP
 from hyperspec.report.labels import number
 from hyperspec.report.outcome import Outcome
-from hyperspec.runfolder.maps import CellMap, SceneMaps, class_colours, read_maps
+from hyperspec.runfolder.maps import NOVEL_COLOUR, NOVEL_NAME, CellMap, SceneMaps, class_colours, read_maps
 from hyperspec.wavelengths import band_name
 
 _STRETCH = [2, 98]
@@ -46,16 +46,22 @@ def _cell_maps(outcome: Outcome, scene: SceneMaps, cells: list[CellMap]) -> Plat
     classes = outcome.target.classes
     figure, (first, *panels) = _atlas(["Scene", *(one.cell for one in cells)], scene)
     _show(first, scene.composite)
+    has_novel = any(np.any(one.novel) for one in cells)
     if classes:
         colours = ScalarMappable(
             Normalize(-0.5, len(classes) - 0.5), ListedColormap(class_colours(len(classes)))
         )
-        _class_key(figure, classes)
     else:
-        colours = ScalarMappable(_stretch(np.array([one.values for one in cells])), RAMP)
+        colours = ScalarMappable(
+            _stretch(np.array([np.where(one.novel, np.nan, one.values) for one in cells])), RAMP
+        )
         colour_bar([first, *panels], colours, trait_label(outcome.target), "both")
+    if classes or has_novel:
+        _class_key(figure, classes, has_novel)
     for panel, one in zip(panels, cells, strict=True):
-        _show(panel, colours.to_rgba(np.ma.masked_invalid(one.values), bytes=True))
+        image = colours.to_rgba(np.ma.masked_invalid(one.values), bytes=True)
+        image[np.isfinite(one.values) & one.novel] = np.round(255 * to_rgba_array(NOVEL_COLOUR))
+        _show(panel, image)
     bands = ", ".join(map(band_name, scene.composite_wavelengths.round()))
     which = "each cell" if len(cells) == len(outcome.cells) else f"the best {len(cells)} cells"
     caption = f"The scene at {bands} nm, and the map of {which}, best first. {_extent(scene)}"
@@ -72,7 +78,10 @@ def _class_areas(outcome: Outcome, scene: SceneMaps, cells: list[CellMap]) -> Pl
     panel.set(xlabel=f"Area ({scene.area_unit})", xlim=(0, areas.sum(axis=1).max() or 1))
     _class_key(figure, classes)
     sampled = f", estimated from one pixel in {scene.step**2:,}" * (scene.step > 1)
-    return Plate("class_areas", "Class areas", f"The area of each class in each cell's map{sampled}.", figure)
+    rest = " Novel pixels are left out." * any(np.any(one.novel) for one in cells)
+    return Plate(
+        "class_areas", "Class areas", f"The area of each class in each cell's map{sampled}.{rest}", figure
+    )
 
 
 def _atlas(titles: list[str], scene: SceneMaps) -> tuple[Figure, list[Axes]]:
@@ -103,9 +112,10 @@ def _stretch(values: Array) -> Normalize:
     return Normalize(*(np.percentile(present, _STRETCH) if len(present) else (0, 1)))
 
 
-def _class_key(figure: Figure, classes: list[str]) -> None:
+def _class_key(figure: Figure, classes: list[str], has_novel: bool = False) -> None:
     shown = classes[: 2 * MOST_CLASSES]
-    key(figure, zip(shown, (Patch(color=colour) for colour in class_colours(len(shown))), strict=True))
+    entries = [*zip(shown, class_colours(len(shown)), strict=True), *[(NOVEL_NAME, NOVEL_COLOUR)] * has_novel]
+    key(figure, ((name, Patch(color=colour)) for name, colour in entries))
 
 
 def _extent(scene: SceneMaps) -> str:

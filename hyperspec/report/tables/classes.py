@@ -112,6 +112,7 @@ def _areas(outcome: Outcome) -> Iterator[Table]:
     if maps is None or not mapped:
         return
     estimated = f" They are estimated from one pixel in {maps.step**2:,}." * (maps.step > 1)
+    estimated += " Novel pixels are left out." * any(np.any(cell.novel) for cell in mapped)
     areas = np.array([cell.areas for cell in mapped])
     column = counts if maps.area_unit == "pixels" else numbers
     yield Table(

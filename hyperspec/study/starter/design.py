@@ -36,7 +36,7 @@ def _split(rows: int, units: int, is_cube: bool) -> tuple[Line, int, float]:
     """The line, the number of fits it asks for, and the share of rows that each trains on."""
     if is_cube:
         return (
-            ("split: {blocks: {test: 0.3}}", "whole areas, since neighbouring pixels are near copies"),
+            ("split: {blocks: {test: 0.3}}", "whole fields, since neighbouring pixels are near copies"),
             1,
             0.7,
         )
