@@ -14,6 +14,8 @@ from hyperspec.evaluation.outliers import fit_outliers
 from hyperspec.methods.blas import one_thread
 from hyperspec.methods.chain import Chain
 from hyperspec.readers.cube import is_cube, open_cube
+from hyperspec.runfolder.manifest import FORMAT
+from hyperspec.runfolder.tables import read_table
 from hyperspec.runfolder.maps import CellMap, FeatureMap, SceneMaps, write_maps
 from hyperspec.study.ensemble import Ensemble, outcome
 
@@ -53,7 +55,8 @@ def write_scene_maps(
     colours, predicted = blank(3), {key: blank() for key in chains}
     features = {target: blank(len(labels)) for target, labels in names.items()}
     novel = {key: np.zeros(len(pixels), dtype=bool) for key in chains}
-    rows = {target.name: target.measured for target in dataset.targets}
+    trained = read_table(folder / "splits.csv", FORMAT).query("set == 'train'")
+    rows = {target: np.unique(part) for target, part in trained.groupby("target")["spectrum"]}
     with one_thread():
         outliers = {
             (target, cell): fit_outliers(dataset.spectra.values[np.ix_(rows[target], ensemble.bands)])

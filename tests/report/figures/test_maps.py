@@ -9,7 +9,9 @@ from tests.figure_checks import Inspected, outcome_of
 
 def _inspected(folder, column):
     """A scene of 24 × 30 pixels of 2 m, with twelve plots in its three stripes."""
-    write_geotiff(folder / "scene.tif", scene()[0].astype("f4"))
+    image = scene()[0].astype("f4")
+    image[4:6] = 1.4
+    write_geotiff(folder / "scene.tif", image)
     plots = [rectangle(top, top + 4, left + 2, left + 8) for left in (0, 10, 20) for top in range(0, 24, 6)]
     write_geojson(
         folder / "plots.geojson", plots, cover=list("aaaabbbbcccc"), height=list(np.arange(12) + 0.5)
@@ -20,17 +22,19 @@ def _inspected(folder, column):
     return Inspected(outcome_of({**study, "controls": []}, folder))
 
 
-def test_a_class_map_has_its_legends_colours_and_areas_that_fill_the_scene(tmp_path):
+def test_a_class_map_has_its_legends_colours_and_areas_of_all_but_novel_pixels(tmp_path):
     found = _inspected(tmp_path, "cover")
     assert found.flaws == []
     assert "60.0 m wide" in found.plates["maps"].caption
     image, [cell] = found.panels("maps")[1].images[0].get_array(), read_maps(found.run.path).cells
-    for code, patch in enumerate(found.plates["maps"].figure.legends[0].get_patches()):
-        assert {to_hex(pixel / 255) for pixel in image[cell.values == code]} == {
+    legend = found.plates["maps"].figure.legends[0]
+    assert legend.get_texts()[3].get_text().startswith("Novel")
+    for code, patch in enumerate(legend.get_patches()):
+        assert {to_hex(pixel / 255) for pixel in image[np.where(cell.novel, 3, cell.values) == code]} == {
             to_hex(patch.get_facecolor())
         }
     bars = found.panels("class_areas")[0].patches
-    assert sum(bar.get_width() for bar in bars) == pytest.approx(24 * 30 * 4 / 10_000)
+    assert sum(bar.get_width() for bar in bars) == pytest.approx((24 * 30 - cell.novel.sum()) * 4 / 10_000)
     assert sum(bool(panel.images) for panel in found.panels("feature_maps")) == 2
 
 
@@ -39,3 +43,12 @@ def test_a_trait_map_has_a_colour_bar_and_no_areas(tmp_path):
     assert found.flaws == []
     assert "height" in found.texts["maps"]
     assert "class_areas" not in found.plates
+
+
+def test_novel_pixels_are_grey_and_do_not_set_a_traits_colours(tmp_path):
+    found = _inspected(tmp_path, "height")
+    image, [cell] = found.panels("maps")[1].images[0].get_array(), read_maps(found.run.path).cells
+    assert {to_hex(pixel / 255) for pixel in image[4:6].reshape(-1, 4)} == {"#bdbdbd"}
+    [bar] = [axes for axes in found.plates["maps"].figure.axes if not axes.images]
+    limits = bar.get_ylim() if bar.get_ylabel() else bar.get_xlim()
+    assert limits == pytest.approx(np.percentile(cell.values[~cell.novel], [2, 98]))
