@@ -11,7 +11,7 @@ from hyperspec.arrays import Ints
 from hyperspec.dataset.dataset import Dataset, Target
 from hyperspec.dataset.rows import column_of
 from hyperspec.dataset.section import DatasetSection, Labels
-from hyperspec.dataset.targets import target_names, task_of
+from hyperspec.dataset.targets import CLASS_COLUMNS, target_names, task_of
 from hyperspec.errors import InputError, SettingError, counted, listing
 from hyperspec.readers.areas import holds_areas, read_areas
 from hyperspec.readers.cells import is_id_name
@@ -19,7 +19,8 @@ from hyperspec.readers.label_raster import class_names, class_pixels, trait_pixe
 from hyperspec.readers.raster import Raster, open_raster
 
 CODE_PREFIX = "class "
-_CLASS_COLUMNS = ("class", "classname", "class_name", "label", "category", "classvalue", "class_id", "code")
+# Fewer than `CLASS_COLUMNS`: a `site` or a `treatment` is seldom what a map is to show.
+_USUAL_TARGETS = ("class", "classname", "class_name", "label", "category", "classvalue", "class_id", "code")
 _CODE_COLUMNS = ("classvalue", "class_value", "class_id", "classid", "class_code", "code", "value", "class")
 LARGEST_CODE = 65_534
 
@@ -130,7 +131,7 @@ def _of_areas(section: DatasetSection, labels: Labels, cube: Raster) -> Labellin
     cells = column_of(attributes, column, "labels")
     are_classes = (section.task or task_of(cells)) == "classification"
     are_codes = all(cell.isdecimal() for cell in cells if cell)
-    if section.task is None and are_codes and column.casefold() in _CLASS_COLUMNS:
+    if section.task is None and are_codes and column.casefold() in CLASS_COLUMNS:
         attributes[column], are_classes = [cell and CODE_PREFIX + cell for cell in cells], True
     features = np.repeat(np.arange(len(sizes)), sizes)
     are_polygons = bool((dimensions == 2).any())
@@ -139,7 +140,7 @@ def _of_areas(section: DatasetSection, labels: Labels, cube: Raster) -> Labellin
 
 def _target_column(section: DatasetSection, labels: Labels, attributes: pd.DataFrame) -> str:
     names = [name for name in attributes if not is_id_name(name)]
-    usual = [name for wanted in _CLASS_COLUMNS for name in names if name.casefold() == wanted]
+    usual = [name for wanted in _USUAL_TARGETS for name in names if name.casefold() == wanted]
     column = labels.column or next(
         iter(target_names(section) + usual + (names if len(names) == 1 else [])), None
     )

@@ -15,8 +15,8 @@ from hyperspec.methods.blas import one_thread
 from hyperspec.methods.chain import Chain
 from hyperspec.readers.cube import is_cube, open_cube
 from hyperspec.runfolder.manifest import FORMAT
-from hyperspec.runfolder.tables import read_table
 from hyperspec.runfolder.maps import CellMap, FeatureMap, SceneMaps, write_maps
+from hyperspec.runfolder.tables import read_table
 from hyperspec.study.ensemble import Ensemble, outcome
 
 OVERVIEW_SIDE = 200

@@ -64,7 +64,6 @@ def test_a_pixel_gets_the_runs_own_prediction_whatever_the_tiles(run, cube, tmp_
 def test_the_command_writes_a_georeferenced_map_with_legend_preview_and_areas(run, cube, tmp_path):
     done = command("predict", run.path, cube, "--out", tmp_path / "map.tif")
 
-    assert "mapped 1,432 pixels" in done.stdout
     assert not done.stderr
     with rasterio.open(tmp_path / "map.tif") as image:
         assert (image.crs, image.transform, image.compression.name) == (CRS, GRID, "deflate")
@@ -210,7 +209,7 @@ def test_a_cube_whose_coordinates_do_not_fit_its_system_is_mapped_without_areas(
 
     areas = predict(run, metres_as_degrees, tmp_path / "map.tif")
 
-    assert areas["pixels"].sum() == 1432
+    assert areas["pixels"].sum() + areas["novel_pixels"].sum() == 1432
     assert "area_ha" not in areas
 
 

@@ -81,7 +81,9 @@ def test_random_classes_give_no_skill_unless_pixels_are_dealt_as_papers_do(tmp_p
     def run(split, name):
         keys = study(tmp_path, CLASSES * (ROWS % 10 < 3) * (COLUMNS % 10 < 3), split)
         done = hyperspec.run(keys | {"grid": {"model": ["svm"]}}, out=tmp_path / name, jobs=1)
-        held = done.predictions.query("set == 'test'")
+        held = done.predictions.query("set == 'test'").merge(
+            done.splits.drop_duplicates("spectrum"), on="spectrum"
+        )
         truth = [f"class {code}" for code in CLASSES[held["row"], held["column"]]]
         return (held["predicted"] == truth).mean(), done.manifest.notes
 

@@ -7,10 +7,10 @@ from tests.cubes import rectangle, scene, write_geojson, write_geotiff
 from tests.figure_checks import Inspected, outcome_of
 
 
-def _inspected(folder, column):
+def _inspected(folder, column, **more):
     """A scene of 24 × 30 pixels of 2 m, with twelve plots in its three stripes."""
     image = scene()[0].astype("f4")
-    image[4:6] = 1.4
+    image[4:6] = 3
     write_geotiff(folder / "scene.tif", image)
     plots = [rectangle(top, top + 4, left + 2, left + 8) for left in (0, 10, 20) for top in range(0, 24, 6)]
     write_geojson(
@@ -19,7 +19,7 @@ def _inspected(folder, column):
     labels = {"path": str(folder / "plots.geojson"), "column": column}
     dataset = {"path": str(folder / "scene.tif"), "labels": labels}
     study = {"dataset": dataset, "grid": {"select": [{"correlation": {"top": 2}}], "model": ["pls"]}}
-    return Inspected(outcome_of({**study, "controls": []}, folder))
+    return Inspected(outcome_of({**study, "controls": [], **more}, folder))
 
 
 def test_a_class_map_has_its_legends_colours_and_areas_of_all_but_novel_pixels(tmp_path):
@@ -46,7 +46,7 @@ def test_a_trait_map_has_a_colour_bar_and_no_areas(tmp_path):
 
 
 def test_novel_pixels_are_grey_and_do_not_set_a_traits_colours(tmp_path):
-    found = _inspected(tmp_path, "height")
+    found = _inspected(tmp_path, "height", split={"random": {"test": 2}})
     image, [cell] = found.panels("maps")[1].images[0].get_array(), read_maps(found.run.path).cells
     assert {to_hex(pixel / 255) for pixel in image[4:6].reshape(-1, 4)} == {"#bdbdbd"}
     [bar] = [axes for axes in found.plates["maps"].figure.axes if not axes.images]
