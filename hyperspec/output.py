@@ -16,9 +16,8 @@ from itertools import count, takewhile
 from pathlib import Path
 
 from hyperspec.errors import InputError
-from hyperspec.folders import scratch_folder
+from hyperspec.folders import SCRATCH_PREFIX, scratch_folder
 
-DRAFT_PREFIX = ".hyperspec-"
 _COMMAND, _SOURCE = "# hyperspec ", "# from "
 
 
@@ -95,7 +94,7 @@ class Output:
                 if keep_folders:
                     new_folders.pop_all()
         except OSError as error:
-            elsewhere = error.filename and DRAFT_PREFIX not in str(error.filename)
+            elsewhere = error.filename and SCRATCH_PREFIX not in str(error.filename)
             if elsewhere and isinstance(error, FileNotFoundError):
                 raise
             reason = f"{error.filename}: {error.strerror}" if elsewhere else error.strerror or error

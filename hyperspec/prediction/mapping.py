@@ -16,7 +16,7 @@ from hyperspec.arrays import Array
 from hyperspec.dataset.dataset import Target
 from hyperspec.dataset.tiles import PixelReader
 from hyperspec.errors import InputError
-from hyperspec.prediction.geotiff import Layers, class_codes, create, describe, map_layers
+from hyperspec.prediction.geotiff import Layers, create, describe, map_codes, map_layers
 from hyperspec.prediction.outputs import prediction_output
 from hyperspec.prediction.predictor import Predictor
 from hyperspec.prediction.preview import write_preview
@@ -71,7 +71,7 @@ def write_map(
     target, raster = predictor.target, reader.cube.raster
     layers = map_layers(target, predictor.conformal is not None)
     summary = Summary(target, raster)
-    codes = class_codes(target.classes)
+    codes = map_codes(target)
     with prediction_output(files.paths()).draft() as draft:
         folder = draft.folder
         with gdal(GDAL_CACHEMAX=_GDAL_CACHE_BYTES), ExitStack() as stack:

@@ -9,7 +9,8 @@ from pathlib import Path
 from filelock import BaseFileLock, FileLock, Timeout
 
 from hyperspec.errors import InputError
-from hyperspec.output import DRAFT_PREFIX, Output
+from hyperspec.folders import SCRATCH_PREFIX
+from hyperspec.output import Output
 from hyperspec.runfolder import manifest as manifest_file
 from hyperspec.runfolder.manifest import Manifest, read_manifest
 
@@ -21,7 +22,7 @@ def require_free(folder: Path, study: str | None = None) -> None:
     if folder.is_file():
         raise InputError(f"--out {folder} is a file. Name a new folder.")
     if not folder.exists() or all(
-        path.name == _LOCK or path.name.startswith(DRAFT_PREFIX) for path in folder.iterdir()
+        path.name == _LOCK or path.name.startswith(SCRATCH_PREFIX) for path in folder.iterdir()
     ):
         return
     if not (folder / manifest_file.FILE).is_file():
