@@ -66,11 +66,11 @@ def _class_patches(dataset: Dataset, pixels: Ints, squares: Ints, side: int) -> 
         lone = [name for name, size in sizes.items() if size.max() > max(1, _NEARLY_ALL * size.sum())]
         if not lone:
             continue
-        lying = f"The pixels of {listing(lone)} lie, all or nearly all, in one patch for each class"
+        lying = f"Nearly all of a class lies in one patch ({listing(lone)})"
         if len(members) - len(lone) >= 2:
             notes.append(
-                f"{lying}. It is either trained on or tested, so the scores cannot show whether that "
-                "class is recognised in another field. Label a second area of it."
+                f"{lying}. Such a patch stays whole, so the scores cannot show whether its class is "
+                "recognised in another field. Label a second area of it."
             )
             continue
         is_cut |= np.isin(patches, [sizes[name].argmax() for name in lone])

@@ -98,7 +98,7 @@ def test_a_class_with_one_patch_stays_whole_while_others_can_be_scored(tmp_path)
     experiment = planned(tmp_path, np.where(FIELDS == 0, 4, CLASSES) * INSIDE)
 
     assert len(set(experiment.dataset.groups)) == 36
-    assert any("class 4 lie, all or nearly all, in one patch" in note for note in experiment.notes)
+    assert any("in one patch (class 4)" in note for note in experiment.notes)
 
 
 @pytest.mark.parametrize(
