@@ -160,7 +160,8 @@ def _sources(axis: Floats, given: Floats, needed: Ints) -> tuple[Ints, Ints]:
         return clean, clean
 
     def nearest(wavelengths: Floats) -> Ints:
-        return clean[np.round(np.interp(wavelengths, axis[clean], np.arange(len(clean)))).astype(np.int64)]
+        positions = np.interp(wavelengths, axis[clean], np.arange(len(clean)))
+        return np.asarray(clean[np.round(positions).astype(np.int64)])
 
     return np.unique(nearest(given[~unread])), nearest(axis[needed])
 

@@ -38,9 +38,9 @@ class Residuals:
     limits: tuple[float, float] = (-np.inf, np.inf)
 
     def take(self, rows: Ints) -> "Residuals":
-        arrays = (self.predicted, self.errors, self.models, self.units)
-        predicted, errors, models, units = (array[rows] for array in arrays)
-        return Residuals(predicted, errors, models, units, self.limits)
+        return Residuals(
+            self.predicted[rows], self.errors[rows], self.models[rows], self.units[rows], self.limits
+        )
 
 
 def limits_of(measured: Floats) -> tuple[float, float]:

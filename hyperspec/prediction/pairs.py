@@ -138,7 +138,7 @@ def _exchanged(distances: Floats) -> Ints:
     rows, best = linear_sum_assignment(distances**2)
     cycle = connected_components(sparse.csr_array((np.ones(len(rows)), (rows, best))))[1]
     now, then = (np.bincount(cycle, distances[rows, partners] ** 2) for partners in (rows, best))
-    return np.where((now > _SWAPPED**2 * then)[cycle], best, rows)
+    return np.asarray(np.where((now > _SWAPPED**2 * then)[cycle], best, rows))
 
 
 def _distances(new: Floats, originals: Floats, own: Ints, trusted: Bools) -> tuple[Floats, Floats, float]:
