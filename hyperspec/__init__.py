@@ -1,9 +1,15 @@
 """A declarative experiment runner for spectral modelling."""
 
+# Only what `python -m` has loaded already, since the working directory is still on the path here.
+import time
 from importlib import import_module
-from typing import Any
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 __version__ = "0.2.0.dev0"
+IMPORTED_AT = time.time()
 
 # Loaded on first use, so that `hyperspec --help` does not wait for the scientific stack.
 _PUBLIC = {
@@ -18,7 +24,7 @@ _PUBLIC = {
 __all__ = ["InputError", "Run", "load_run", "predict", "read_spectra", "run", "write_report"]
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> "Any":
     if name not in _PUBLIC:
         raise AttributeError(f"module 'hyperspec' has no attribute {name!r}")
     return getattr(import_module(_PUBLIC[name]), name)
