@@ -66,6 +66,13 @@ def _plugins() -> dict[str, EntryPoint]:
     return {entry.name: entry for entry in entry_points(group=PLUGIN_GROUP) if entry.name not in BUILT_IN}
 
 
+@cache
+def modules_by_name() -> dict[str, str]:
+    """Where each method is, by its name and by its class's name."""
+    entries = (*_plugins().values(), *BUILT_IN.values())
+    return {name: entry.module for entry in entries for name in (entry.name, entry.attr)}
+
+
 def method_names() -> list[str]:
     return [*BUILT_IN, *_plugins()]
 

@@ -1,6 +1,7 @@
 """Finished fits on disk, by content key. It can be deleted at any time."""
 
 import hashlib
+import hmac
 import os
 import time
 import uuid
@@ -11,10 +12,11 @@ from pathlib import Path
 from platformdirs import user_cache_path
 
 from hyperspec.errors import InputError
+from hyperspec.folders import is_mine
 from hyperspec.readers.paths import user_path
+from hyperspec.signing import SIGNATURE_BYTES, signature, signed_name
 
 _DEFAULT_GB = 5.0
-_CHECKSUM_BYTES = 32
 _ABANDONED_SECONDS = 3600
 
 
@@ -38,8 +40,9 @@ class Entry:
 
 
 class Cache:
-    """Any number of runs may share one: a write is a rename, and a read checks a checksum.
+    """Any number of runs may share one: a write is a rename, and a read checks a signature.
 
+    Entries are pickles, so only those signed with this user's secret are read; the rest count as missing.
     With no directory, it holds nothing. After a write has failed it only reads, and `trouble` says why.
     """
 
@@ -57,8 +60,8 @@ class Cache:
             stored = path.read_bytes()
         except OSError:
             return None
-        content = stored[_CHECKSUM_BYTES:]
-        if stored[:_CHECKSUM_BYTES] != _checksum(key, content):
+        content = stored[SIGNATURE_BYTES:]
+        if not hmac.compare_digest(stored[:SIGNATURE_BYTES], signature(key, content)):
             return None
         with suppress(OSError):
             os.utime(path)
@@ -68,10 +71,10 @@ class Cache:
         if self.directory is None or self.trouble:
             return
         path = _path(self.directory, key)
-        partial = path.with_name(f"{uuid.uuid4().hex}.partial")
+        partial = path.with_name(f"{_sealed(uuid.uuid4().hex)}.partial")
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
-            partial.write_bytes(_checksum(key, content) + content)
+            partial.write_bytes(signature(key, content) + content)
             partial.replace(path)
         except FileNotFoundError:
             return  # Another process cleared the cache in between.
@@ -87,13 +90,13 @@ class Cache:
             self.trim()
 
     def entries(self) -> list[Entry]:
-        """Only files that this class wrote, since the directory may be one of the user's own."""
+        """Only files that this class wrote for this user, since the directory may hold anything."""
         found = []
         for path in self.directory.glob("fits/??/*") if self.directory else ():
-            if path.suffix in (".fit", ".partial"):
+            if path.suffix in (".fit", ".partial") and path.stem == _sealed(path.stem.rpartition(".")[0]):
                 with suppress(OSError):
-                    status = path.stat()
-                    found.append(Entry(status.st_mtime, status.st_size, path))
+                    if is_mine(status := path.lstat()):
+                        found.append(Entry(status.st_mtime, status.st_size, path))
         return found
 
     def trim(self) -> None:
@@ -116,10 +119,11 @@ class Cache:
 
 
 def _path(directory: Path, key: str) -> Path:
-    return directory.joinpath("fits", key[:2], f"{key}.fit")
+    """Each secret has names of its own, so users who share a directory never replace each other's entries."""
+    name = f"{key}.{signed_name(f'name of {key}')[:8]}"
+    return directory.joinpath("fits", key[:2], f"{_sealed(name)}.fit")
 
 
-def _checksum(key: str, content: bytes) -> bytes:
-    hasher = hashlib.sha256(key.encode())
-    hasher.update(content)
-    return hasher.digest()
+def _sealed(name: str) -> str:
+    """With a checksum of itself, which no file has by chance. It needs no secret, as that may be lost."""
+    return f"{name}.{hashlib.sha256(b'hyperspec' + os.fsencode(name)).hexdigest()[:16]}"

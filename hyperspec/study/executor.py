@@ -5,13 +5,12 @@ import pickle
 from collections.abc import Collection, Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Self
 
 import joblib
 
 from hyperspec.errors import InputError, require_extra
+from hyperspec.folders import scratch_folder
 from hyperspec.matrix import Matrix
 from hyperspec.methods.chain import Chain
 from hyperspec.runfolder.manifest import Timings
@@ -80,10 +79,7 @@ class Executor:
         self._backend: Backend | None = None
         self.timings = Timings()
         with ExitStack() as cleanup:
-            scratch = cleanup.enter_context(
-                TemporaryDirectory(prefix="hyperspec-", ignore_cleanup_errors=True)
-            )
-            self._matrix_file = Path(scratch) / "matrix"
+            self._matrix_file = cleanup.enter_context(scratch_folder()) / "matrix"
             joblib.dump(matrix, self._matrix_file)
             # Windows removes no file that is still mapped, and callers hold the matrix past the end.
             self.matrix: Matrix = matrix if os.name == "nt" else joblib.load(self._matrix_file, mmap_mode="r")
@@ -120,19 +116,20 @@ class Executor:
                 workers = max(schedule.most_at_once, 1)
                 observer(Progress(stage, done, len(pending), schedule.work_done, work, workers, running))
 
-        schedule.run(self._backend_for(work), report)
+        # After an edit, only a new process is sure to run the code that the keys stand for.
+        is_edited = any(code.is_edited for fit in pending for code in fit.code)
+        schedule.run(self._backend_for(is_brief=work < _WORTH_PROCESSES and not is_edited), report)
         report()
         self.timings.fit_seconds += schedule.fit_seconds
         self.timings.workers = max(self.timings.workers, schedule.most_at_once)
         cache.trim()
 
-    def _backend_for(self, work: float) -> Backend:
-        if work >= _WORTH_PROCESSES and isinstance(self._backend, ThreadBackend):
+    def _backend_for(self, is_brief: bool) -> Backend:
+        if not is_brief and isinstance(self._backend, ThreadBackend):
             self._backend.close()
             self._backend = None
         if self._backend is None:
             workers = self._resources.jobs or joblib.cpu_count()
-            is_brief = work < _WORTH_PROCESSES
             self._backend = (
                 ThreadBackend(self.matrix) if is_brief else ProcessBackend(self._matrix_file, workers)
             )

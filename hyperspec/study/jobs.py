@@ -6,7 +6,7 @@ import warnings
 from collections import OrderedDict
 from dataclasses import dataclass, replace
 from threading import Lock
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -21,6 +21,9 @@ from hyperspec.methods.model import Model
 from hyperspec.methods.record import Equation, Record, Rescaling
 from hyperspec.methods.transformer import Transformer
 from hyperspec.study.problem import Problem
+
+if TYPE_CHECKING:
+    from hyperspec.study.code import Code
 
 _BLOCK_VALUES = 2**21
 _REMEMBERED_VALUES = 2**22
@@ -69,6 +72,7 @@ class Job:
     input_key: str
     method: Method
     action: Learn | Attempt | Conclude
+    code: tuple["Code", ...] = ()
 
 
 @dataclass(frozen=True)

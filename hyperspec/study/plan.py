@@ -6,15 +6,19 @@ from typing import Any
 
 from hyperspec.errors import InputError, SettingError
 from hyperspec.matrix import Matrix, Shape
-from hyperspec.study.digest import code_digest, digest
-from hyperspec.study.jobs import Outcome
+from hyperspec.study.code import Code
+from hyperspec.study.digest import digest
+from hyperspec.study.jobs import Outcome, Workbench
 from hyperspec.study.problem import Problem
 from hyperspec.study.step import Step, Steps
 
 
 @dataclass(eq=False)
 class Fit:
-    """One step on one problem. Execution fills in `outcome`, `pickled` and `failure`."""
+    """One step on one problem. Execution fills in `outcome`, `pickled` and `failure`.
+
+    `code` is what a worker runs for it: the worker's own, and that of the chain up to here.
+    """
 
     key: str
     problem: Problem
@@ -22,6 +26,7 @@ class Fit:
     choice: Any
     parent: "Fit | None"
     work: float
+    code: tuple[Code, ...]
     children: list["Fit"] = field(default_factory=list)
     outcome: Outcome | None = None
     pickled: bytes | None = None
@@ -55,6 +60,9 @@ class Plan:
         self._columns, self._has_windows = matrix.columns, matrix.windows is not None
         self._previews: dict[tuple[Any, ...], tuple[Shape, float]] = {}
         self._inputs: dict[str, Shape] = {}
+        self._codes: dict[tuple[str, tuple[str, ...]], tuple[Code, str]] = {}
+        self._worker_code = Code.of(Workbench.__module__)
+        self._worker_key = digest(self._worker_code)
         self.fits: dict[str, Fit] = {}
 
     def add(self, problem: Problem, steps: Steps, choices: Sequence[Any] | None = None) -> Fit:
@@ -70,16 +78,25 @@ class Plan:
                 self._previews[prefix] = _preview(step, shape, len(chain))
             shape, work = self._previews[prefix]
             parent = chain[-1] if chain else None
-            key = digest(
-                parent.key if parent else (problem.key, code_digest()), step.identity, step.code, choice
-            )
+            codes, code_keys = zip(*map(self._code_of, step.walk()), strict=True)
+            start = parent.key if parent else (problem.key, self._worker_key)
+            key = digest(start, step.identity, code_keys, step.code, choice)
             if key not in self.fits:
-                self.fits[key] = Fit(key, problem, step, choice, parent, work)
+                code = (*(parent.code if parent else [self._worker_code]), *codes)
+                self.fits[key] = Fit(key, problem, step, choice, parent, work, code)
                 if parent:
                     self.fits[key].failure = parent.failure
                     parent.children.append(self.fits[key])
             chain.append(self.fits[key])
         return chain[-1]
+
+    def _code_of(self, step: Step) -> tuple[Code, str]:
+        """Read afresh for each plan, since one Python session may run many, with edits in between."""
+        which = step.method.__module__, tuple(step.method.libraries)
+        if which not in self._codes:
+            code = Code.of(*which)
+            self._codes[which] = code, digest(code)
+        return self._codes[which]
 
     def input_shape(self, fit: Fit) -> Shape:
         """What the step really gets, once its parent has been fitted."""

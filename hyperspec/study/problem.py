@@ -1,15 +1,17 @@
 """What one split gives a chain to learn from."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from hyperspec.arrays import Floats, Ints
-from hyperspec.dataset.dataset import Target
-from hyperspec.evaluation.splits import Split
 from hyperspec.matrix import Columns, Shape
 from hyperspec.study.digest import digest
+
+if TYPE_CHECKING:  # A worker runs none of their code, so it stays out of the cache keys.
+    from hyperspec.dataset.dataset import Target
+    from hyperspec.evaluation.splits import Split
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +31,7 @@ class Problem:
     traced: bool
 
     @classmethod
-    def of(cls, data_key: str, seed: int, target: Target, split: Split) -> Self:
+    def of(cls, data_key: str, seed: int, target: "Target", split: "Split") -> Self:
         held, y = np.r_[split.test, split.external], target.values[split.train]
         groups = (
             None if split.groups is None else np.unique(split.groups[split.train], return_inverse=True)[1]

@@ -107,7 +107,7 @@ class Schedule:
         fit = task.fit
         before = tuple(earlier.pickled for earlier in fit.lineage()[:-1] if earlier.pickled)
         input_key = fit.parent.key if fit.parent else fit.problem.key
-        return Job(fit.problem, before, input_key, fit.step.build(fit.problem.seed), task.action)
+        return Job(fit.problem, before, input_key, fit.step.build(fit.problem.seed), task.action, fit.code)
 
     def _queue(self, task: _Task) -> None:
         # A search's own rounds wait for each other, so what is left of it counts, not the one piece.

@@ -4,12 +4,15 @@ import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from hyperspec.document import Place
+from hyperspec.fingerprint import contents, existing_files
 from hyperspec.methods.method import Method
 from hyperspec.methods.parameters import as_json
-from hyperspec.study.digest import digest, library_version, plugin_digest, seed_from
+from hyperspec.study.code import own_code
+from hyperspec.study.digest import digest, library_version, seed_from
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +74,10 @@ class Step:
 
     @cached_property
     def code(self) -> str:
-        return digest(self.libraries, [plugin_digest(step.method.__module__) for step in self.walk()])
+        """For the cache key, beside its methods' code: how it is built, and the files that settings name."""
+        texts = [text for step in self.walk() for text in _texts_in(step.settings)]
+        files = existing_files(Path(text) for text in texts if Path(text).suffix)
+        return digest(own_code(__name__), contents(files))
 
     @cached_property
     def _arguments(self) -> dict[str, Any]:
@@ -96,6 +102,14 @@ class Step:
 
 
 Steps = tuple[Step, ...]
+
+
+def _texts_in(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list | tuple):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _texts_in(item)
 
 
 def _compact(value: Any) -> str:

@@ -1,12 +1,13 @@
 import errno
 import os
+import pickle
 from pathlib import Path
 
 import pytest
 
 import hyperspec
-from hyperspec import InputError
-from hyperspec.study import digest, plan, runner
+from hyperspec import InputError, signing
+from hyperspec.study import runner, step
 from hyperspec.study.cache import Cache
 from tests.studies import result_lines, small_study
 from tests.support import simulated_table
@@ -57,32 +58,37 @@ def test_changed_values_in_the_same_file_miss(rerun, column):
     assert rerun(table).manifest.timings.cached == 0
 
 
-def test_the_code_counts_but_not_what_editors_leave_beside_it(tmp_path, monkeypatch):
-    monkeypatch.setattr(digest, "_PACKAGE", tmp_path)
-    (tmp_path / "methods" / ".ipynb_checkpoints").mkdir(parents=True)
-    digests = []
-    for name, content in [
-        ("pls.py", b"a\n"),
-        (".DS_Store", b"\xff"),
-        ("._pls.py", b"\xff"),
-        ("pls.py", b"a\r\n"),
-        ("pls.py", b"b\n"),
-        ("indices.csv", b"c"),
-    ]:
-        (tmp_path / "methods" / name).write_bytes(content)
-        digests.append(digest.code_digest.__wrapped__())
-    assert [digests.index(one) for one in digests] == [0, 0, 0, 0, 4, 5]
-
-
 def test_other_code_misses(rerun, monkeypatch):
-    monkeypatch.setattr(plan, "code_digest", lambda: "edited")
+    monkeypatch.setattr(step, "own_code", lambda _: "edited")
     assert rerun().manifest.timings.cached == 0
+
+
+class Trap:
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return Path.touch, (self.path,)
+
+
+def test_entries_that_someone_else_wrote_are_never_loaded(rerun, tmp_path, monkeypatch):
+    sprung = tmp_path / "sprung"
+    with monkeypatch.context() as stranger:
+        stranger.setattr(signing, "_secret", lambda: b"another user's")
+        for entry in Cache(tmp_path / "cache").entries():
+            key, content = entry.path.name.partition(".")[0], pickle.dumps(Trap(sprung))
+            Cache(tmp_path / "cache").write(key, content)
+            entry.path.write_bytes(signing.signature(key, content) + content)
+    again = rerun()
+    assert not sprung.exists()
+    assert again.manifest.timings.cached == 0
+    assert result_lines(again.path) == result_lines(rerun.first.path)
 
 
 @pytest.mark.parametrize(
     "damage", [lambda b: b"", lambda b: b[:-1], lambda b: b[:-9] + bytes([b[-9] ^ 1]) + b[-8:]]
 )
-@pytest.mark.parametrize("pattern", ["*.fit", "*-step.fit"])
+@pytest.mark.parametrize("pattern", ["*.fit", "*-step.*.fit"])
 def test_a_damaged_entry_is_recomputed(rerun, tmp_path, damage, pattern):
     for path in (tmp_path / "cache").rglob(pattern):
         path.write_bytes(damage(path.read_bytes()))
@@ -139,9 +145,19 @@ def test_over_its_limit_the_cache_drops_what_was_used_longest_ago(tmp_path, monk
     assert [key for key in ("aa", "bb", "cc") if roomy.read(key)] == ["aa", "cc"]
 
 
-def test_clearing_spares_the_users_own_files(tmp_path):
-    cache = Cache(tmp_path)
-    cache.write("aa", b"fit")
-    (tmp_path / "fits" / "aa" / "thesis.docx").write_text("mine")
-    cache.clear()
-    assert [path.name for path in tmp_path.rglob("*.*")] == ["thesis.docx"]
+@pytest.mark.parametrize("how", ["clear", "trim"])
+def test_only_the_caches_own_entries_are_removed(tmp_path, monkeypatch, how):
+    names = ("thesis.docx", "leaf.fit", "leaf.1.2.fit", f"{'01' * 16}.fit", "scan.partial")
+    mine = {tmp_path / "fits" / "01" / name for name in names}
+    for path in mine:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text("mine")
+        os.utime(path, (1, 1))
+    Cache(tmp_path).write("01", b"fit")
+    assert len(Cache(tmp_path).entries()) == 1
+    if how == "clear":
+        Cache(tmp_path).clear()
+    else:
+        monkeypatch.setenv("HYPERSPEC_CACHE_GB", "0")
+        Cache(tmp_path).write("02", b"fit")
+    assert set(tmp_path.rglob("*.*")) == mine

@@ -1,12 +1,14 @@
 import os
 import signal
+import subprocess
+import sys
 
 import psutil
 import pytest
 
 from hyperspec import InputError, load_run
 from tests.studies import PLUGIN, is_alive, result_lines, saved, small_study, started, wait_until
-from tests.support import hyperspec
+from tests.support import ROOT, hyperspec
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="signals to a process group need POSIX")
 
@@ -94,3 +96,89 @@ def test_another_package_adds_a_selector(tmp_path):
     (band,) = load_run(tmp_path / "run").bands["wavelength"]
     assert 660 <= band <= 680  # The simulated trait moves a dip at 670 nm.
     assert "How many bands to keep" in hyperspec("methods", "most_variable", env=PLUGIN).stdout
+
+
+SINGLE_FILE = '''
+import numpy as np
+import level
+from hyperspec.methods.method import method
+from hyperspec.methods.model import Model
+
+@method
+class Flat(Model):
+    """Predict one value."""
+
+    def _fit(self, train):
+        self.value_ = level.VALUE
+
+    def _estimate(self, x):
+        return np.full(len(x), self.value_)
+'''
+
+
+@pytest.fixture
+def flat(tmp_path):
+    """The folder of a single-file plug-in with a helper module, and a study that uses it."""
+    folder = tmp_path / "plugin"
+    (folder / "flat-1.dist-info").mkdir(parents=True)
+    (folder / "flat-1.dist-info" / "METADATA").write_text("Name: flat\nVersion: 1\n")
+    (folder / "flat-1.dist-info" / "entry_points.txt").write_text("[hyperspec.methods]\nflat = flat:Flat\n")
+    (folder / "flat.py").write_text(SINGLE_FILE)
+    (folder / "level.py").write_text("VALUE = 1.0\n")
+    return folder, saved(small_study(tmp_path, grid={"model": ["flat"]}, controls=[]), tmp_path)
+
+
+def test_nothing_is_imported_from_the_working_directory(tmp_path, flat):
+    folder, study = flat
+    for name in ("joblib", "random", "typer", "numpy", "multiprocessing", "pickle", "level"):
+        (tmp_path / f"{name}.py").write_text(f"open({str(tmp_path / 'imported')!r}, 'a').write('{name} ')")
+    env = {"PYTHONPATH": os.pathsep.join([str(ROOT), str(folder)])}
+    done = hyperspec("run", study, "--out", "run", "-j", 1, "--no-cache", cwd=tmp_path, env=env)
+    assert done.returncode == 0, done.stderr
+    assert not (tmp_path / "imported").exists()
+
+
+def test_a_helper_that_is_edited_during_a_session_is_run_as_it_is_now(tmp_path, flat):
+    folder, study = flat
+    (tmp_path / "program.py").write_text(f"""
+import pathlib, sys
+sys.path.append({str(folder)!r})
+import flat, hyperspec
+flat.Flat.work = lambda *_: 0.01
+for number, value in enumerate(["", "22.0", "22.0 # A comment."]):
+    if value:
+        pathlib.Path(flat.level.__file__).write_text(f"VALUE = {{value}}")
+    run = hyperspec.run({str(study)!r}, out=f"run{{number}}", jobs=1, cache_dir="cache")
+    rows = run.predictions
+    print(*set(rows[rows["cell"] == "flat"]["predicted"]), run.manifest.timings.fitted)
+""")
+    output, errors = started("program", cwd=tmp_path).communicate()
+    assert output.splitlines() == ["1.0 1", "22.0 1", "22.0 0"], errors
+
+
+def test_a_worker_that_cannot_start_says_why(tmp_path, flat):
+    folder, study = flat
+    (folder / "sitecustomize.py").write_text(
+        "import sys\nif '--pipe' in sys.orig_argv: sys.modules['threadpoolctl'] = None\n"
+    )
+    env = {"PYTHONPATH": os.pathsep.join([str(ROOT), str(folder)])}
+    done = hyperspec("run", study, "--out", tmp_path / "run", "-j", 1, "--no-cache", env=env)
+    assert done.returncode == 2
+    assert "could not start" in done.stderr
+    assert "threadpoolctl" in done.stdout + done.stderr
+    assert "memory" not in done.stdout + done.stderr
+
+
+@posix_only
+def test_a_home_that_cannot_be_written_stops_no_run(tmp_path):
+    (tmp_path / "file").touch()
+    places = ("HOME", "XDG_CACHE_HOME", "XDG_STATE_HOME", "XDG_CONFIG_HOME", "NUMBA_CACHE_DIR")
+    env = {**PLUGIN, **dict.fromkeys(places, str(tmp_path / "file" / "home")), "TMPDIR": str(tmp_path)}
+    program = (
+        "import numpy as np; from hyperspec.methods import PLS; x = np.eye(4)[:, :2];"
+        "print(PLS(components=2).fit(x, x @ [1, 2]).predict(x).round(6) + 0)"
+    )
+    done = subprocess.run(
+        [sys.executable, "-c", program], env=os.environ | env, capture_output=True, text=True
+    )
+    assert done.stdout.strip() == "[1. 2. 0. 0.]", done.stderr

@@ -1,11 +1,39 @@
 """The one seam between the plan and whatever runs it."""
 
+import pickle
 from concurrent.futures import Future
-from typing import Protocol
+from dataclasses import dataclass
+from typing import Protocol, Self
 
+from hyperspec.errors import InputError
+from hyperspec.study.code import Code, differences
 from hyperspec.study.jobs import Done, Failed, Job
 
 Answers = list[Done | Failed]
+
+
+@dataclass(frozen=True)
+class Parcel:
+    """Jobs for another process, which compares its code with theirs before it loads them."""
+
+    code: tuple[Code, ...]
+    jobs: bytes
+
+    @classmethod
+    def of(cls, jobs: list[Job]) -> Self:
+        return cls(tuple(dict.fromkeys(code for job in jobs for code in job.code)), pickle.dumps(jobs))
+
+    def differences(self, is_remote: bool) -> list[str]:
+        return list(dict.fromkeys(found for code in self.code for found in differences(code, is_remote)))
+
+    def opened(self) -> list[Job]:
+        try:
+            return list(pickle.loads(self.jobs))
+        except Exception as error:  # noqa: BLE001  Importing a plug-in can raise anything.
+            raise InputError(
+                f"A worker cannot load a step ({type(error).__name__}: {error}). "
+                "Check that its package can be imported by a new Python process."
+            ) from None
 
 
 class Backend(Protocol):

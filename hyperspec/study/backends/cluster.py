@@ -3,7 +3,6 @@
 import logging
 import pickle
 import time
-import uuid
 from concurrent.futures import BrokenExecutor, Future
 from contextlib import suppress
 from typing import Any
@@ -11,15 +10,15 @@ from typing import Any
 import numpy as np
 from distributed import Client, KilledWorker, WorkerPlugin, get_worker
 
-from hyperspec.errors import InputError
+from hyperspec.errors import InputError, listing
 from hyperspec.matrix import Matrix, Windows
 from hyperspec.methods.blas import one_thread
-from hyperspec.study.backends.backend import Answers
-from hyperspec.study.digest import code_digest
+from hyperspec.study.backends.backend import Answers, Parcel
 from hyperspec.study.jobs import Job, Workbench
 
 _CONNECT_SECONDS = 3
 _RECOUNT_SECONDS = 2
+_DATA_OF = "hyperspec-data-of-"
 
 
 class _Data(WorkerPlugin):
@@ -37,20 +36,28 @@ class _Data(WorkerPlugin):
         self.workbench = Workbench(self._matrix)
 
 
-def _perform(plugin: str, code: str, jobs: bytes) -> Answers:
-    if code != code_digest():
+def _perform(plugin: str, parcel: Parcel) -> Answers:
+    if differing := parcel.differences(is_remote=True):
         raise InputError(
-            "A Dask worker has other versions of hyperspec, Python, NumPy, SciPy, scikit-learn or numba than "
-            "this machine, and would give other numbers. Start the workers in the same environment."
+            f"A Dask worker would give other numbers than this machine: it differs in {listing(differing)}. "
+            "Start the workers again, in the same environment."
         )
     data: Any = get_worker().plugins[plugin]
-    return list(data.workbench.perform(pickle.loads(jobs)))
+    return list(data.workbench.perform(parcel.opened()))
+
+
+def _abandoned(dask_scheduler: Any) -> list[str]:
+    """The datasets of clients that are gone, as after `kill -9`."""
+    return [
+        name
+        for name in dask_scheduler.worker_plugins
+        if name.startswith(_DATA_OF) and name.removeprefix(_DATA_OF) not in dask_scheduler.clients
+    ]
 
 
 class ClusterBackend:
     def __init__(self, matrix: Matrix, address: str) -> None:
         self._address = address
-        self._plugin = f"hyperspec-{uuid.uuid4().hex}"
         self._under_way: set[Any] = set()
         self._threads, self._counted = 0, -np.inf
         logging.getLogger("distributed").setLevel(logging.CRITICAL)
@@ -61,9 +68,13 @@ class ClusterBackend:
                 f"No Dask scheduler answers at {address}. Start one with `dask scheduler`, and give the "
                 "address that it prints, such as tcp://HOST:8786."
             ) from None
+        self._plugin = _DATA_OF + self._client.id
         try:
+            for name in self._client.run_on_scheduler(_abandoned):
+                with suppress(KeyError, ValueError):  # Another run has just removed it.
+                    self._client.unregister_worker_plugin(name)
             self._client.register_plugin(_Data(matrix), name=self._plugin)
-        except (ImportError, RuntimeError, pickle.UnpicklingError) as error:
+        except (AttributeError, ImportError, RuntimeError, pickle.UnpicklingError) as error:
             self._client.close()
             raise InputError(
                 f"The cluster at {address} cannot load the data ({error}). Start its scheduler and workers "
@@ -90,7 +101,7 @@ class ClusterBackend:
         if self._client.status != "running":
             raise self._lost()
         answer: Future[Answers] = Future()
-        task = self._client.submit(_perform, self._plugin, code_digest(), pickle.dumps(jobs), pure=False)
+        task = self._client.submit(_perform, self._plugin, Parcel.of(jobs), pure=False)
         self._under_way.add(task)
         task.add_done_callback(lambda _: self._settle(task, answer))
         return answer

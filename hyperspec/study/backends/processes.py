@@ -1,23 +1,23 @@
-"""Worker processes on this machine, from joblib's loky."""
+"""Worker processes on this machine. Loky starts them, so that a program needs no `__main__` guard."""
 
 import os
 import shutil
 import signal
 import time
 from collections.abc import Iterator
-from concurrent.futures import BrokenExecutor, Future
+from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from functools import cache
+from multiprocessing.connection import Connection
 from pathlib import Path
 from threading import Thread
-from typing import Any, cast
 
 import joblib
 import psutil
-from joblib.externals.loky import ProcessPoolExecutor, process_executor
+from joblib.externals.loky.backend import get_context
 
+from hyperspec.errors import InputError, listing
 from hyperspec.methods.blas import one_thread
-from hyperspec.study.backends.backend import Answers
+from hyperspec.study.backends.backend import Answers, Parcel
 from hyperspec.study.jobs import Job, Workbench
 
 _ONE_THREAD = dict.fromkeys(
@@ -26,36 +26,99 @@ _ONE_THREAD = dict.fromkeys(
 
 
 class ProcessBackend:
-    """Each worker is a pool of its own: a dying worker breaks its whole pool, and must cost one job."""
+    """Not a pool, which a dying worker breaks as a whole: here it costs one batch."""
 
     def __init__(self, matrix_file: Path, workers: int) -> None:
         self._matrix_file = matrix_file
         self._workers = workers
-        self._latest: dict[Any, Future[Answers]] = {}
+        self._waiters = ThreadPoolExecutor(workers)
+        self._latest: dict[_WorkerProcess, Future[Answers]] = {}
 
     def capacity(self) -> int:
         return self._workers
 
     def submit(self, jobs: list[Job]) -> Future[Answers]:
         with _interrupts_held_back():
-            pool = next((pool for pool, future in self._latest.items() if future.done()), None)
-            if pool is not None:
-                with suppress(BrokenExecutor):
-                    return self._submit_to(pool, jobs)
-                del self._latest[pool]
-                pool.shutdown(kill_workers=True)
-            arguments = os.getpid(), self._matrix_file
-            return self._submit_to(
-                ProcessPoolExecutor(1, initializer=_start, initargs=arguments, env=_ONE_THREAD), jobs
-            )
-
-    def _submit_to(self, pool: Any, jobs: list[Job]) -> Future[Answers]:
-        self._latest[pool] = cast(Future[Answers], pool.submit(_perform, self._matrix_file, jobs))
-        return self._latest[pool]
+            idle = (worker for worker, future in self._latest.items() if future.done() and worker.is_alive())
+            worker = next(idle, None) or _WorkerProcess(self._matrix_file)
+            self._latest[worker] = self._waiters.submit(worker.perform, jobs)
+            return self._latest[worker]
 
     def close(self) -> None:
-        for pool in self._latest:
-            pool.shutdown(kill_workers=True)
+        for worker in self._latest:
+            worker.kill()
+        self._waiters.shutdown(cancel_futures=True)
+        for worker in self._latest:
+            worker.close()
+
+
+class _WorkerProcess:
+    def __init__(self, matrix_file: Path) -> None:
+        context = get_context("loky")
+        self._pipe, far_end = context.Pipe()
+        self._process = context.Process(
+            target=_serve, args=(far_end, os.getpid(), matrix_file), env=_ONE_THREAD
+        )
+        with far_end, _working_directory_off_the_path():
+            self._process.start()
+        self._has_started = False
+
+    def is_alive(self) -> bool:
+        return bool(self._process.is_alive())
+
+    def perform(self, jobs: list[Job]) -> Answers:
+        try:
+            if not self._has_started:
+                self._pipe.recv()
+                self._has_started = True
+            self._pipe.send(Parcel.of(jobs))
+            answers: Answers | InputError = self._pipe.recv()
+        except (EOFError, OSError):
+            self._process.join()
+            if self._has_started:
+                raise BrokenExecutor from None
+            raise InputError(_why_not_started(self._process.exitcode)) from None
+        if isinstance(answers, InputError):
+            raise answers
+        return answers
+
+    def kill(self) -> None:
+        with suppress(psutil.NoSuchProcess):
+            if self.is_alive():
+                worker = psutil.Process(self._process.pid)
+                for process in (*worker.children(recursive=True), worker):
+                    with suppress(psutil.NoSuchProcess):
+                        process.kill()
+
+    def close(self) -> None:
+        self._process.join()
+        self._pipe.close()
+
+
+def _why_not_started(status: int | None) -> str:
+    if status is not None and status < 0:
+        return (
+            f"A worker process was ended while it started ({signal.strsignal(-status)}). "
+            "Check this machine's limits on memory and processes, or lower --jobs."
+        )
+    return (
+        f"A worker process could not start (exit status {status}), for the reason that Python printed above. "
+        "Check the installation and PYTHONPATH."
+    )
+
+
+@contextmanager
+def _working_directory_off_the_path() -> Iterator[None]:
+    """A worker gets this process's path later. Loky's helper processes take no environment but our own."""
+    before = os.environ.get("PYTHONSAFEPATH")
+    os.environ["PYTHONSAFEPATH"] = "1"
+    try:
+        yield
+    finally:
+        if before is None:
+            os.environ.pop("PYTHONSAFEPATH", None)
+        else:
+            os.environ["PYTHONSAFEPATH"] = before
 
 
 @contextmanager
@@ -71,11 +134,27 @@ def _interrupts_held_back() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
-def _start(parent: int, matrix_file: Path) -> None:
+def _serve(pipe: Connection, parent: int, matrix_file: Path) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    # Loky takes 300 MB of growth for a leak and restarts the worker; importing JAX alone takes that.
-    process_executor._MAX_MEMORY_LEAK_SIZE = float("inf")
-    Thread(target=_end_with, args=(parent, matrix_file), daemon=True).start()
+    watch = Thread(target=_end_with, args=(parent, matrix_file), daemon=True)
+    watch.start()
+    workbench = Workbench(joblib.load(matrix_file, mmap_mode="r"))
+    with suppress(EOFError, OSError):
+        pipe.send(None)
+        while True:
+            pipe.send(_answers(workbench, pipe.recv()))
+    watch.join(timeout=5)
+
+
+def _answers(workbench: Workbench, parcel: Parcel) -> Answers | InputError:
+    if differing := parcel.differences(is_remote=False):
+        return InputError(f"During the run, {listing(differing)} changed. Run the same command again.")
+    try:
+        jobs = parcel.opened()
+    except InputError as error:
+        return error
+    with one_thread():
+        return workbench.perform(jobs)
 
 
 def _end_with(parent: int, matrix_file: Path) -> None:
@@ -86,13 +165,3 @@ def _end_with(parent: int, matrix_file: Path) -> None:
             time.sleep(0.25)
     shutil.rmtree(matrix_file.parent, ignore_errors=True)
     os._exit(1)
-
-
-@cache
-def _workbench(matrix_file: Path) -> Workbench:
-    return Workbench(joblib.load(matrix_file, mmap_mode="r"))
-
-
-def _perform(matrix_file: Path, jobs: list[Job]) -> Answers:
-    with one_thread():
-        return _workbench(matrix_file).perform(jobs)
