@@ -64,10 +64,10 @@ def _folder_for(module: str) -> Path | None:
     root, found = _root(), fingerprint(module)
     if root is None or found.is_edited or module == "__main__":
         return None
-    folder = root / signed_name(f"kernels of {found.code} {found.data}")
+    folder = root / f"hyperspec-{signed_name(f'kernels of {found.code} {found.data}')}"
     with suppress(OSError):
         if not folder.exists():
-            for other in root.glob("[0-9a-f]" * len(folder.name)):
+            for other in root.glob("hyperspec-" + "[0-9a-f]" * 32):
                 if other.stat().st_mtime < time.time() - _UNUSED_SECONDS:
                     shutil.rmtree(other, ignore_errors=True)
         folder.mkdir(exist_ok=True)

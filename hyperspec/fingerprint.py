@@ -27,6 +27,7 @@ from hyperspec.signing import signed_name
 _HOME = __name__.partition(".")[0]
 _FILE_NAME = re.compile(r"[^\n\0]{0,250}\w")
 _NAME_ENDING = re.compile(r"[\w*-]*\.[A-Za-z]\w{0,7}")
+_BLOCK_BYTES = 2**24
 _CODE_SUFFIXES = (".py", ".pyc", ".pyi", ".nbi", ".nbc")
 
 
@@ -69,7 +70,8 @@ def fingerprint(module: str, by_name: Mapping[str, str] | None = None) -> Finger
             libraries.update(released)
             continue
         spec = _spec(name)
-        if spec is None or not (path := Path(spec.origin or "")).is_file():
+        path = Path((spec and getattr(spec.loader, "archive", spec.origin)) or "")
+        if spec is None or not path.is_file():
             continue
         sources.append(path)
         if path.suffix != ".py":
@@ -86,8 +88,15 @@ def fingerprint(module: str, by_name: Mapping[str, str] | None = None) -> Finger
 
 def contents(files: Iterable[Path]) -> str:
     """Alike in any folder and for any line ends."""
-    hashes = sorted((file.name, _hashed(file.read_bytes().replace(b"\r\n", b"\n"))) for file in files)
-    return _hashed(repr(hashes).encode())
+    return _hashed(repr(sorted((file.name, _file_hash(file)) for file in files)).encode())
+
+
+def _file_hash(file: Path) -> str:
+    hasher = hashlib.sha256()
+    with file.open("rb") as stream:
+        while block := stream.read(_BLOCK_BYTES):
+            hasher.update(block.replace(b"\r\n", b"\n"))
+    return hasher.hexdigest()
 
 
 def _hashed(content: bytes) -> str:
@@ -115,13 +124,20 @@ _distributions = cache(packages_distributions)
 
 @cache
 def _releases(top: str) -> dict[str, str]:
-    """The versions behind a library. Code from a folder or a repository has none that can be trusted."""
+    """The versions behind a library. Code that was installed from a folder can change under one version."""
     spec = _spec(top)
     place = spec and (spec.origin or next(iter(spec.submodule_search_locations or ()), None))
     if not place or {"site-packages", "dist-packages"}.isdisjoint(Path(place).parts):
         return {}
-    found = {name: distribution(name) for name in _distributions().get(top, ())}
-    return {name: one.version for name, one in found.items() if one.read_text("direct_url.json") is None}
+    versions = {}
+    for name in _distributions().get(top, ()):
+        installed = distribution(name)
+        origin = json.loads(installed.read_text("direct_url.json") or "{}")
+        # Conda's packages name the folder in which they were built.
+        if "dir_info" in origin and "conda" not in (installed.read_text("INSTALLER") or ""):
+            return {}
+        versions[name] = f"{installed.version} {origin.get('vcs_info', {}).get('commit_id', '')}".strip()
+    return versions
 
 
 def _imported(outline: Outline, spec: ModuleSpec, by_name: Mapping[str, str]) -> list[str]:

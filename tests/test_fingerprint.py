@@ -76,6 +76,23 @@ def test_a_plug_in_depends_on_the_libraries_and_the_methods_that_it_names(tmp_pa
     assert before.libraries == {"psutil": psutil.__version__}
 
 
+@pytest.mark.parametrize(("origin", "counts"), [('{"dir_info": {}}', True), ("{}", False)])
+def test_an_installed_helper_counts_by_its_code_unless_it_is_a_release(tmp_path, monkeypatch, origin, counts):
+    site, name = tmp_path / "site-packages", f"lab_tools_{counts}"
+    (site / "lab-1.dist-info").mkdir(parents=True)
+    notes = {"METADATA": "Name: lab\nVersion: 1\n", "top_level.txt": name, "direct_url.json": origin}
+    for file, text in notes.items():
+        (site / "lab-1.dist-info" / file).write_text(text)
+    (site / f"{name}.py").write_text("A = 1")
+    (site / "using.py").write_text(f"import {name}")
+    monkeypatch.syspath_prepend(site)
+    monkeypatch.setattr("hyperspec.fingerprint._distributions", lambda: {name: ["lab"]})
+    before = fingerprint("using")
+    (site / f"{name}.py").write_text("A = 2")
+    assert (fingerprint("using").code != before.code) == counts
+    assert before.libraries == ({} if counts else {"lab": "1"})
+
+
 def test_an_edit_to_the_package_reaches_only_the_methods_that_use_it(tmp_path):
     shutil.copytree(ROOT / "hyperspec", tmp_path / "hyperspec", ignore=shutil.ignore_patterns("__pycache__"))
     names = ("snv", "pls", "cars", "indices")

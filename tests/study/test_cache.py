@@ -7,6 +7,7 @@ import pytest
 
 import hyperspec
 from hyperspec import InputError, signing
+from hyperspec.methods.method import Method
 from hyperspec.study import runner, step
 from hyperspec.study.cache import Cache
 from tests.studies import result_lines, small_study
@@ -61,6 +62,14 @@ def test_changed_values_in_the_same_file_miss(rerun, column):
 def test_other_code_misses(rerun, monkeypatch):
     monkeypatch.setattr(step, "own_code", lambda _: "edited")
     assert rerun().manifest.timings.cached == 0
+
+
+def test_a_file_that_a_setting_names_is_in_the_key(tmp_path):
+    file, codes = tmp_path / "weights.csv", []
+    for content in ("1", "1", "2"):
+        file.write_text(content)
+        codes.append(step.Step("own", Method, {"from": [str(file)]}, {}).code)
+    assert codes[0] == codes[1] != codes[2]
 
 
 class Trap:
