@@ -80,7 +80,13 @@ class Executor:
         self.timings = Timings()
         with ExitStack() as cleanup:
             self._matrix_file = cleanup.enter_context(scratch_folder()) / "matrix"
-            joblib.dump(matrix, self._matrix_file)
+            try:
+                joblib.dump(matrix, self._matrix_file)
+            except OSError as error:
+                raise InputError(
+                    f"The temporary folder {self._matrix_file.parents[1]} cannot be written "
+                    f"({error.strerror or error}). Make room, or set TMPDIR to another."
+                ) from None
             # Windows removes no file that is still mapped, and callers hold the matrix past the end.
             self.matrix: Matrix = matrix if os.name == "nt" else joblib.load(self._matrix_file, mmap_mode="r")
             if resources.scheduler:
