@@ -1,5 +1,4 @@
 import os
-import signal
 import sys
 import threading
 from pathlib import Path
@@ -39,8 +38,6 @@ def run(
     ] = None,
 ) -> None:
     """Run a study's grid, print the ranking and write a run folder."""
-    # A batch system or `timeout` ends a run with SIGTERM, which should stop it as cleanly as Ctrl-C.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         from hyperspec.cli.progress import progress_display
         from hyperspec.cli.ranking import show_run
