@@ -63,9 +63,10 @@ def found_groups(
     for sets, evidence in finder.proposals(targets):
         joined = components(len(sets), [finder.units, sets])
         if (joined != finder.units).any():
-            finder.units = joined
-            shared = _sizes(sets) > 1
-            example = listing(spectra.ids[sets == sets[shared][0]], 3)
+            example = listing(
+                dict.fromkeys(spectra.ids[joined == joined[np.argmax(joined != finder.units)]]), 3
+            )
+            finder.units, shared = joined, _sizes(sets) > 1
             notes.append(
                 f"{FOUND}: {counted(int(shared.sum()), 'row')} in {counted(len(set(sets[shared])), 'set')} "
                 f"(such as {example}), since {evidence}.{OVERRULE}"
@@ -161,6 +162,12 @@ class _Finder:
     def _held(self, sets: Ints, target: Target, may_differ: bool, named: bool = True) -> str:
         """What the sets hold of the target, if they are many and that is more alike than chance gives."""
         rows = target.measured
+        # What is known to be one unit is no evidence for joining more.
+        own = first_alike(list(zip(sets[rows], self.units[rows], strict=True)))
+        is_new = own == np.arange(len(rows))
+        if _is_coarse(target) and is_new.sum() - len(set(sets[rows])) < min(3, (~is_new).sum()):
+            return ""
+        rows = rows[is_new]
         y, first = target.values[rows], first_alike(sets[rows].tolist())
         later = np.flatnonzero(first != np.arange(len(rows)))
         count, counts = len(rows) - len(later), np.unique(y, return_counts=True)[1]
@@ -299,7 +306,7 @@ def _near_equal(neighbours: Neighbours, target: Target) -> Ints | None:
         reach = 1.25 * np.quantile(distances[clear, last[clear]], 0.9)
         apart = np.abs(target.values[near] - target.values[:, np.newaxis])
         agrees = apart <= (0 if target.classes else 3 * np.quantile(np.nan_to_num(apart[clear, 0]), 0.9))
-        sure = np.where(closed & (widest < _SOME_GAP) & (agrees | ~inside).all(axis=1) | clear, seen, -1)
+        sure = np.where(closed & (widest < _SOME_GAP) & (agrees | ~inside).all(axis=1), seen, -1)
         rows = np.arange(count)
         links = np.where((distances < reach) & agrees & (sure < 0)[:, np.newaxis], near, rows[:, np.newaxis])
         return components(

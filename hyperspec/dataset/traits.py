@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 
 from hyperspec.arrays import Ints
+from hyperspec.dataset.dataset import Target
 from hyperspec.dataset.replicates import mean_cell, occasion_column
 from hyperspec.dataset.rows import column_of, rows_matching
 from hyperspec.dataset.sample_ids import fitting_patterns, lacks_ids, matched
 from hyperspec.dataset.section import DatasetSection
-from hyperspec.dataset.targets import target_names
+from hyperspec.dataset.targets import require_no_codes, target_names
 from hyperspec.errors import InputError, SettingError, counted, listing
-from hyperspec.readers.cells import comparable, id_column, plain_text
+from hyperspec.readers.cells import comparable, id_column, number, plain_text
 from hyperspec.readers.delimited import Sheet
 from hyperspec.readers.formats import require_path
 from hyperspec.readers.records import read_records
@@ -68,6 +69,8 @@ def join_traits(spectra: Spectra, section: DatasetSection, path: Path) -> Spectr
     table = _kept(table, column, section)
     listed = column_of(table, column, "id")
     rows = matched(spectra.ids.tolist(), listed)
+    if section.replicates == "mean":
+        _require_no_averaged_codes(table, listed, section)
     used = [name for name in (*targets, section.group) if name]
     table = _one_row_per_id(table, listed, rows, used, section.replicates == "mean", path)
     lab = table.reindex(rows, fill_value="").reset_index(drop=True)
@@ -86,6 +89,15 @@ def _kept(table: pd.DataFrame, column: str, section: DatasetSection) -> pd.DataF
             except InputError as error:
                 raise SettingError(str(error), "keep", name) from None
     return table
+
+
+def _require_no_averaged_codes(table: pd.DataFrame, listed: list[str], section: DatasetSection) -> None:
+    """The mean of 40 and -99 would no longer look like a code."""
+    repeated = pd.Series(listed).map(comparable).duplicated(keep=False).to_numpy()
+    for name in set(target_names(section)) & set(table):
+        values = np.array([number(cell) for cell in table[name]], dtype=np.float64)
+        never_averaged = np.setdiff1d(values, values[repeated]).tolist()
+        require_no_codes(Target(name, "", values), np.array(listed), [*section.not_missing, *never_averaged])
 
 
 def _id_column(spectra: Spectra, candidates: dict[str, list[str]], pattern: str | None, path: Path) -> str:

@@ -267,3 +267,10 @@ def test_dates_and_treatments_are_never_averaged_as_replicates(load, tmp_path, t
         assert "replicates: mean" not in str(refusal.value)
     chosen = load(spectra, traits=lab, keep={title: cells[1]})
     assert chosen.targets[0].values.tolist() == table["fine"][1::2].tolist()
+
+
+def test_two_like_leaves_with_ids_of_their_own_are_not_joined(load):
+    table, leaf = scans()
+    table.loc[leaf == 3, BANDS] = table.loc[leaf == 0, BANDS].to_numpy() + 0.001 * np.sin(range(30))
+    for target in ("fine", "kind"):
+        assert_units(load(table[[target, *BANDS]].assign(id=[f"leaf{own}" for own in leaf]), target), leaf)

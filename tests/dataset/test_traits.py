@@ -92,3 +92,8 @@ def test_scans_of_one_leaf_get_its_value_and_stay_together(tmp_path):
         assert len(leaves) == 12
         assert dataset.groups.tolist() == leaves
         assert dataset.targets[0].values.tolist() == [traits[name] for name in leaves]
+
+
+def test_a_code_is_refused_before_an_average_hides_it(join):
+    with pytest.raises(SettingError, match=r"'-99' \(sample a\)"):
+        join("id,spad\na,120\na,-99\nb,20\nc,30\n", replicates="mean")
