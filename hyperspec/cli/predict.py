@@ -86,7 +86,8 @@ def _show(frame: "pd.DataFrame") -> None:
 
     console, cell = results(), frame.attrs["cell"]
     if "pixels" in frame:
-        count, novel = int(frame["pixels"].sum()), int(frame["novel_pixels"].sum())
+        novel = int(frame["novel_pixels"].sum())
+        count = int(frame["pixels"].sum()) + novel
         console.print(f"{cell} mapped {counted(count, 'pixel')}.")
         shown = table(*(name.replace("area_ha", "area (ha)").replace("_", " ") for name in frame))
         for row in frame.itertuples(index=False):
@@ -99,7 +100,9 @@ def _show(frame: "pd.DataFrame") -> None:
     if novel:
         console.print(
             f"Flagged as novel: {novel:,} ({novel / count:.1%}). They are unlike the training spectra, so "
-            "do not trust their predictions.",
+            "do not trust their predictions."
+            + " They are grey in the preview, and left out of the table."
+            * ("pixels" in frame),
             style="yellow",
             soft_wrap=True,
         )

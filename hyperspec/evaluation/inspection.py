@@ -7,7 +7,7 @@ import numpy as np
 
 from hyperspec.arrays import Bools, Floats
 from hyperspec.dataset.groups import first_alike, first_identical
-from hyperspec.dataset.soundness import holes, on_another_scale
+from hyperspec.dataset.soundness import holes, on_another_scale, white_and_dark
 from hyperspec.dataset.targets import task_of
 from hyperspec.errors import counted, listing
 from hyperspec.evaluation.outliers import FEWEST_ROWS, fit_outliers
@@ -79,8 +79,7 @@ def _odd_scans(spectra: Spectra, clean: Bools) -> dict[str, Bools]:
         return {}
     thinned = spectra.values[:, np.flatnonzero(clean)[:: max(1, int(clean.sum()) // 100)]]
     present = np.isfinite(thinned).sum(axis=1)
-    white = (np.abs(thinned - 1) < 0.12).sum(axis=1) > 0.8 * present
-    dark = (np.abs(thinned) < 0.002).sum(axis=1) > 0.9 * present
+    white, dark = white_and_dark(thinned)
     other_scale = on_another_scale(spectra.values) & ~dark
     impossible = ((thinned < -0.05) | (thinned > 1.2)).sum(axis=1) > 0.1 * present
     return {

@@ -174,10 +174,12 @@ def _rescale(
 ) -> tuple[Floats, str]:
     """Divide each row in place. One that cannot be the model's quantity gets NaN, for the reason given."""
     values = reading.values
+    reason = None if is_stated or reading.quantity else profile.not_calibrated(values, reading.wavelengths)
     if reading.quantity not in (None, profile.quantity, profile.treatment.stated_quantity):
-        values[:] = np.nan
         given, wanted = (_NAMES.get(str(name), name) for name in (reading.quantity, profile.quantity))
         reason = f"holds {given}, and the model was trained on {wanted}. Convert it first."
+    if reason:
+        values[:] = np.nan
         return np.full(len(values), np.nan), reason
     own, usual = profile.levels(values, reading.wavelengths)
     divisors = profile.nearest_scale(own, usual, scales)
@@ -216,6 +218,8 @@ def new_cube(path: Path, profile: InputProfile, scale: float | None = None) -> C
         options = [cube]
         if scale is None and profile.treatment.overrules_scale:
             options.insert(0, open_cube(path, "other", profile.treatment.scale))
+    elif reason := profile.not_calibrated(cube.spectra(), cube.wavelengths, is_image=True):
+        raise InputError(f"{path} {reason}")
     else:
         options = [cube.scaled(Scale(divisor, "other")) for divisor in profile.scales(None)]
     levels = [profile.levels(option.spectra(), option.wavelengths) for option in options]

@@ -5,15 +5,13 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
-from hyperspec.arrays import Floats
-from hyperspec.errors import InputError
+from hyperspec.errors import InputError, listing
 from hyperspec.readers.asd import is_asd, read_asd
 from hyperspec.readers.cells import plain_text
 from hyperspec.readers.envi_header import header_beside, read_header
 from hyperspec.readers.envi_library import read_library
 from hyperspec.readers.matlab import read_matlab
+from hyperspec.readers.missing_codes import blank_codes
 from hyperspec.readers.overlaps import band_order
 from hyperspec.readers.reading import Reading
 from hyperspec.readers.spectral_evolution import read_sed
@@ -23,7 +21,6 @@ from hyperspec.readers.workbook import SUFFIXES as WORKBOOK_SUFFIXES
 from hyperspec.readers.workbook import sheets_of
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".tab", ".gz", *WORKBOOK_SUFFIXES)
-_HUGE = 1e30
 _INSTRUMENTS = {".asd": read_asd, ".sig": read_sig, ".sed": read_sed}
 _EXTENSIONS = re.compile(r"(\.(asd|sig|sed|txt|csv|tsv|tab|gz|xlsx|ref))+$", re.IGNORECASE)
 
@@ -48,7 +45,9 @@ def read_file(path: Path) -> Reading:
 
 def in_order(reading: Reading, source: object) -> Reading:
     """With ascending wavelengths, and NaN for the codes of a missing value."""
-    _blank_fill_values(reading.values)
+    if codes := blank_codes(reading.values):
+        note = f"In the spectra, {listing(f'{code:g}' for code in codes)} is taken for a missing value."
+        reading = replace(reading, notes=(*reading.notes, note))
     order = band_order(reading.wavelengths, source)
     wavelengths = reading.wavelengths[order.positions]
     if len(wavelengths) == len(reading.wavelengths) and (wavelengths == reading.wavelengths).all():
@@ -61,15 +60,6 @@ def in_order(reading: Reading, source: object) -> Reading:
         seams=order.seams or reading.seams,
         notes=reading.notes + order.notes,
     )
-
-
-def _blank_fill_values(values: Floats) -> None:
-    """Besides −999 and −9999, rasters mark a hole with ±3.4e38 and the USGS library with −1.23e34."""
-    if (
-        np.fmin.reduce(values, axis=None, initial=0) <= -999
-        or np.fmax.reduce(values, axis=None, initial=0) > _HUGE
-    ):
-        values[(values == -999) | (values == -9999) | (values < -_HUGE) | (values > _HUGE)] = np.nan
 
 
 def _parsed(path: Path) -> Reading:

@@ -17,9 +17,10 @@ from hyperspec.readers.archive import is_archive, read_archive
 from hyperspec.readers.cells import id_column, plain_text
 from hyperspec.readers.files import read_file
 from hyperspec.readers.folder import merged, read_folder
+from hyperspec.readers.illumination import uncalibrated
 from hyperspec.readers.paths import user_path
 from hyperspec.readers.reading import Reading
-from hyperspec.readers.scale import scale_of
+from hyperspec.readers.scale import Scale, scale_of
 from hyperspec.readers.splice import correct_splices, find_seams
 from hyperspec.spectra import Spectra, Treatment
 
@@ -48,7 +49,11 @@ def read_spectra(
     readings = {name: replace(one, scale=scale or one.scale) for name, one in stored.items()}
     seams, notes = _spliced(list(readings.values()), quantity) if splice else (None, ())
     reading = merged(readings) if path.is_dir() else readings[path]
-    found = scale_of(reading.values, quantity or reading.quantity, reading.scale)
+    is_open = not (quantity or reading.quantity or reading.scale)
+    if is_open and (note := uncalibrated(reading.values, reading.wavelengths)):
+        found = Scale(1.0, "other", (note,))
+    else:
+        found = scale_of(reading.values, quantity or reading.quantity, reading.scale)
     if found.divisor != 1:
         reading.values[:] /= found.divisor
     stated = {one.quantity for one in stored.values()}

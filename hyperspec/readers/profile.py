@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from hyperspec.arrays import Bools, Floats
 from hyperspec.matrix import Quantity
+from hyperspec.readers.illumination import uncalibrated
 from hyperspec.readers.scale import FRACTION_UP_TO, brightness
 from hyperspec.spectra import Spectra, Treatment
 
@@ -19,6 +20,8 @@ _SAMPLED_ROWS = 2000
 _USUAL_SCALES = {"reflectance": (1.0, 100.0, 10_000.0), "unscaled": (1.0, 0.01, 100.0)}
 # Samples differ in brightness, so scales that are closer than this cannot be told apart.
 _DISTINCT = 8
+# Only large values are taken for counts, and the training spectra have been divided already.
+_COUNTS = 10_000
 _BRIGHTER, _UNLIKE = 3, 30
 
 
@@ -34,6 +37,8 @@ class InputProfile(BaseModel):
     darkest: Positive
     brightest: Positive
     """The brightness of the extreme training spectra, as multiples of the outline's."""
+    looks_uncalibrated: bool = False
+    """Whether the training spectra had the shape of raw counts or radiance."""
     id: str | None = None
     id_pattern: str | None = None
     averages_scans: bool = False
@@ -48,7 +53,8 @@ class InputProfile(BaseModel):
     def of(cls, training: Spectra) -> Self:
         axis = training.wavelengths
         bands = np.unique(np.linspace(0, len(axis) - 1, _OUTLINE_BANDS).round().astype(np.int64))
-        typical = np.median(np.abs(training.values[:: max(1, len(training) // _SAMPLED_ROWS), bands]), axis=0)
+        sample = training.values[:: max(1, len(training) // _SAMPLED_ROWS)]
+        typical = np.median(np.abs(sample[:, bands]), axis=0)
         outline = [(float(nm), float(f"{value:.4g}")) for nm, value in zip(axis[bands], typical, strict=True)]
         own, usual = _levels(training.values, axis, outline)
         with np.errstate(all="ignore"):
@@ -60,6 +66,7 @@ class InputProfile(BaseModel):
             outline=outline,
             darkest=float(multiples.min()),
             brightest=float(multiples.max()),
+            looks_uncalibrated=uncalibrated(sample * _COUNTS, axis) is not None,
         )
 
     def scales(self, stated: float | None) -> list[float]:
@@ -86,6 +93,17 @@ class InputProfile(BaseModel):
         best = np.lexsort((np.abs(logs), outside))[:, 0]
         return np.asarray(np.array(scales, dtype=np.float64)[np.where((own > 0) & (usual > 0), best, 0)])
 
+    def not_calibrated(self, stored: Floats, wavelengths: Floats, is_image: bool = False) -> str | None:
+        """Why a model of reflectance cannot take values that still have the shape of the light."""
+        if self.quantity != "reflectance" or self.looks_uncalibrated:
+            return None
+        bands = _within(wavelengths, self.outline)
+        note = uncalibrated(stored[:, bands], wavelengths[bands], is_image=is_image)
+        return note and (
+            f"seems uncalibrated. {note.partition('. ')[0]}. The model was trained on reflectance, so "
+            "calibrate it first or, if it is reflectance, give --scale."
+        )
+
     def cannot_be(self, own: Floats, usual: Floats, is_stated: bool) -> Bools:
         """Which scaled `levels` are not the training quantity. Dark reflectance, as of water, is none."""
         most = _BRIGHTER * self.brightest * usual
@@ -95,10 +113,15 @@ class InputProfile(BaseModel):
         return (usual > 0) & ((own > np.maximum(most, _UNLIKE * usual)) | (own < least * usual))
 
 
+def _within(wavelengths: Floats, outline: list[tuple[float, float]]) -> slice:
+    """The bands in the training range, or all if none is."""
+    first, last = np.searchsorted(wavelengths, [outline[0][0] - 0.5, outline[-1][0] + 0.5])
+    return slice(first, last) if last > first else slice(None)
+
+
 def _levels(values: Floats, wavelengths: Floats, outline: list[tuple[float, float]]) -> tuple[Floats, Floats]:
     nm, typical = np.array(outline).T
-    first, last = np.searchsorted(wavelengths, [nm[0] - 0.5, nm[-1] + 0.5])
-    bands = np.arange(first, last) if last > first else np.arange(len(wavelengths))
+    bands = np.arange(len(wavelengths))[_within(wavelengths, outline)]
     bands = bands[:: max(1, len(bands) // 100)]
     own = np.abs(values[:, bands])
     own[np.isinf(own)] = np.nan

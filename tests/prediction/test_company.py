@@ -150,6 +150,17 @@ def test_a_row_that_would_be_refused_alone_gets_no_prediction_and_stops_no_other
     assert all(words in " ".join(found.attrs["notes"]) for words in ("not reflectance", "lacks 670"))
 
 
+def test_raw_counts_are_named_in_a_table_and_refused_by_a_model_of_reflectance(run, tmp_path):
+    lamp = 9000 * np.exp(-(((np.array(BANDS, dtype=float) - 730) / 170) ** 2))
+    counts = TABLE[BANDS][:30] * lamp
+    write_geotiff(tmp_path / "raw.tif", counts.to_numpy().reshape(5, 6, -1), np.array(BANDS, dtype=float))
+
+    assert hyperspec.read_spectra(wide(counts, tmp_path / "raw")).quantity == "other"
+    for given, out in ((tmp_path / "raw.csv", None), (tmp_path / "raw.tif", tmp_path / "map.tif")):
+        with pytest.raises(InputError, match="raw counts"):
+            hyperspec.predict(run, given, out)
+
+
 def test_scans_of_other_instruments_in_a_folder_change_nothing(run, tmp_path):
     for name, nm in {"a": NM[::2] + 0.7, "b": NM[::2] + 0.7, "c": NM[::3]}.items():
         (tmp_path / f"{name}.sig").write_text(sig_text(leaf(0.3, nm), nm))
