@@ -191,6 +191,22 @@ def test_the_unit_of_the_trait_changes_no_band_and_no_prediction(name, grouped):
             )
 
 
+@pytest.mark.parametrize(
+    ("name", "default"),
+    [
+        ("catboost", {"l2_leaf_reg": 3}),
+        ("random_forest", {"features_per_split": "all"}),
+        ("mlp", {"hidden": [16]}),
+    ],
+)
+def test_a_default_in_other_words_changes_no_prediction(name, default):
+    train = training(SPECTRA, TRAIT)
+    spelled = parse_step({name: SETTINGS.get(name, {}) | default}).build((0,))
+    np.testing.assert_array_equal(
+        output(spelled.learn(train), train.x), output(built(name).learn(train), train.x)
+    )
+
+
 def degenerate(case):
     values, y, groups, nm = SPECTRA.to_numpy().copy(), TRAIT, None, SPECTRA.columns.to_numpy(float)
     if case == "constant bands":
