@@ -274,3 +274,13 @@ def test_two_like_leaves_with_ids_of_their_own_are_not_joined(load):
     table.loc[leaf == 3, BANDS] = table.loc[leaf == 0, BANDS].to_numpy() + 0.001 * np.sin(range(30))
     for target in ("fine", "kind"):
         assert_units(load(table[[target, *BANDS]].assign(id=[f"leaf{own}" for own in leaf]), target), leaf)
+
+
+@pytest.mark.parametrize("scale", [1, 100])
+@pytest.mark.parametrize("code", [-99, -1, 999, 9999])
+def test_a_code_in_a_spectrum_is_a_missing_value(load, code, scale):
+    table = scans((1,) * 12)[0]
+    table[BANDS] *= scale
+    table.loc[4, "500"] = code
+    with pytest.raises(SettingError, match=r"500 nm in 1 spectrum \(x4\)"):
+        load(table)
