@@ -37,8 +37,8 @@ class InputProfile(BaseModel):
     darkest: Positive
     brightest: Positive
     """The brightness of the extreme training spectra, as multiples of the outline's."""
-    looks_uncalibrated: bool = False
-    """Whether the training spectra had the shape of raw counts or radiance."""
+    may_be_uncalibrated: bool = False
+    """Whether the training spectra had the shape of raw counts or radiance, or were never checked."""
     id: str | None = None
     id_pattern: str | None = None
     averages_scans: bool = False
@@ -66,7 +66,7 @@ class InputProfile(BaseModel):
             outline=outline,
             darkest=float(multiples.min()),
             brightest=float(multiples.max()),
-            looks_uncalibrated=uncalibrated(sample * _COUNTS, axis) is not None,
+            may_be_uncalibrated=uncalibrated(sample * _COUNTS, axis) is not None,
         )
 
     def scales(self, stated: float | None) -> list[float]:
@@ -95,10 +95,9 @@ class InputProfile(BaseModel):
 
     def not_calibrated(self, stored: Floats, wavelengths: Floats, is_image: bool = False) -> str | None:
         """Why a model of reflectance cannot take values that still have the shape of the light."""
-        if self.quantity != "reflectance" or self.looks_uncalibrated:
+        if self.quantity != "reflectance" or self.may_be_uncalibrated:
             return None
-        bands = _within(wavelengths, self.outline)
-        note = uncalibrated(stored[:, bands], wavelengths[bands], is_image=is_image)
+        note = uncalibrated(stored, wavelengths, is_image=is_image)
         return note and (
             f"seems uncalibrated. {note.partition('. ')[0]}. The model was trained on reflectance, so "
             "calibrate it first or, if it is reflectance, give --scale."
@@ -113,15 +112,10 @@ class InputProfile(BaseModel):
         return (usual > 0) & ((own > np.maximum(most, _UNLIKE * usual)) | (own < least * usual))
 
 
-def _within(wavelengths: Floats, outline: list[tuple[float, float]]) -> slice:
-    """The bands in the training range, or all if none is."""
-    first, last = np.searchsorted(wavelengths, [outline[0][0] - 0.5, outline[-1][0] + 0.5])
-    return slice(first, last) if last > first else slice(None)
-
-
 def _levels(values: Floats, wavelengths: Floats, outline: list[tuple[float, float]]) -> tuple[Floats, Floats]:
     nm, typical = np.array(outline).T
-    bands = np.arange(len(wavelengths))[_within(wavelengths, outline)]
+    first, last = np.searchsorted(wavelengths, [nm[0] - 0.5, nm[-1] + 0.5])
+    bands = np.arange(first, last) if last > first else np.arange(len(wavelengths))
     bands = bands[:: max(1, len(bands) // 100)]
     own = np.abs(values[:, bands])
     own[np.isinf(own)] = np.nan

@@ -19,12 +19,12 @@ def input_profile(training: Spectra, section: DatasetSection) -> InputProfile:
     """A study of a run's stored spectra inherits how those were read."""
     if is_archive(section.path) and (section.path.parent / FILE).is_file():
         earlier = remembered(section.path.parent, read_manifest(section.path.parent), training)
-        kept = earlier.model_dump(include={"id", "id_pattern"})
+        kept = earlier.model_dump(include={"id", "id_pattern", "may_be_uncalibrated"})
         kept["averages_scans"] = earlier.averages_scans or section.replicates == "mean"
         return InputProfile.of(replace(training, treatment=earlier.treatment)).model_copy(update=kept)
     if training.pixels is not None:
         training = replace(training, treatment=Treatment(section.scale, section.scale is not None))
-    return _with_samples(InputProfile.of(training), section)
+    return _completed(InputProfile.of(training), section)
 
 
 def remembered(folder: Path, manifest: Manifest, training: Spectra) -> InputProfile:
@@ -42,7 +42,9 @@ def remembered(folder: Path, manifest: Manifest, training: Spectra) -> InputProf
         _noted_seams(training) if section.splice else None,
         dark_seams=section.splice,
     )
-    return _with_samples(InputProfile.of(replace(training, treatment=treatment)), section)
+    # Counts were not looked for then, and a range may have cut off the bands that show them.
+    was_cut = section.range is not None or bool(section.drop_ranges)
+    return _completed(InputProfile.of(replace(training, treatment=treatment)), section, was_cut)
 
 
 def source_of(folder: Path, manifest: Manifest) -> DatasetSection:
@@ -52,10 +54,15 @@ def source_of(folder: Path, manifest: Manifest) -> DatasetSection:
         raise InputError(f"{folder / FILE} is damaged. Copy the run folder again.") from None
 
 
-def _with_samples(profile: InputProfile, section: DatasetSection) -> InputProfile:
-    averages = section.replicates == "mean"
+def _completed(profile: InputProfile, section: DatasetSection, unchecked: bool = False) -> InputProfile:
+    unchecked |= section.quantity is not None or section.scale is not None
     return profile.model_copy(
-        update={"id": section.id, "id_pattern": section.id_pattern, "averages_scans": averages}
+        update={
+            "id": section.id,
+            "id_pattern": section.id_pattern,
+            "averages_scans": section.replicates == "mean",
+            "may_be_uncalibrated": profile.may_be_uncalibrated or unchecked,
+        }
     )
 
 
