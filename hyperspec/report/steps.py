@@ -49,6 +49,8 @@ class Wording:
 
     def _idle(self, name: str, settings: Mapping[str, Any]) -> Iterator[str]:
         """Defaults that are filled in but never used, and would suggest something that did not run."""
+        if self.classifies:
+            yield "scale_target"
         if name == "svm":
             yield "epsilon" if self.classifies else "calibrate"
             yield from {"rbf": ("degree", "coef0"), "linear": ("degree", "coef0", "gamma")}.get(

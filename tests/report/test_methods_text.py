@@ -33,7 +33,7 @@ def test_it_says_what_ran_and_cites_it(awkward_run):
 def test_settings_without_an_effect_are_left_out(tmp_path):
     models = {"SVR": "svm", "PLS": {"pls": {"components": 2}}, "B": "blend"}
     text = text_of(run_study(tmp_path, simulated_table(), {"target": "trait"}, grid={"model": models}))
-    assert "(kernel = rbf, C = 1, epsilon = 0.1, scale = standardize)" in text
+    assert "(kernel = rbf, C = 1, epsilon = 0.1, scale = standardize, scale_target = true)" in text
     assert "(components = 2, scale = false)" in text
     assert "folds =" not in text
 
