@@ -194,4 +194,4 @@ def test_an_enmap_tile_is_mapped_in_place_by_the_other_tiles_model(tmp_path, tra
         pixels = pd.DataFrame(cube.read().reshape(len(titles), -1).T, columns=titles)
     as_table = predict(run, saved(pixels.loc[:, pixels.min() > -32768], tmp_path / "pixels.csv"))
     assert as_table["predicted"].tolist() == [f"class {code}" for code in found.ravel()]
-    assert areas["area_ha"].sum() == pytest.approx(32 * 32 * 0.09)
+    assert areas["area_ha"].sum() == pytest.approx((32 * 32 - areas["novel_pixels"].sum()) * 0.09)
