@@ -182,7 +182,7 @@ def _rescale(
         values[:] = np.nan
         return np.full(len(values), np.nan), reason
     own, usual = profile.levels(values, reading.wavelengths)
-    divisors = profile.nearest_scale(own, usual, scales)
+    divisors = profile.row_scales(values, reading.wavelengths, scales)
     unlike = profile.cannot_be(own / divisors, usual, is_stated)
     divisors[unlike] = np.nan
     if (divisors != 1).any():

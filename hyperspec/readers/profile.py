@@ -23,6 +23,8 @@ _DISTINCT = 8
 # Only large values are taken for counts, and the training spectra have been divided already.
 _COUNTS = 10_000
 _BRIGHTER, _UNLIKE = 3, 30
+_HIGHEST_PEAK = 2
+_NOISELESS_NM = (400, 1340)
 
 
 class InputProfile(BaseModel):
@@ -85,13 +87,18 @@ class InputProfile(BaseModel):
         """Each row's brightness within the training range, and the outline's on the same bands."""
         return _levels(values, wavelengths, self.outline)
 
-    def nearest_scale(self, own: Floats, usual: Floats, scales: Sequence[float]) -> Floats:
-        """For each of `levels`, the scale that brings it among the training spectra, or nearest to them."""
+    def row_scales(self, values: Floats, wavelengths: Floats, scales: Sequence[float]) -> Floats:
+        """For each row, the scale that brings it among the training spectra, or nearest to them."""
+        own, usual = self.levels(values, wavelengths)
         with np.errstate(all="ignore"):
             logs = np.nan_to_num(np.log(own / usual), posinf=0, neginf=0)[:, np.newaxis] - np.log(scales)
         outside = np.abs(logs - np.clip(logs, np.log(self.darkest), np.log(self.brightest)))
-        best = np.lexsort((np.abs(logs), outside))[:, 0]
-        return np.asarray(np.array(scales, dtype=np.float64)[np.where((own > 0) & (usual > 0), best, 0)])
+        keys = np.where(((own > 0) & (usual > 0))[:, np.newaxis], [np.abs(logs), outside], 0)
+        # Water in whole numbers × 10,000 has the level of a leaf in percent, but a peak that none reaches.
+        is_physical = self.quantity == "reflectance" and max(v for _, v in self.outline) <= FRACTION_UP_TO
+        peaks = _whole_peaks(values, wavelengths) if is_physical else np.zeros(len(values))
+        beyond = np.maximum(peaks[:, np.newaxis] / scales, _HIGHEST_PEAK)
+        return np.asarray(np.array(scales, dtype=np.float64)[np.lexsort((*keys, beyond))[:, 0]])
 
     def not_calibrated(self, stored: Floats, wavelengths: Floats, is_image: bool = False) -> str | None:
         """Why a model of reflectance cannot take values that still have the shape of the light."""
@@ -110,6 +117,13 @@ class InputProfile(BaseModel):
             return own > np.maximum(most, FRACTION_UP_TO)
         least = 0 if self.quantity == "reflectance" else min(1 / _UNLIKE, self.darkest / _BRIGHTER)
         return (usual > 0) & ((own > np.maximum(most, _UNLIKE * usual)) | (own < least * usual))
+
+
+def _whole_peaks(values: Floats, wavelengths: Floats) -> Floats:
+    """The highest value, away from noisy bands, of each row of whole numbers; 0 for any other row."""
+    first, last = np.searchsorted(wavelengths, _NOISELESS_NM)
+    part = np.nan_to_num(values[:, first : last : max(1, (last - first) // 100)], posinf=0, neginf=0)
+    return np.where((part % 1 == 0).all(axis=1), part.max(axis=1, initial=0), 0)
 
 
 def _levels(values: Floats, wavelengths: Floats, outline: list[tuple[float, float]]) -> tuple[Floats, Floats]:

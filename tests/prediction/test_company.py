@@ -107,6 +107,12 @@ def test_a_model_in_percent_takes_its_own_darkest_rows(tmp_path, darkness):
     np.testing.assert_allclose(found["predicted"], stored(run, CELL)["predicted"][:5])
 
 
+def test_water_in_whole_numbers_is_not_taken_for_a_leaf_in_percent(run):
+    water = pd.DataFrame([np.where(np.array(BANDS, dtype=float) < 460, 400, 35)], columns=BANDS)
+
+    assert_same(predicted(run, water), predicted(run, water, scale=10_000))
+
+
 def test_visible_light_in_percent_predicts_the_darkest_real_leaves(tmp_path):
     table = pd.read_csv(shared("tables/angers.csv"))
     bands = list(map(str, range(400, 701, 10)))
