@@ -27,11 +27,10 @@ class Layers:
 
 
 def map_codes(target: Target) -> Ints:
-    return np.array(target.codes, dtype=np.int64) if target.codes else class_codes(target.classes)
-
-
-def class_codes(classes: tuple[str, ...]) -> Ints:
-    """The map's value for each class: the labels' own code where they had only codes, else from 1."""
+    """The map's value for each class: the labels' own code where they had codes, else from 1."""
+    if target.codes:
+        return np.array(target.codes, dtype=np.int64)
+    classes = target.classes
     given = [name.removeprefix(CODE_PREFIX) for name in classes]
     codes = {int(code) for code in given if code.isdecimal() and len(code) < 6 and int(code) <= LARGEST_CODE}
     return np.array(given, dtype=np.int64) if len(codes) == len(classes) else np.arange(1, len(classes) + 1)

@@ -24,8 +24,8 @@ def write_preview(path: Path, overview: Array, target: Target, title: str) -> No
         axes = figure.add_subplot(title=title, xticks=[], yticks=[])
         if (novel := np.isinf(overview)).any():
             axes.imshow(np.where(novel, 1, np.nan), ListedColormap([NOVEL_COLOUR]), interpolation="nearest")
-            below = {"loc": "upper left", "bbox_to_anchor": (0, 0), "bbox_transform": axes.transAxes}
-            figure.legend([Patch(color=NOVEL_COLOUR)], [NOVEL_NAME], frameon=False, **below)
+            below = {"bbox_to_anchor": (0, 0), "bbox_transform": axes.transAxes}
+            figure.legend([Patch(color=NOVEL_COLOUR)], [NOVEL_NAME], loc="upper left", frameon=False, **below)
         overview = np.where(novel, np.nan, overview)
         if count := len(target.classes):
             colours = class_colours(count)

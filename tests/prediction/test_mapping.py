@@ -64,6 +64,7 @@ def test_a_pixel_gets_the_runs_own_prediction_whatever_the_tiles(run, cube, tmp_
 def test_the_command_writes_a_georeferenced_map_with_legend_preview_and_areas(run, cube, tmp_path):
     done = command("predict", run.path, cube, "--out", tmp_path / "map.tif")
 
+    assert "mapped 1,432 pixels" in done.stdout
     assert not done.stderr
     with rasterio.open(tmp_path / "map.tif") as image:
         assert (image.crs, image.transform, image.compression.name) == (CRS, GRID, "deflate")
@@ -131,6 +132,37 @@ def test_bare_codes_keep_their_values_in_the_map(tmp_path):
     for name in ("cube.tif", "labels.tif"):
         with pytest.raises(InputError, match="overwrite"):
             predict(run, tmp_path / "cube.tif", tmp_path / name)
+
+
+@pytest.mark.parametrize("form", ["envi", "geotiff", "polygons"])
+def test_named_classes_keep_the_codes_of_their_labels(tmp_path, form):
+    codes, names = (
+        np.array([0, 2, 5, 3], np.uint8)[CLASSES],
+        ["Unclassified", "", "Wheat", "Oats", "", "Barley"],
+    )
+    if form == "envi":
+        legend = "{" + ", ".join(names) + "}"
+        labels = write_envi(tmp_path / "l.img", codes[..., None], wavelengths=[], class_names=legend)
+    elif form == "geotiff":
+        labels = write_geotiff(tmp_path / "l.tif", codes)
+        legend = "".join(f"<Category>{name}</Category>" for name in names)
+        (tmp_path / "l.tif.aux.xml").write_text(
+            f'<PAMDataset><PAMRasterBand band="1"><CategoryNames>{legend}</CategoryNames></PAMRasterBand>'
+            "</PAMDataset>"
+        )
+    else:
+        areas = [rectangle(0, 40, left, left + 12) for left in (0, 12, 24)]
+        labels = write_geojson(
+            tmp_path / "l.geojson", areas, class_=["Wheat", "Barley", "Oats"], code=[2, 5, 3]
+        )
+    run = study(tmp_path, labels, {"model": ["pls"]})
+    labels.unlink()
+
+    areas = predict(run.path, tmp_path / "cube.tif", tmp_path / "map.tif", jobs=1)
+
+    assert (layers(tmp_path / "map.tif")[0] == codes).mean() > 0.9
+    assert dict(zip(areas["class"], areas["code"], strict=True)) == {"Wheat": 2, "Oats": 3, "Barley": 5}
+    assert class_names(open_raster(tmp_path / "map.tif"))[5] == "Barley"
 
 
 def test_a_cubes_own_scale_beats_the_one_that_the_study_gave_for_its_cube(tmp_path):
