@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from hyperspec.dataset.dataset import Dataset, Target
-from hyperspec.dataset.labels import with_class_codes
 from hyperspec.dataset.loading import load_dataset
 from hyperspec.errors import SettingError
 from hyperspec.evaluation.splits import Split
@@ -62,7 +61,7 @@ class Experiment:
         reach = max(step.build((0,)).reach() for step in steps)
         with study.source.locating():
             with within("dataset"):
-                dataset = with_class_codes(load_dataset(study.dataset, reach))
+                dataset = load_dataset(study.dataset, reach)
             dataset = with_fields(study, dataset, reach)
             splittings = [splitting_of(study, dataset, target, reach) for target in dataset.targets]
             _require_few_enough_fits(study, sum(len(splitting.splits) for splitting in splittings))
