@@ -84,5 +84,8 @@ def _fades_at_both_ends(spectrum: Floats, nm: Floats) -> bool:
         and _within(spectrum, nm, 970, 1000) < 0.35
         and not _within(spectrum, nm, 1060, 1120) > 0.35
     )
+    # In a full-range instrument the silicon detector fades just before the next one takes over.
+    beside = np.minimum(_within(spectrum, nm, 740, 790), _within(spectrum, nm, 1200, 1300))
+    full_range = _within(spectrum, nm, 370, 410) < 0.1 and _within(spectrum, nm, 970, 1000) < 0.5 * beside
     is_ingaas = 850 <= nm[0] <= 1000 and 1650 <= nm[-1] <= 1800
-    return silicon or bool(is_ingaas and spectrum[0] < 0.4 and spectrum[-1] < 0.3)
+    return silicon or bool(full_range) or bool(is_ingaas and spectrum[0] < 0.4 and spectrum[-1] < 0.3)
