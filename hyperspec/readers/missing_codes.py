@@ -6,6 +6,8 @@ from hyperspec.arrays import Floats
 
 _NINES = (99, 99.9, 99.99, 999, 999.9, 999.99, 9999, 9999.9, 9999.99, 99999, 999999, 888, 8888, 777, 7777)
 _CODES = (-1, -9, -9.99, -88, -77, -32768, -32767, 32767, 65535, *_NINES, *(-code for code in _NINES))
+# In a spectrum × 10,000 a run of sevens or eights is a value like any other.
+_BAND_CODES = tuple(code for code in _CODES if code not in (777, 888, 7777, 8888))
 # Rasters mark a hole with ±3.4e38, and the USGS library with −1.23e34.
 _HUGE = 1e30
 
@@ -39,7 +41,7 @@ def blank_codes(values: Floats) -> list[float]:
     for row in np.flatnonzero((low <= -999) | (high > _HUGE) | np.isin(low, _CODES) | np.isin(high, _CODES)):
         spectrum = values[row]
         spectrum[(spectrum == -999) | (spectrum == -9999) | (np.abs(spectrum) > _HUGE)] = np.nan
-        suspect = np.isin(spectrum, _CODES)
+        suspect = np.isin(spectrum, _BAND_CODES)
         rest = spectrum[np.isfinite(spectrum) & ~suspect]
         if len(rest) > 2:
             least, most = rest.min(), rest.max()
