@@ -8,6 +8,7 @@ from hyperspec.arrays import Bools, Ints
 from hyperspec.dataset.bands import plan_bands
 from hyperspec.dataset.dataset import Dataset, Target
 from hyperspec.dataset.groups import first_alike, merged_groups
+from hyperspec.dataset.labels import with_class_codes
 from hyperspec.dataset.repeats import found_groups
 from hyperspec.dataset.replicates import averaged, disagreeing_scans
 from hyperspec.dataset.rows import chosen_rows, column_of
@@ -90,7 +91,7 @@ def load_dataset(section: DatasetSection, reach: int = 0) -> Dataset:
     if is_searched and section.replicates != "independent":
         groups, found = found_groups(spectra, targets, groups)
         notes = (*notes, *found)
-    return Dataset(spectra.noting(*_origin_notes(spectra), *notes), targets, groups)
+    return with_class_codes(Dataset(spectra.noting(*_origin_notes(spectra), *notes), targets, groups))
 
 
 def _task_notes(section: DatasetSection, targets: tuple[Target, ...], stored: Task | None) -> list[str]:

@@ -19,7 +19,6 @@ def store_dataset(dataset: Dataset, path: Path) -> None:
     }
     for position, target in enumerate(targets):
         extras[f"classes_{position}"] = np.array(target.classes, dtype=np.str_)
-        extras[f"codes_{position}"] = np.array(target.codes, dtype=np.int64)
     if dataset.groups is not None:
         extras["groups"] = dataset.groups
     write_archive(path, dataset.spectra, extras)
@@ -36,7 +35,6 @@ def stored_dataset(path: Path) -> Dataset:
             unit,
             extras["targets"][:, position].copy(),
             tuple(extras[f"classes_{position}"].tolist()),
-            tuple(map(int, extras.get(f"codes_{position}", ()))),
         )
         for position, (name, unit) in enumerate(described)
     )
