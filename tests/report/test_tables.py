@@ -85,10 +85,10 @@ def test_the_published_equation_gives_what_predict_gives(awkward_run):
 def test_under_folds_the_equation_is_the_mean_model_on_fractions_of_a_file_in_percent(tmp_path):
     data = simulated_table()
     bands = [name for name in data if name.isdigit()]
-    grid = {"preprocess": ["snv"], "select": [{"correlation": {"top": 9}}], "model": [["minmax", "ridge"]]}
+    grid = {"preprocess": ["snv"], "select": [{"correlation": {"top": 7}}], "model": [["minmax", "ridge"]]}
     run = run_study(tmp_path, data.assign(**(100 * data[bands])), {"target": "trait"}, grid=grid)
     write_report(run)
-    assert run.bands["feature"].nunique() > 9
+    assert run.bands["feature"].nunique() > 7
     snv = data[bands].sub(data[bands].mean(axis=1), axis=0).div(data[bands].std(axis=1), axis=0)
     intercept, *terms = table(run, "equation").to_numpy()
     computed = intercept[1] + sum(term[1] * snv[term[0].removesuffix(" nm")] for term in terms)
