@@ -134,6 +134,37 @@ def test_bare_codes_keep_their_values_in_the_map(tmp_path):
             predict(run, tmp_path / "cube.tif", tmp_path / name)
 
 
+@pytest.mark.parametrize("form", ["envi", "geotiff", "polygons"])
+def test_named_classes_keep_the_codes_of_their_labels(tmp_path, form):
+    codes, names = (
+        np.array([0, 2, 5, 3], np.uint8)[CLASSES],
+        ["Unclassified", "", "Wheat", "Oats", "", "Barley"],
+    )
+    if form == "envi":
+        legend = "{" + ", ".join(names) + "}"
+        labels = write_envi(tmp_path / "l.img", codes[..., None], wavelengths=[], class_names=legend)
+    elif form == "geotiff":
+        labels = write_geotiff(tmp_path / "l.tif", codes)
+        legend = "".join(f"<Category>{name}</Category>" for name in names)
+        (tmp_path / "l.tif.aux.xml").write_text(
+            f'<PAMDataset><PAMRasterBand band="1"><CategoryNames>{legend}</CategoryNames></PAMRasterBand>'
+            "</PAMDataset>"
+        )
+    else:
+        areas = [rectangle(0, 40, left, left + 12) for left in (0, 12, 24)]
+        labels = write_geojson(
+            tmp_path / "l.geojson", areas, class_=["Wheat", "Barley", "Oats"], code=[2, 5, 3]
+        )
+    run = study(tmp_path, labels, {"model": ["pls"]})
+    labels.unlink()
+
+    areas = predict(run.path, tmp_path / "cube.tif", tmp_path / "map.tif", jobs=1)
+
+    assert (layers(tmp_path / "map.tif")[0] == codes).mean() > 0.9
+    assert dict(zip(areas["class"], areas["code"], strict=True)) == {"Wheat": 2, "Oats": 3, "Barley": 5}
+    assert class_names(open_raster(tmp_path / "map.tif"))[5] == "Barley"
+
+
 def test_a_cubes_own_scale_beats_the_one_that_the_study_gave_for_its_cube(tmp_path):
     run = study(tmp_path, write_geotiff(tmp_path / "labels.tif", CLASSES), {"model": ["pls"]}, scale=1)
     doubled = write_envi(tmp_path / "o.img", 2 * IMAGE[:20], reflectance_scale_factor=2)
