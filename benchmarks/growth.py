@@ -9,10 +9,10 @@ import numpy as np
 
 from benchmarks.leaves import many_leaves
 from benchmarks.timing import duration
+from hyperspec.config.grammar import parse_step
 from hyperspec.matrix import Columns, Matrix, Training, Windows
-from hyperspec.methods.blas import one_thread
+from hyperspec.methods.numerics.blas import one_thread
 from hyperspec.methods.registry import BUILT_IN, method_named
-from hyperspec.study.grammar import parse_step
 
 ROWS = 200
 SETTINGS = {

@@ -17,7 +17,7 @@ from scipy.ndimage import gaussian_filter1d, uniform_filter1d
 import hyperspec
 from benchmarks.timing import SHARED
 from hyperspec.errors import InputError
-from hyperspec.methods.blas import one_thread
+from hyperspec.methods.numerics.blas import one_thread
 from hyperspec.prediction.conformal import Conformal
 from hyperspec.prediction.models import models_of
 from hyperspec.prediction.pairs import mismatched

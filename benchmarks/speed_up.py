@@ -14,21 +14,21 @@ from types import SimpleNamespace
 from unittest.mock import patch
 
 from benchmarks.timing import ROOT
-from hyperspec.methods.blas import one_thread
-from hyperspec.study import schedule
-from hyperspec.study.cache import Cache
+from hyperspec.config.study import read_study
+from hyperspec.config.study_file import parse_assignments
+from hyperspec.engine import schedule
+from hyperspec.engine.cache import Cache
+from hyperspec.engine.worker import Attempt, Job, Worker
+from hyperspec.methods.numerics.blas import one_thread
 from hyperspec.study.experiment import Experiment
-from hyperspec.study.jobs import Attempt, Job, Workbench
-from hyperspec.study.source import parse_assignments
-from hyperspec.study.study import read_study
 
 # A task's round trip through a Dask scheduler; its documentation gives 200 µs to 1 ms, and this is cautious.
 TRIP_SECONDS = 0.005
 
 
 class Replay:
-    def __init__(self, workers: int, workbench: Workbench, answers: dict, overhead: float) -> None:
-        self.workers, self.workbench, self.answers, self.overhead = workers, workbench, answers, overhead
+    def __init__(self, workers: int, worker: Worker, answers: dict, overhead: float) -> None:
+        self.workers, self.worker, self.answers, self.overhead = workers, worker, answers, overhead
         self.now, self.ends, self.numbers = 0.0, [], count()
 
     def capacity(self) -> int:
@@ -38,7 +38,7 @@ class Replay:
         piece = repr(job.action.piece) if isinstance(job.action, Attempt) else None
         key = job.input_key, repr(job.method), job.method.random_state, piece
         if key not in self.answers:
-            (self.answers[key],) = self.workbench.perform([job])
+            (self.answers[key],) = self.worker.perform([job])
         return self.answers[key]
 
     def submit(self, jobs: list[Job]) -> Future:
@@ -62,7 +62,7 @@ def main() -> None:
     def replayed(workers: int, overhead: float) -> tuple[float, float]:
         experiment = Experiment.of(study)
         plan, start = experiment.planner.plan, time.perf_counter()
-        backend = Replay(workers, Workbench(experiment.dataset.spectra.matrix()), answers, overhead)
+        backend = Replay(workers, Worker(experiment.dataset.spectra.matrix()), answers, overhead)
         with patch.object(schedule, "wait", backend.wait), one_thread():
             schedule.Schedule(plan, list(plan.fits.values()), (), Cache(None)).run(backend, lambda: None)
         return backend.now, time.perf_counter() - start

@@ -15,8 +15,8 @@ from numba.extending import is_jitted
 from platformdirs import user_cache_path
 
 from hyperspec.fingerprint import fingerprint
-from hyperspec.folders import private_folder
-from hyperspec.signing import signed_name
+from hyperspec.storage.folders import private_folder
+from hyperspec.storage.signing import signed_name
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

@@ -21,8 +21,8 @@ from pathlib import Path
 from platformdirs import user_cache_path
 
 from hyperspec import IMPORTED_AT
-from hyperspec.folders import private_folder
-from hyperspec.signing import signed_name
+from hyperspec.storage.folders import private_folder
+from hyperspec.storage.signing import signed_name
 
 _HOME = __name__.partition(".")[0]
 _FILE_NAME = re.compile(r"[^\n\0]{0,250}\w")

@@ -9,14 +9,14 @@ import hyperspec
 from hyperspec.report.figures.catalogue import plates
 from hyperspec.report.figures.printing import rasterised
 from hyperspec.report.figures.style import paper_style
-from hyperspec.report.outcome import Outcome
+from hyperspec.report.results import TargetResults
 from hyperspec.report.verdict import verdict
 
 
 def outcome_of(study, folder):
     run = hyperspec.run(study, out=folder / "run", jobs=1)
     assert not run.manifest.failed
-    return Outcome(run, verdict(run, run.manifest.targets[0].name))
+    return TargetResults(run, verdict(run, run.manifest.targets[0].name))
 
 
 class Inspected:

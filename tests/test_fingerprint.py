@@ -6,9 +6,9 @@ import sys
 
 import pytest
 
+from hyperspec.config.code import Code
 from hyperspec.fingerprint import fingerprint
 from hyperspec.methods.registry import BUILT_IN
-from hyperspec.study.code import Code
 from tests.support import ROOT
 
 FILES = {

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hyperspec.readers.cells import plain_text
+from hyperspec.readers.tables.cells import plain_text
 from hyperspec.runfolder.tables import read_table, write_rows, write_table
 from hyperspec.text import escape_formula, unescape_formula, visible
 

@@ -12,12 +12,12 @@ from skimage.feature import graycomatrix, graycoprops
 from benchmarks.jobs.large_cube import write_cube
 from benchmarks.timing import ROOT, SHARED, Row, compare
 from hyperspec.dataset.bands import plan_bands
-from hyperspec.dataset.pixels import labelled_spectra
+from hyperspec.dataset.imaging.pixels import labelled_spectra
+from hyperspec.dataset.imaging.tiles import PixelReader
 from hyperspec.dataset.section import DatasetSection
-from hyperspec.dataset.tiles import PixelReader
 from hyperspec.matrix import Training
 from hyperspec.methods.features.glcm import GLCM
-from hyperspec.readers.cube import open_cube
+from hyperspec.readers.images.cube import open_cube
 
 PINES = SHARED / "cubes" / "indian_pines"
 SCENES = {

@@ -13,13 +13,13 @@ import rasterio
 import hyperspec
 from benchmarks.timing import ROOT, Row, best_time, duration, timed
 from hyperspec.dataset.bands import plan_bands
+from hyperspec.dataset.imaging.tiles import PixelReader
 from hyperspec.dataset.section import DatasetSection
-from hyperspec.dataset.tiles import PixelReader
+from hyperspec.engine.cache import Cache
+from hyperspec.engine.executor import Resources
 from hyperspec.matrix import Columns, Matrix
 from hyperspec.prediction.predict import predict
-from hyperspec.readers.cube import open_cube
-from hyperspec.study.cache import Cache
-from hyperspec.study.executor import Resources
+from hyperspec.readers.images.cube import open_cube
 from hyperspec.study.refit import StoredStudy
 
 GIGABYTES = 4.0

@@ -29,9 +29,9 @@ from xgboost import XGBRegressor
 
 from benchmarks.timing import ROOT, SHARED, Row, best_time, compare, duration
 from hyperspec import methods
-from hyperspec.methods.scaling import Mode, unit_free
-from hyperspec.methods.searches.catalogue import parse_search
-from hyperspec.methods.searches.space import Space
+from hyperspec.methods.numerics.scaling import Mode, unit_free
+from hyperspec.methods.tuning.catalogue import parse_search
+from hyperspec.methods.tuning.space import Space
 
 QUIET = {"thread_count": 1, "allow_writing_files": False, "verbose": False}
 

@@ -15,10 +15,10 @@ from benchmarks.timing import ROOT, SHARED, Row, best_time, compare, duration, t
 from hyperspec import read_spectra
 from hyperspec.dataset.loading import load_dataset
 from hyperspec.dataset.section import DatasetSection
-from hyperspec.evaluation.inspection import findings
 from hyperspec.spectra import Spectra
-from hyperspec.study.conversion import convert
-from hyperspec.study.starter.writing import start_study
+from hyperspec.starter.conversion import convert
+from hyperspec.starter.inspection import findings
+from hyperspec.starter.writing import start_study
 
 AS_FAST_AS_PANDAS = 1 / 1.5
 FILES = 2000

@@ -10,12 +10,12 @@ from hyperspec.cli.sketch import sketch
 from hyperspec.cli.terminal import results, show_notes, table
 from hyperspec.dataset.targets import task_of
 from hyperspec.errors import counted, listing
-from hyperspec.evaluation.inspection import band_findings, findings
 from hyperspec.matrix import Quantity
-from hyperspec.readers.cells import number
-from hyperspec.readers.cube import Cube
 from hyperspec.readers.illumination import LOOK_LIKE
+from hyperspec.readers.images.cube import Cube
+from hyperspec.readers.tables.cells import number
 from hyperspec.spectra import Spectra
+from hyperspec.starter.inspection import band_findings, findings
 from hyperspec.wavelengths import coverage, gaps
 
 _MOST_COLUMNS = 60

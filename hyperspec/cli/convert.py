@@ -42,7 +42,7 @@ def convert(
     """Write any readable spectra as one wide table, with reflectance as a fraction."""
     from hyperspec.cli.terminal import results, show_notes
     from hyperspec.errors import counted
-    from hyperspec.study import conversion
+    from hyperspec.starter import conversion
 
     with dataset_section(
         data,

@@ -30,8 +30,8 @@ Splice = Annotated[bool, typer.Option("--splice", help="Correct the steps betwee
 @contextmanager
 def dataset_section(path: Path, **options: Any) -> Iterator["DatasetSection"]:
     """The options as a `dataset` section. A message about one of its keys gets the option's name."""
+    from hyperspec.config.sections import parse_section
     from hyperspec.dataset.section import DatasetSection
-    from hyperspec.study.sections import parse_section
 
     try:
         yield parse_section(DatasetSection, {"path": path, **options})

@@ -55,8 +55,8 @@ def init(
     """Write a commented study for your data, or copy an example."""
     from hyperspec.cli.terminal import as_argument, results, show_notes
     from hyperspec.errors import InputError, counted, listing
-    from hyperspec.study.starter.examples import example_named
-    from hyperspec.study.starter.writing import copy_example, start_study
+    from hyperspec.starter.examples import example_named
+    from hyperspec.starter.writing import copy_example, start_study
 
     options = {
         "target": target[0] if target and len(target) == 1 else target or None,

@@ -24,7 +24,7 @@ def inspect(
     """Say what a file or folder holds, and what looks wrong in it. Nothing is changed."""
     from hyperspec.cli.contents import show_cube, show_spectra
     from hyperspec.dataset.sources import open_source
-    from hyperspec.readers.cube import is_cube, open_cube
+    from hyperspec.readers.images.cube import is_cube, open_cube
 
     with dataset_section(
         data,

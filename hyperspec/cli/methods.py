@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
-    from hyperspec.methods.description import Description
+    from hyperspec.config.description import Description
 
 _HEADINGS = {"transform": "Transforms", "feature": "Features", "selector": "Selectors", "model": "Models"}
 _PARAMETER_HEADERS = ("Parameter", "Default", "Values", "Meaning")
@@ -17,7 +17,7 @@ def methods(
     ] = False,
 ) -> None:
     """List the methods, or one method's parameters, defaults and reference."""
-    from hyperspec.methods.description import Description
+    from hyperspec.config.description import Description
     from hyperspec.methods.registry import method_names
 
     described = [Description.of(known) for known in ([name.lower()] if name else method_names())]

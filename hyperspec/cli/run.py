@@ -9,8 +9,8 @@ import typer
 from hyperspec.cli.options import CacheDir, Jobs
 
 if TYPE_CHECKING:
-    from hyperspec.study.cache import Cache
-    from hyperspec.study.study import Study
+    from hyperspec.config.study import Study
+    from hyperspec.engine.cache import Cache
 
 _INTERRUPTED = 130
 
@@ -41,11 +41,11 @@ def run(
     try:
         from hyperspec.cli.progress import progress_display
         from hyperspec.cli.ranking import show_run
-        from hyperspec.study.cache import Cache, cache_directory
-        from hyperspec.study.executor import Resources
+        from hyperspec.config.study import read_study
+        from hyperspec.config.study_file import parse_assignments
+        from hyperspec.engine.cache import Cache, cache_directory
+        from hyperspec.engine.executor import Resources
         from hyperspec.study.runner import run_study
-        from hyperspec.study.source import parse_assignments
-        from hyperspec.study.study import read_study
 
         checked = read_study(study, parse_assignments(assignments or []))
         cache = Cache(None if no_cache else cache_directory(cache_dir))
@@ -68,8 +68,8 @@ def run(
 
 def _show_plan(study: "Study", cache: "Cache") -> None:
     from hyperspec.cli.terminal import results, show_notes
+    from hyperspec.engine.executor import restore
     from hyperspec.errors import counted
-    from hyperspec.study.executor import restore
     from hyperspec.study.experiment import Experiment
     from hyperspec.wavelengths import coverage
 

@@ -8,7 +8,7 @@ from scipy.sparse.csgraph import connected_components
 
 from hyperspec.arrays import Floats, Ints, Texts
 from hyperspec.errors import counted, listing
-from hyperspec.readers.cells import comparable, folded
+from hyperspec.readers.tables.cells import comparable, folded
 from hyperspec.spectra import Spectra
 
 

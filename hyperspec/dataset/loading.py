@@ -8,7 +8,7 @@ from hyperspec.arrays import Bools, Ints
 from hyperspec.dataset.bands import plan_bands
 from hyperspec.dataset.dataset import Dataset, Target
 from hyperspec.dataset.groups import first_alike, merged_groups
-from hyperspec.dataset.labels import with_class_codes
+from hyperspec.dataset.imaging.labels import with_class_codes
 from hyperspec.dataset.repeats import found_groups
 from hyperspec.dataset.replicates import averaged, disagreeing_scans
 from hyperspec.dataset.rows import chosen_rows, column_of

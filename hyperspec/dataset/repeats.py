@@ -18,7 +18,7 @@ from hyperspec.dataset.dataset import Target
 from hyperspec.dataset.groups import components, first_alike
 from hyperspec.dataset.likeness import Neighbours, nearest, shapes
 from hyperspec.errors import counted, listing
-from hyperspec.readers.cells import comparable, number
+from hyperspec.readers.tables.cells import comparable, number
 from hyperspec.spectra import Spectra
 
 FOUND = "Taken for repeats of one sample"

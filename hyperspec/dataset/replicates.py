@@ -13,7 +13,7 @@ from hyperspec.arrays import Ints
 from hyperspec.dataset.likeness import binned
 from hyperspec.dataset.soundness import reference_scans, scan_names, without_scans
 from hyperspec.errors import SettingError, counted, listing
-from hyperspec.readers.cells import comparable, number
+from hyperspec.readers.tables.cells import comparable, number
 from hyperspec.spectra import Spectra
 
 _OCCASION = re.compile(

@@ -8,7 +8,7 @@ import pandas as pd
 from hyperspec.arrays import Bools
 from hyperspec.dataset.section import DatasetSection, Value
 from hyperspec.errors import InputError, SettingError, listing, suggestion
-from hyperspec.readers.cells import MISSING, comparable, number, plain_text
+from hyperspec.readers.tables.cells import MISSING, comparable, number, plain_text
 
 
 def column_of(attributes: pd.DataFrame, name: str, *place: str | int) -> list[str]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 import pandas as pd
 
 from hyperspec.arrays import Texts
-from hyperspec.dataset.pixels import labelled_spectra
+from hyperspec.dataset.imaging.pixels import labelled_spectra
 from hyperspec.dataset.sample_ids import with_pattern
 from hyperspec.dataset.section import DatasetSection
 from hyperspec.dataset.stored import stored_dataset
@@ -13,8 +13,8 @@ from hyperspec.dataset.targets import Task, target_names
 from hyperspec.dataset.traits import join_traits, read_traits
 from hyperspec.errors import SettingError
 from hyperspec.readers.archive import is_archive
-from hyperspec.readers.cube import is_cube
 from hyperspec.readers.formats import identified, read_spectra, require_path
+from hyperspec.readers.images.cube import is_cube
 from hyperspec.spectra import Spectra
 
 

@@ -15,11 +15,11 @@ from hyperspec.dataset.sample_ids import fitting_patterns, lacks_ids, matched
 from hyperspec.dataset.section import DatasetSection
 from hyperspec.dataset.targets import require_no_codes, target_names
 from hyperspec.errors import InputError, SettingError, counted, listing
-from hyperspec.readers.cells import comparable, id_column, number, plain_text
-from hyperspec.readers.delimited import Sheet
 from hyperspec.readers.formats import require_path
-from hyperspec.readers.records import read_records
-from hyperspec.readers.workbook import sheets_of
+from hyperspec.readers.tables.cells import comparable, id_column, number, plain_text
+from hyperspec.readers.tables.delimited import Sheet
+from hyperspec.readers.tables.records import read_records
+from hyperspec.readers.tables.workbook import sheets_of
 from hyperspec.spectra import Spectra
 
 _MOST_CANDIDATE_COLUMNS = 30

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from hyperspec.arrays import Bools, Floats, Ints, Texts
-from hyperspec.methods.scaling import unit_free
+from hyperspec.methods.numerics.scaling import unit_free
 
 
 @dataclass(frozen=True, eq=False)

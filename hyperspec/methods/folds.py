@@ -7,7 +7,7 @@ import numpy as np
 from hyperspec.arrays import Ints
 from hyperspec.errors import InputError
 from hyperspec.matrix import Training
-from hyperspec.methods.scaling import unit_free
+from hyperspec.methods.numerics.scaling import unit_free
 
 
 def units_of(train: Training) -> Ints:

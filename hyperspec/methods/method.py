@@ -11,10 +11,10 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, c
 from hyperspec.arrays import Floats
 from hyperspec.errors import InputError, SettingError
 from hyperspec.matrix import Matrix, Shape, Training
-from hyperspec.methods.blas import one_thread
-from hyperspec.methods.frames import Layout
-from hyperspec.methods.parameters import Parameter, parameters_of
-from hyperspec.methods.record import Record
+from hyperspec.methods.numerics.blas import one_thread
+from hyperspec.methods.protocol.frames import Layout
+from hyperspec.methods.protocol.parameters import Parameter, parameters_of
+from hyperspec.methods.protocol.record import Record
 
 Class = TypeVar("Class", bound=type)
 Kind = Literal["transform", "feature", "selector", "model"]

@@ -10,9 +10,9 @@ from sklearn.utils.metaestimators import available_if
 from hyperspec.arrays import Array, Floats
 from hyperspec.errors import InputError
 from hyperspec.matrix import Matrix, Training
-from hyperspec.methods.blas import one_thread
 from hyperspec.methods.method import Method, method
-from hyperspec.methods.record import Equation
+from hyperspec.methods.numerics.blas import one_thread
+from hyperspec.methods.protocol.record import Equation
 
 
 @method

@@ -9,7 +9,7 @@ from pydantic import Field
 from hyperspec.arrays import Array, Bools, Floats, Ints
 from hyperspec.matrix import Matrix, Shape, Training
 from hyperspec.methods.method import Method, method
-from hyperspec.methods.record import Record, Rescaling
+from hyperspec.methods.protocol.record import Record, Rescaling
 from hyperspec.methods.transformer import Narrowed, Transformer
 
 MinBands = Annotated[int, Field(ge=1, description="How many of the best to keep when nothing passes.")]

@@ -10,10 +10,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from hyperspec.arrays import Array, Floats, Ints
 from hyperspec.matrix import Columns, Matrix, Shape, Training
-from hyperspec.methods.blas import one_thread
-from hyperspec.methods.frames import like
 from hyperspec.methods.method import Kind, Method, method
-from hyperspec.methods.record import Rescaling
+from hyperspec.methods.numerics.blas import one_thread
+from hyperspec.methods.protocol.frames import like
+from hyperspec.methods.protocol.record import Rescaling
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,10 +9,10 @@ import numpy as np
 
 from hyperspec.arrays import Ints
 from hyperspec.dataset.dataset import Target
-from hyperspec.dataset.labels import CODE_PREFIX, LARGEST_CODE
+from hyperspec.dataset.imaging.labels import CODE_PREFIX, LARGEST_CODE
 from hyperspec.prediction.outputs import SOFTWARE
-from hyperspec.readers.label_raster import CLASS_TAG
-from hyperspec.readers.raster import Raster
+from hyperspec.readers.images.label_raster import CLASS_TAG
+from hyperspec.readers.images.raster import Raster
 from hyperspec.runfolder.maps import class_colours
 
 

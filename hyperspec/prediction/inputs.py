@@ -16,17 +16,17 @@ from hyperspec.dataset.replicates import averaged
 from hyperspec.dataset.sample_ids import with_pattern
 from hyperspec.errors import InputError, SettingError, counted, listing
 from hyperspec.readers.archive import is_archive, read_archive
-from hyperspec.readers.cube import Cube, open_cube
 from hyperspec.readers.files import read_file
 from hyperspec.readers.folder import merged, on_axis, read_folder
 from hyperspec.readers.formats import as_spectra
-from hyperspec.readers.frame import FRAME, read_frame
-from hyperspec.readers.paths import user_path
+from hyperspec.readers.images.cube import Cube, open_cube
+from hyperspec.readers.instruments.splice import correct_splices
 from hyperspec.readers.profile import InputProfile
 from hyperspec.readers.reading import Reading
 from hyperspec.readers.scale import Scale
-from hyperspec.readers.splice import correct_splices
+from hyperspec.readers.tables.frame import FRAME, read_frame
 from hyperspec.spectra import Spectra
+from hyperspec.storage.paths import user_path
 from hyperspec.wavelengths import as_ranges, coverage, covered, interpolation
 
 Input: TypeAlias = str | PathLike[str] | Spectra | pd.DataFrame | pd.Series | Array

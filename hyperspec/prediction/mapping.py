@@ -14,17 +14,17 @@ import pandas as pd
 
 from hyperspec.arrays import Array
 from hyperspec.dataset.dataset import Target
-from hyperspec.dataset.tiles import PixelReader
+from hyperspec.dataset.imaging.tiles import PixelReader
+from hyperspec.engine.progress import Observer, Progress
 from hyperspec.errors import InputError
 from hyperspec.prediction.geotiff import Layers, create, describe, map_codes, map_layers
 from hyperspec.prediction.outputs import prediction_output
 from hyperspec.prediction.predictor import Predictor
 from hyperspec.prediction.preview import write_preview
-from hyperspec.prediction.summary import Summary
-from hyperspec.readers.gdal import gdal, opened
-from hyperspec.readers.raster import Box
+from hyperspec.prediction.summary import MapSummary
+from hyperspec.readers.images.gdal import gdal, opened
+from hyperspec.readers.images.raster import Box
 from hyperspec.runfolder.tables import write_table
-from hyperspec.study.progress import Observer, Progress
 
 _GDAL_CACHE_BYTES = 1 << 28
 _TILES_PER_WORKER = 4
@@ -70,7 +70,7 @@ def write_map(
     """Gives the summary: each class's area, or the trait's range. Nothing is left half-written."""
     target, raster = predictor.target, reader.cube.raster
     layers = map_layers(target, predictor.conformal is not None)
-    summary = Summary(target, raster)
+    summary = MapSummary(target, raster)
     codes = map_codes(target)
     with prediction_output(files.paths()).draft() as draft:
         folder = draft.folder

@@ -10,7 +10,7 @@ from hyperspec.arrays import Array, Floats, Ints
 from hyperspec.errors import InputError
 from hyperspec.evaluation.metrics import classification_metrics, confusion_matrix, regression_metrics
 from hyperspec.evaluation.splits import Split, Units, dealt_folds
-from hyperspec.methods.chain import Chain
+from hyperspec.methods.protocol.chain import Chain
 from hyperspec.prediction.conformal import Conformal, Residuals, limits_of, require_support
 from hyperspec.study.ensemble import outcome
 from hyperspec.study.refit import StoredStudy

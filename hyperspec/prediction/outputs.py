@@ -6,9 +6,9 @@ from pathlib import Path
 import pandas as pd
 
 from hyperspec.errors import InputError
-from hyperspec.output import Output
-from hyperspec.readers.raster import GEOTIFF_SUFFIXES
+from hyperspec.readers.images.raster import GEOTIFF_SUFFIXES
 from hyperspec.runfolder.tables import write_table
+from hyperspec.storage.output import Output
 
 SOFTWARE = "hyperspec predict"
 """What a map and its preview name as their maker."""

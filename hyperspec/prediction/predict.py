@@ -10,11 +10,14 @@ from joblib import cpu_count
 
 from hyperspec.arrays import Bools, Floats
 from hyperspec.dataset.bands import BandPlan
+from hyperspec.dataset.imaging.tiles import PixelReader
 from hyperspec.dataset.section import DatasetSection, Labels
-from hyperspec.dataset.tiles import PixelReader
+from hyperspec.engine.cache import Cache, cache_directory
+from hyperspec.engine.executor import Resources
+from hyperspec.engine.progress import Observer
 from hyperspec.errors import InputError
 from hyperspec.evaluation.outliers import FEWEST_ROWS
-from hyperspec.methods.blas import one_thread
+from hyperspec.methods.numerics.blas import one_thread
 from hyperspec.prediction.adaptation import adapted
 from hyperspec.prediction.inputs import (
     Input,
@@ -33,15 +36,12 @@ from hyperspec.prediction.outputs import prediction_output, require_suffix, writ
 from hyperspec.prediction.pairs import Pairs, transferred
 from hyperspec.prediction.predictor import Predictor
 from hyperspec.prediction.table import predict_table
-from hyperspec.readers.cube import Cube, is_cube
 from hyperspec.readers.formats import require_path, require_scale
-from hyperspec.readers.paths import user_path
+from hyperspec.readers.images.cube import Cube, is_cube
 from hyperspec.runfolder.run import Run, load_run
 from hyperspec.spectra import Spectra
-from hyperspec.study.cache import Cache, cache_directory
+from hyperspec.storage.paths import user_path
 from hyperspec.study.ensemble import Ensemble
-from hyperspec.study.executor import Resources
-from hyperspec.study.progress import Observer
 from hyperspec.study.refit import StoredStudy
 from hyperspec.study.remembered import remembered, source_of
 

@@ -6,13 +6,13 @@ import pandas as pd
 from hyperspec.arrays import Array
 from hyperspec.dataset.dataset import Target
 from hyperspec.prediction.geotiff import map_codes
-from hyperspec.readers.raster import Box, Raster
+from hyperspec.readers.images.raster import Box, Raster
 from hyperspec.study.scene import area_unit, class_counts
 
 _PREVIEW_SIDE = 1000
 
 
-class Summary:
+class MapSummary:
     """Novel pixels are counted, and otherwise left out. In `overview` they are infinite."""
 
     def __init__(self, target: Target, raster: Raster) -> None:

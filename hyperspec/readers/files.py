@@ -6,19 +6,19 @@ from dataclasses import replace
 from pathlib import Path
 
 from hyperspec.errors import InputError, listing
-from hyperspec.readers.asd import is_asd, read_asd
-from hyperspec.readers.cells import plain_text
-from hyperspec.readers.envi_header import header_beside, read_header
-from hyperspec.readers.envi_library import read_library
-from hyperspec.readers.matlab import read_matlab
+from hyperspec.readers.images.envi_header import header_beside, read_header
+from hyperspec.readers.images.envi_library import read_library
+from hyperspec.readers.instruments.asd import is_asd, read_asd
+from hyperspec.readers.instruments.overlaps import band_order
+from hyperspec.readers.instruments.spectral_evolution import read_sed
+from hyperspec.readers.instruments.svc import read_sig
 from hyperspec.readers.missing_codes import blank_codes
-from hyperspec.readers.overlaps import band_order
 from hyperspec.readers.reading import Reading
-from hyperspec.readers.spectral_evolution import read_sed
-from hyperspec.readers.svc import read_sig
-from hyperspec.readers.table import NoSpectraError, read_table
-from hyperspec.readers.workbook import SUFFIXES as WORKBOOK_SUFFIXES
-from hyperspec.readers.workbook import sheets_of
+from hyperspec.readers.tables.cells import plain_text
+from hyperspec.readers.tables.matlab import read_matlab
+from hyperspec.readers.tables.table import NoSpectraError, read_table
+from hyperspec.readers.tables.workbook import SUFFIXES as WORKBOOK_SUFFIXES
+from hyperspec.readers.tables.workbook import sheets_of
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".tab", ".gz", *WORKBOOK_SUFFIXES)
 _INSTRUMENTS = {".asd": read_asd, ".sig": read_sig, ".sed": read_sed}

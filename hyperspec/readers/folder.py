@@ -11,11 +11,11 @@ import pandas as pd
 
 from hyperspec.arrays import Floats
 from hyperspec.errors import InputError, counted, listing
-from hyperspec.readers.cells import natural_order
 from hyperspec.readers.files import TABLE_SUFFIXES, instrument_parser, read_file, without_extension
 from hyperspec.readers.reading import Reading
 from hyperspec.readers.scale import scale_of
-from hyperspec.readers.table import NoSpectraError
+from hyperspec.readers.tables.cells import natural_order
+from hyperspec.readers.tables.table import NoSpectraError
 from hyperspec.wavelengths import coverage, covered, interpolation
 
 # Two instruments of one model start and end a few nm apart. A file that lacks more is cut short.

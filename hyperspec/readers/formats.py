@@ -14,15 +14,15 @@ from hyperspec.arrays import Texts
 from hyperspec.errors import SettingError, counted, listing, suggestion
 from hyperspec.matrix import Quantity
 from hyperspec.readers.archive import is_archive, read_archive
-from hyperspec.readers.cells import id_column, plain_text
 from hyperspec.readers.files import read_file
 from hyperspec.readers.folder import merged, read_folder
 from hyperspec.readers.illumination import uncalibrated
-from hyperspec.readers.paths import user_path
+from hyperspec.readers.instruments.splice import correct_splices, find_seams
 from hyperspec.readers.reading import Reading
 from hyperspec.readers.scale import Scale, scale_of
-from hyperspec.readers.splice import correct_splices, find_seams
+from hyperspec.readers.tables.cells import id_column, plain_text
 from hyperspec.spectra import Spectra, Treatment
+from hyperspec.storage.paths import user_path
 
 _LONGEST_ID = 500
 _LONGEST_LIKELY_NM = 3000

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
-from hyperspec.output import Output
 from hyperspec.report.figures.gallery import write_figures
 from hyperspec.report.methods_text import methods_text
-from hyperspec.report.outcome import Outcome
 from hyperspec.report.page.page import page, part
+from hyperspec.report.results import TargetResults
 from hyperspec.report.tables.catalogue import tables_by_target, write_tables
 from hyperspec.report.verdict import verdict
 from hyperspec.runfolder.run import Run, load_run
+from hyperspec.storage.output import Output
 
 PAGE = "report.html"
 
@@ -41,7 +41,7 @@ def write_report(run: Run | str | PathLike[str]) -> Report:
     targets = run.manifest.targets
     finished = [target.name for target in targets if len(run.ranking(target.name))]
     # With no finished cell at all there is nothing to report, and `verdict` says so.
-    outcomes = {name: Outcome(run, verdict(run, name)) for name in finished or [targets[0].name]}
+    outcomes = {name: TargetResults(run, verdict(run, name)) for name in finished or [targets[0].name]}
     with output.draft() as draft:
         (draft.folder / "tables").mkdir()
         tables = tables_by_target(run, outcomes)

@@ -8,7 +8,7 @@ from statistics import fmean, median_low
 
 import pandas as pd
 
-from hyperspec.readers.cells import number as parsed
+from hyperspec.readers.tables.cells import number as parsed
 from hyperspec.report.labels import fixed, number, span
 
 SEARCH_FACTS = ("points_tried", "points_in_space", "scored_by")

@@ -9,7 +9,7 @@ import pandas as pd
 from hyperspec.dataset.repeats import FOUND, OVERRULE
 from hyperspec.errors import counted
 from hyperspec.report.labels import span, with_unit
-from hyperspec.report.outcome import Outcome
+from hyperspec.report.results import TargetResults
 from hyperspec.runfolder.run import Run
 from hyperspec.wavelengths import coverage
 
@@ -60,7 +60,7 @@ def _any_of(values: Any) -> str:
     return " or ".join(map(str, given)) if len(given) <= _MOST_VALUES else f"one of {len(given):,} values"
 
 
-def split_sentences(outcome: Outcome, cite: Callable[[str], str]) -> Iterator[str]:
+def split_sentences(outcome: TargetResults, cite: Callable[[str], str]) -> Iterator[str]:
     run, target = outcome.run, outcome.target
     [(name, settings)] = run.config["split"].items()
     splits = outcome.splits[outcome.splits["set"] != "external"]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from hyperspec.report.held_rows import of_target
-from hyperspec.report.outcome import Outcome
+from hyperspec.report.results import TargetResults
 from hyperspec.report.steps import Wording
 
 _QUANTITIES = {"reflectance": "reflectance as a fraction (0 to 1)", "absorbance": "absorbance"}
@@ -20,7 +20,7 @@ class CellEquation:
     model: str
 
 
-def cell_equation(outcome: Outcome, cell: str) -> CellEquation:
+def cell_equation(outcome: TargetResults, cell: str) -> CellEquation:
     rows, splits = of_target(outcome.run.coefficients, outcome.target, cell=cell), outcome.split_count
     if splits == 1:
         return CellEquation(rows, "It is the model that hyperspec predict applies.")
@@ -43,7 +43,7 @@ def cell_equation(outcome: Outcome, cell: str) -> CellEquation:
     )
 
 
-def expected_input(outcome: Outcome, cell: str) -> str:
+def expected_input(outcome: TargetResults, cell: str) -> str:
     run, source = outcome.run, outcome.run.manifest.data.source
     divided = f" divided by {source['scale']:g}" if source.get("scale") not in (None, 1) else ""
     prepared = [_QUANTITIES.get(run.quantity, f"the values of the study's file{divided}")]

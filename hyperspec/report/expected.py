@@ -9,9 +9,9 @@ from pathlib import Path
 
 from hyperspec.errors import InputError, listing
 from hyperspec.evaluation.metrics import CLASSIFICATION, REGRESSION
-from hyperspec.readers.cells import number
-from hyperspec.readers.delimited import Row, Sheet
-from hyperspec.readers.workbook import sheets_of
+from hyperspec.readers.tables.cells import number
+from hyperspec.readers.tables.delimited import Row, Sheet
+from hyperspec.readers.tables.workbook import sheets_of
 
 _SCORES = (*REGRESSION, *CLASSIFICATION, "n", "features")
 _KEYS = ("cell", "set", "target", "tolerance", "repeat")

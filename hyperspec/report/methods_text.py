@@ -9,7 +9,7 @@ from hyperspec.report.choices import search_extent
 from hyperspec.report.controls import BASELINE, LEAKY
 from hyperspec.report.design_text import data_sentences, split_sentences
 from hyperspec.report.labels import AXES
-from hyperspec.report.outcome import Outcome
+from hyperspec.report.results import TargetResults
 from hyperspec.report.steps import Wording
 from hyperspec.runfolder.run import Run
 
@@ -44,7 +44,7 @@ class MethodsText:
         return "\n\n".join([*self.paragraphs, *notes, listed]) + "\n"
 
 
-def methods_text(run: Run, outcomes: Sequence[Outcome]) -> MethodsText:
+def methods_text(run: Run, outcomes: Sequence[TargetResults]) -> MethodsText:
     text = MethodsText(run.manifest.notes)
     wording = Wording(run.manifest.methods, bool(outcomes[0].target.classes), text.cite)
     for sentences in (
@@ -78,7 +78,7 @@ def _axis(run: Run, axis: str, wording: Wording) -> Iterator[str]:
         yield f"The other {len(chains) - _MOST_LABELS:,} are in config.yaml."
 
 
-def _searches(outcomes: Sequence[Outcome]) -> Iterator[str]:
+def _searches(outcomes: Sequence[TargetResults]) -> Iterator[str]:
     facts: dict[str, dict[str, list[str]]] = {}
     for outcome in outcomes:
         for label, chain in zip(outcome.ranking["model"], outcome.chains.values(), strict=True):
@@ -89,7 +89,7 @@ def _searches(outcomes: Sequence[Outcome]) -> Iterator[str]:
         yield f"Each search of {label} tried {search_extent(found)}."
 
 
-def _statistics(outcome: Outcome, text: MethodsText) -> Iterator[str]:
+def _statistics(outcome: TargetResults, text: MethodsText) -> Iterator[str]:
     def cite(source: str) -> str:
         return text.cite(_REFERENCES[source])
 

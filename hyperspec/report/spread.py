@@ -8,7 +8,7 @@ import pandas as pd
 from hyperspec.evaluation.metrics import classification_metrics, confusion_matrix
 from hyperspec.report.estimates import ranking_metric
 from hyperspec.report.held_rows import of_target
-from hyperspec.report.outcome import Outcome
+from hyperspec.report.results import TargetResults
 
 _FEWEST_FOLD_ROWS = 5
 
@@ -22,7 +22,7 @@ class Spread:
     scores: pd.DataFrame
 
 
-def spread_of(outcome: Outcome) -> Spread | None:
+def spread_of(outcome: TargetResults) -> Spread | None:
     """Over the repeats or, with only one, over its folds. None if those are too small to be scored."""
     metric = ranking_metric(outcome.target)
     if outcome.repeat_count > 1:

@@ -15,10 +15,10 @@ from hyperspec.document import read_yaml
 from hyperspec.errors import InputError, suggestion
 from hyperspec.evaluation.ranking import ranked
 from hyperspec.readers.archive import stored_arrays
-from hyperspec.readers.paths import user_path
 from hyperspec.runfolder.manifest import Manifest, TargetEntry, read_manifest
 from hyperspec.runfolder.tables import COLUMNS, read_table
 from hyperspec.runfolder.views import View, read_views
+from hyperspec.storage.paths import user_path
 
 
 def _table(name: str) -> "cached_property[pd.DataFrame]":

@@ -1,1 +1,1 @@
-"""From a study file, through a plan of fits, to a run folder."""
+"""A run from top to bottom, and rebuilding a run's models."""

@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 
 from hyperspec.arrays import Floats, Ints, Texts
-from hyperspec.study.digest import seed_from
-from hyperspec.study.executor import Executor
+from hyperspec.config.digest import seed_from
+from hyperspec.config.grammar import parse_step
+from hyperspec.config.grid import Cell
+from hyperspec.config.sections import NullControl
+from hyperspec.config.step import Steps
+from hyperspec.engine.executor import Executor
+from hyperspec.engine.problem import Problem
 from hyperspec.study.experiment import Experiment
-from hyperspec.study.grammar import parse_step
-from hyperspec.study.grid import Cell
-from hyperspec.study.problem import Problem
-from hyperspec.study.sections import Drawn
-from hyperspec.study.step import Steps
-from hyperspec.study.trial import Trial
+from hyperspec.study.validation import Validation
 
 BASELINE = "plsr_baseline"
 
@@ -25,7 +25,7 @@ class Control:
     name: str
     cell: str
     draw: int
-    trial: Trial
+    trial: Validation
 
 
 def baseline_steps() -> Steps:
@@ -43,13 +43,13 @@ def plan_baselines(experiment: Experiment) -> list[Control]:
 
 
 def plan_reruns(
-    experiment: Experiment, cell: Cell, best: Trial, executor: Executor
+    experiment: Experiment, cell: Cell, best: Validation, executor: Executor
 ) -> tuple[list[Control], list[str]]:
     """The controls that run the best cell again, and notes on those that do not apply to it."""
     controls: list[Control] = []
     notes = []
     for name, section in experiment.study.controls.items():
-        draws = range(1, section.draws + 1) if isinstance(section, Drawn) else ()
+        draws = range(1, section.draws + 1) if isinstance(section, NullControl) else ()
         rngs = [np.random.default_rng(seed_from(experiment.study.seed, name, draw)) for draw in draws]
         if name == "shuffled_target":
             trials = [_shuffled(experiment, cell, best, rng) for rng in rngs]
@@ -67,12 +67,12 @@ def plan_reruns(
     return controls, notes
 
 
-def _choices(trial: Trial) -> list[list[Any]]:
+def _choices(trial: Validation) -> list[list[Any]]:
     """What each step before the model chose, in each split. The model always chooses afresh."""
     return [[*(step.result.choice for step in fit.lineage()[:-1]), None] for fit in trial.fits]
 
 
-def _selects(trial: Trial) -> bool:
+def _selects(trial: Validation) -> bool:
     def holds_selection(choice: Any) -> bool:
         if isinstance(choice, dict):
             return choice.keys() == {"kept", "of"} or any(map(holds_selection, choice.values()))
@@ -81,7 +81,9 @@ def _selects(trial: Trial) -> bool:
     return holds_selection(_choices(trial)[0])
 
 
-def _on_random_bands(experiment: Experiment, cell: Cell, best: Trial, rng: np.random.Generator) -> Trial:
+def _on_random_bands(
+    experiment: Experiment, cell: Cell, best: Validation, rng: np.random.Generator
+) -> Validation:
     def redrawn(choice: Any) -> Any:
         if isinstance(choice, dict) and choice.keys() == {"kept", "of"}:
             return {
@@ -95,11 +97,11 @@ def _on_random_bands(experiment: Experiment, cell: Cell, best: Trial, rng: np.ra
     return experiment.planner.trial(best.target, best.splits, cell.steps, redrawn(_choices(best)))
 
 
-def _all_rows(trial: Trial) -> Ints:
+def _all_rows(trial: Validation) -> Ints:
     return np.setdiff1d(trial.target.measured, trial.splits[0].external)
 
 
-def _shuffled(experiment: Experiment, cell: Cell, best: Trial, rng: np.random.Generator) -> Trial:
+def _shuffled(experiment: Experiment, cell: Cell, best: Validation, rng: np.random.Generator) -> Validation:
     rows, groups = _all_rows(best), best.splits[0].groups
     values = best.target.values.copy()
     values[rows] = shuffled_by_group(values[rows], None if groups is None else groups[rows], rng)
@@ -116,7 +118,7 @@ def shuffled_by_group(values: Floats, groups: Texts | None, rng: np.random.Gener
     return shuffled
 
 
-def _leaky(experiment: Experiment, cell: Cell, best: Trial, executor: Executor) -> Iterator[Trial]:
+def _leaky(experiment: Experiment, cell: Cell, best: Validation, executor: Executor) -> Iterator[Validation]:
     if not _selects(best) and not any(
         step.method.supervised for outer in cell.steps[:-1] for step in outer.walk()
     ):

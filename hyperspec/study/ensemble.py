@@ -8,9 +8,9 @@ import numpy as np
 
 from hyperspec.arrays import Floats, Ints
 from hyperspec.matrix import Columns, Matrix, Windows
-from hyperspec.methods.chain import Chain
 from hyperspec.methods.features.glcm import NoWindows
 from hyperspec.methods.model import Model
+from hyperspec.methods.protocol.chain import Chain
 from hyperspec.methods.transformer import Narrowed
 from hyperspec.spectra import Spectra
 

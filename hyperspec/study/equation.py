@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from hyperspec.arrays import Floats
-from hyperspec.methods.record import Equation
-from hyperspec.study.plan import Fit
-from hyperspec.study.trial import Trial
+from hyperspec.engine.plan import Fit
+from hyperspec.methods.protocol.record import Equation
+from hyperspec.study.validation import Validation
 
 _ROUNDING = 1e-9
 
@@ -23,7 +23,7 @@ def unscaled_equation(fit: Fit) -> Equation | None:
     )
 
 
-def has_one_equation(trial: Trial) -> bool:
+def has_one_equation(trial: Validation) -> bool:
     """Whether the splits' equations can be averaged, since a feature's name means the same in all.
 
     Components, band pairs and scatter-corrected bands keep their names while their meaning changes.

@@ -4,22 +4,22 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
+from hyperspec.config.digest import digest
+from hyperspec.config.grid import Cell
+from hyperspec.config.sections import NullControl
+from hyperspec.config.step import Steps
+from hyperspec.config.study import Study
+from hyperspec.config.study_file import within
 from hyperspec.dataset.dataset import Dataset, Target
 from hyperspec.dataset.loading import load_dataset
+from hyperspec.engine.plan import Plan, StepError
+from hyperspec.engine.problem import Problem
 from hyperspec.errors import SettingError
 from hyperspec.evaluation.splits import Split
 from hyperspec.matrix import Matrix
-from hyperspec.study.digest import digest
 from hyperspec.study.fields import with_fields
-from hyperspec.study.grid import Cell
-from hyperspec.study.plan import Plan, StepError
-from hyperspec.study.problem import Problem
-from hyperspec.study.sections import Drawn
-from hyperspec.study.source import within
 from hyperspec.study.splitting import Splitting, splitting_of
-from hyperspec.study.step import Steps
-from hyperspec.study.study import Study
-from hyperspec.study.trial import Trial
+from hyperspec.study.validation import Validation
 
 MOST_MODEL_FITS = 1_000_000
 
@@ -36,14 +36,14 @@ class Planner:
 
     def trial(
         self, target: Target, splits: Sequence[Split], steps: Steps, choices: Sequence[Any] | None = None
-    ) -> Trial:
+    ) -> Validation:
         """`choices` has, for each split, one choice for each step."""
         fits = []
         for split, chosen in zip(splits, choices or [None] * len(splits), strict=True):
             if (target, split) not in self._problems:
                 self._problems[target, split] = Problem.of(self.data_key, self._seed, target, split)
             fits.append(self.plan.add(self._problems[target, split], steps, chosen))
-        return Trial(target, splits, fits, self._source)
+        return Validation(target, splits, fits, self._source)
 
 
 @dataclass(eq=False)
@@ -52,7 +52,7 @@ class Experiment:
     dataset: Dataset
     splittings: list[Splitting]
     planner: Planner
-    trials: dict[str, dict[Cell, Trial]]
+    trials: dict[str, dict[Cell, Validation]]
     """By target name."""
 
     @classmethod
@@ -84,7 +84,7 @@ class Experiment:
 
 
 def _require_few_enough_fits(study: Study, splits: int) -> None:
-    draws = sum(control.draws for control in study.controls.values() if isinstance(control, Drawn))
+    draws = sum(control.draws for control in study.controls.values() if isinstance(control, NullControl))
     for key, what, count in (("grid", "cells", len(study.grid.cells)), ("controls", "draws", draws)):
         if count * splits > MOST_MODEL_FITS:
             raise SettingError(
@@ -94,7 +94,7 @@ def _require_few_enough_fits(study: Study, splits: int) -> None:
             )
 
 
-def _planned(planner: Planner, splitting: Splitting, cell: Cell) -> Trial:
+def _planned(planner: Planner, splitting: Splitting, cell: Cell) -> Validation:
     try:
         return planner.trial(splitting.target, splitting.splits, cell.steps)
     except StepError as error:

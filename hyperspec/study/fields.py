@@ -5,15 +5,15 @@ from dataclasses import replace
 import numpy as np
 
 from hyperspec.arrays import Array, Bools, Ints
+from hyperspec.config.sections import BlocksSplit, ColumnSplit, RandomSplit
+from hyperspec.config.study import Study
+from hyperspec.config.study_file import within
 from hyperspec.dataset.dataset import Dataset
 from hyperspec.dataset.rows import rows_matching
 from hyperspec.errors import counted, listing
 from hyperspec.evaluation.blocks import block_names, usual_side
-from hyperspec.readers.patches import connected_patches, merged_patches, usual_gap
-from hyperspec.study.sections import BlocksSplit, ColumnSplit, RandomSplit
-from hyperspec.study.source import within
+from hyperspec.readers.images.patches import connected_patches, merged_patches, usual_gap
 from hyperspec.study.splitting import FLATTERED, are_areas
-from hyperspec.study.study import Study
 
 _FEWEST_PATCHES = 4
 _SMALLEST_FIELD = 9

@@ -3,10 +3,10 @@
 from dataclasses import fields
 from functools import cached_property
 
+from hyperspec.config.digest import digest, seed_from
+from hyperspec.config.step import Step, Steps
 from hyperspec.methods.method import Method
 from hyperspec.runfolder.manifest import Manifest
-from hyperspec.study.digest import digest, seed_from
-from hyperspec.study.step import Step, Steps
 
 _VERSION = "0.1.0"
 

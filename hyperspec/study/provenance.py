@@ -7,17 +7,17 @@ from pathlib import Path
 from typing import Any
 
 from hyperspec import __version__
+from hyperspec.config.digest import core_versions, digest, library_version
+from hyperspec.config.grammar import parse_step
+from hyperspec.config.sections import parse_section
+from hyperspec.config.step import Step
+from hyperspec.config.study import Study
 from hyperspec.dataset.section import DatasetSection
 from hyperspec.document import MOST_DEPTH, MOST_VALUES, parse_yaml, to_yaml
 from hyperspec.errors import InputError
 from hyperspec.runfolder.manifest import DataEntry, Manifest, MethodEntry, TargetEntry
-from hyperspec.study.digest import core_versions, digest, library_version
 from hyperspec.study.experiment import Experiment
-from hyperspec.study.grammar import parse_step
 from hyperspec.study.remembered import input_profile
-from hyperspec.study.sections import parse_section
-from hyperspec.study.step import Step
-from hyperspec.study.study import Study
 
 STORED_SPECTRA = "spectra.npz"
 _MOST_ORIGIN_LINES = 100
@@ -69,7 +69,7 @@ def _searches(steps: Iterable[Step]) -> dict[str, MethodEntry]:
     tuning = [step.spelled_out()["tune"]["search"] for step in steps if step.name == "tune"]
     if not tuning:
         return {}
-    from hyperspec.methods.searches.catalogue import SEARCHES
+    from hyperspec.methods.tuning.catalogue import SEARCHES
 
     names = [search if isinstance(search, str) else next(iter(search)) for search in tuning]
     return {

@@ -10,21 +10,21 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from hyperspec.config.step import Steps
+from hyperspec.config.study import Study, read_study
 from hyperspec.dataset.dataset import Dataset, Target
 from hyperspec.dataset.loading import load_dataset
 from hyperspec.dataset.section import DatasetSection
+from hyperspec.engine.cache import Cache, cache_directory
+from hyperspec.engine.executor import Executor, Resources, chain_of, restore
 from hyperspec.errors import InputError, suggestion
 from hyperspec.evaluation.splits import Split
-from hyperspec.methods.chain import Chain
+from hyperspec.methods.protocol.chain import Chain
 from hyperspec.runfolder.run import Run
-from hyperspec.study.cache import Cache, cache_directory
 from hyperspec.study.controls import BASELINE, baseline_steps
-from hyperspec.study.executor import Executor, Resources, chain_of, restore
 from hyperspec.study.experiment import Planner
 from hyperspec.study.first_release import as_validated
 from hyperspec.study.provenance import STORED_SPECTRA
-from hyperspec.study.step import Steps
-from hyperspec.study.study import Study, read_study
 
 
 @dataclass(frozen=True, eq=False)

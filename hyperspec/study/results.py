@@ -13,17 +13,17 @@ import numpy as np
 import pandas as pd
 
 from hyperspec.arrays import Array, Texts
+from hyperspec.config.digest import digest
+from hyperspec.config.grid import Cell
+from hyperspec.engine.plan import Fit
 from hyperspec.evaluation.metrics import CLASSIFICATION, REGRESSION
 from hyperspec.evaluation.splits import Split
 from hyperspec.matrix import Columns
 from hyperspec.runfolder.tables import COLUMNS, INTERCEPT, PROBABILITY_PREFIX, write_rows, write_table
 from hyperspec.study.controls import Control
-from hyperspec.study.digest import digest
 from hyperspec.study.equation import has_one_equation, unscaled_equation
 from hyperspec.study.experiment import Experiment
-from hyperspec.study.grid import Cell
-from hyperspec.study.plan import Fit
-from hyperspec.study.trial import Score, Trial, flattened, scored_sets
+from hyperspec.study.validation import Score, Validation, flattened, scored_sets
 
 Row = Sequence[Any]
 
@@ -35,7 +35,7 @@ class _CellFit:
     """One cell on one split. `where` is its target, cell, repeat and fold."""
 
     where: tuple[str, str, int, int]
-    trial: Trial
+    trial: Validation
     split: Split
     fit: Fit
     step_ids: Sequence[str]
@@ -49,12 +49,12 @@ def _step_ids(cell: Cell) -> list[str]:
     return [f"{step.name}-{digest(identities[: end + 1])[:10]}" for end, step in enumerate(cell.steps)]
 
 
-def _fits_of(name: str, trial: Trial, step_ids: Sequence[str] = ()) -> Iterator[_CellFit]:
+def _fits_of(name: str, trial: Validation, step_ids: Sequence[str] = ()) -> Iterator[_CellFit]:
     for split, fit in zip(trial.splits, trial.fits, strict=True):
         yield _CellFit((trial.target.name, name, split.repeat, split.fold), trial, split, fit, step_ids)
 
 
-def _cells(experiment: Experiment) -> Iterator[tuple[Cell, Trial]]:
+def _cells(experiment: Experiment) -> Iterator[tuple[Cell, Validation]]:
     for trials in experiment.trials.values():
         yield from trials.items()
 
@@ -116,7 +116,7 @@ def write_tables(folder: Path, experiment: Experiment, controls: list[Control]) 
     _write_choices(folder, fits)
 
 
-def _cell_row(cell: Cell, trial: Trial) -> Row:
+def _cell_row(cell: Cell, trial: Validation) -> Row:
     failure = trial.failure
     state = ("failed", False, failure) if failure else ("ok", trial.found_nothing, "")
     return (trial.target.name, cell.name, *cell.labels, *state, has_one_equation(trial))

@@ -6,28 +6,28 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from hyperspec.config.grid import Cell
+from hyperspec.config.study import Study, read_study
 from hyperspec.dataset.stored import store_dataset
+from hyperspec.engine.cache import Cache, cache_directory
+from hyperspec.engine.executor import Executor, Resources, chain_of
 from hyperspec.evaluation.ranking import ranked
-from hyperspec.readers.paths import user_path
+from hyperspec.runfolder.claim import claimed, require_free, write_manifest
 from hyperspec.runfolder.manifest import Failure, Manifest
 from hyperspec.runfolder.run import Run, load_run
 from hyperspec.runfolder.tables import write_table
 from hyperspec.runfolder.views import write_views
-from hyperspec.study.cache import Cache, cache_directory
+from hyperspec.storage.paths import user_path
 from hyperspec.study.controls import Control, plan_baselines, plan_reruns
-from hyperspec.study.executor import Executor, Resources, chain_of
 from hyperspec.study.experiment import Experiment
-from hyperspec.study.folder import claimed, require_free, write_manifest
-from hyperspec.study.grid import Cell
 from hyperspec.study.provenance import STORED_SPECTRA, starting_manifest, stored_config
 from hyperspec.study.results import metrics_table, write_tables
-from hyperspec.study.study import Study, read_study
-from hyperspec.study.trial import Trial
+from hyperspec.study.validation import Validation
 from hyperspec.study.views import view_from, viewpoints
 
 _MOST_MAPS = 12
 
-Rankings = dict[str, list[tuple[Cell, Trial]]]
+Rankings = dict[str, list[tuple[Cell, Validation]]]
 
 
 def run(

@@ -8,12 +8,12 @@ import numpy as np
 from hyperspec.arrays import Array, Floats
 from hyperspec.dataset.bands import plan_bands
 from hyperspec.dataset.dataset import Dataset
+from hyperspec.dataset.imaging.tiles import PixelReader
 from hyperspec.dataset.section import DatasetSection
-from hyperspec.dataset.tiles import PixelReader
 from hyperspec.evaluation.outliers import fit_outliers
-from hyperspec.methods.blas import one_thread
-from hyperspec.methods.chain import Chain
-from hyperspec.readers.cube import is_cube, open_cube
+from hyperspec.methods.numerics.blas import one_thread
+from hyperspec.methods.protocol.chain import Chain
+from hyperspec.readers.images.cube import is_cube, open_cube
 from hyperspec.runfolder.manifest import FORMAT
 from hyperspec.runfolder.maps import CellMap, FeatureMap, SceneMaps, write_maps
 from hyperspec.runfolder.tables import read_table

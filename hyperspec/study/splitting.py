@@ -6,15 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from hyperspec.arrays import Bools, Ints, Texts
-from hyperspec.dataset.dataset import Dataset, Target
-from hyperspec.dataset.rows import rows_matching
-from hyperspec.dataset.section import Section
-from hyperspec.errors import InputError, counted, listing
-from hyperspec.evaluation.blocks import block_names, usual_side, within_reach
-from hyperspec.evaluation.kennard_stone import kennard_stone
-from hyperspec.evaluation.splits import Split, Units, dealt_folds, random_test
-from hyperspec.study.digest import seed_from
-from hyperspec.study.sections import (
+from hyperspec.config.digest import seed_from
+from hyperspec.config.sections import (
     BlocksSplit,
     ColumnSplit,
     HoldOut,
@@ -23,8 +16,15 @@ from hyperspec.study.sections import (
     RandomSplit,
     SpxySplit,
 )
-from hyperspec.study.source import within
-from hyperspec.study.study import Study
+from hyperspec.config.study import Study
+from hyperspec.config.study_file import within
+from hyperspec.dataset.dataset import Dataset, Target
+from hyperspec.dataset.rows import rows_matching
+from hyperspec.dataset.section import Section
+from hyperspec.errors import InputError, counted, listing
+from hyperspec.evaluation.blocks import block_names, usual_side, within_reach
+from hyperspec.evaluation.kennard_stone import kennard_stone
+from hyperspec.evaluation.splits import Split, Units, dealt_folds, random_test
 
 FEWEST_TRAINING_ROWS = 3
 MOST_SPLIT_ROWS = 20_000_000

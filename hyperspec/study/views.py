@@ -6,14 +6,14 @@ from typing import Literal
 
 import numpy as np
 
+from hyperspec.config.grid import Cell
+from hyperspec.engine.executor import chain_of
+from hyperspec.engine.plan import Fit
+from hyperspec.engine.worker import transformed
 from hyperspec.matrix import Matrix
-from hyperspec.methods.association import association
+from hyperspec.methods.numerics.association import association
 from hyperspec.runfolder.views import View
-from hyperspec.study.executor import chain_of
-from hyperspec.study.grid import Cell
-from hyperspec.study.jobs import transformed
-from hyperspec.study.plan import Fit
-from hyperspec.study.trial import Trial
+from hyperspec.study.validation import Validation
 
 _MOST_VIEWS = 12
 _MOST_ROWS_MEASURED = 4000
@@ -27,11 +27,11 @@ class Viewpoint:
 
     role: Literal["raw", "preprocessed", "selected"]
     label: str
-    trial: Trial
+    trial: Validation
     fit: Fit | None
 
 
-def viewpoints(ranking: list[tuple[Cell, Trial]], in_file_order: list[Cell]) -> list[Viewpoint]:
+def viewpoints(ranking: list[tuple[Cell, Validation]], in_file_order: list[Cell]) -> list[Viewpoint]:
     """Raw rows, each distinct preprocessing of the best cells, and what the winner's model gets."""
     if not ranking:
         return []

@@ -13,14 +13,14 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import hyperspec
 from hyperspec import InputError
+from hyperspec.config.description import Description
+from hyperspec.config.grammar import parse_step
 from hyperspec.dataset.dataset import Dataset, Target
 from hyperspec.dataset.stored import store_dataset
 from hyperspec.matrix import Windows
-from hyperspec.methods.chain import Chain
-from hyperspec.methods.description import Description
+from hyperspec.methods.protocol.chain import Chain
 from hyperspec.methods.registry import BUILT_IN, method_named
 from hyperspec.spectra import Spectra
-from hyperspec.study.grammar import parse_step
 from tests.support import simulated_table, training
 
 # Required parameters, and smaller budgets than the defaults.

@@ -7,8 +7,8 @@ from matplotlib.image import imread
 import hyperspec
 from hyperspec.errors import InputError
 from hyperspec.prediction.predict import predict
-from hyperspec.readers.label_raster import class_names
-from hyperspec.readers.raster import Raster, open_raster
+from hyperspec.readers.images.label_raster import class_names
+from hyperspec.readers.images.raster import Raster, open_raster
 from hyperspec.runfolder.maps import read_maps
 from tests.cubes import CRS, GRID, NM, rectangle, scene, write_envi, write_geojson, write_geotiff
 from tests.support import hyperspec as command
@@ -48,8 +48,8 @@ def layers(path):
 def test_a_pixel_gets_the_runs_own_prediction_whatever_the_tiles(run, cube, tmp_path, monkeypatch):
     options = {"cell": "textured-pls", "interval": 0.9}
     predict(run, cube, tmp_path / "whole.tif", jobs=1, **options)
-    monkeypatch.setattr("hyperspec.dataset.tiles.TILE_BYTES", 1)
-    monkeypatch.setattr("hyperspec.dataset.tiles.PATCH_VALUES", 1000)
+    monkeypatch.setattr("hyperspec.dataset.imaging.tiles.TILE_BYTES", 1)
+    monkeypatch.setattr("hyperspec.dataset.imaging.tiles.PATCH_VALUES", 1000)
     predict(run, cube, tmp_path / "tiled.tif", jobs=2, **options)
 
     stored = run.predictions.query("cell == 'textured-pls'").merge(run.splits, on="spectrum")

@@ -3,14 +3,14 @@ import pytest
 
 import hyperspec
 from hyperspec.report.methods_text import methods_text
-from hyperspec.report.outcome import Outcome
+from hyperspec.report.results import TargetResults
 from hyperspec.report.verdict import verdict
 from tests.report.studies import run_study
 from tests.support import ROOT, simulated_table
 
 
 def text_of(run):
-    return methods_text(run, [Outcome(run, verdict(run))]).plain()
+    return methods_text(run, [TargetResults(run, verdict(run))]).plain()
 
 
 def test_it_says_what_ran_and_cites_it(awkward_run):
@@ -43,7 +43,7 @@ def test_rows_that_were_left_out_or_lack_the_target_are_told(tmp_path):
     table.loc[:2, "trait"] = np.nan
     dataset = {"target": ["trait", "second"], "drop": {"site": "b"}}
     run = run_study(tmp_path, table.assign(second=table["670"]), dataset, grid={"model": ["ridge"]})
-    text = methods_text(run, [Outcome(run, verdict(run, "trait"))]).plain()
+    text = methods_text(run, [TargetResults(run, verdict(run, "trait"))]).plain()
     assert "Rows whose site is b were left out. The targets were trait, known for 47 spectra; second." in text
     assert "These data are simulated" in text
 

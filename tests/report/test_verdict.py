@@ -9,8 +9,8 @@ from sklearn.metrics import root_mean_squared_error
 
 from hyperspec import InputError, load_run, predict
 from hyperspec.report.controls import against_baseline
-from hyperspec.report.outcome import Outcome
 from hyperspec.report.page.summary import summary
+from hyperspec.report.results import TargetResults
 from hyperspec.report.verdict import verdict
 from tests.report.studies import TRAIT, run_study
 from tests.support import simulated_table
@@ -77,7 +77,7 @@ def test_a_lone_cell_is_not_corrected_and_is_told_worse_than_the_baseline(tmp_pa
 def test_a_baseline_that_beats_every_cell_leads_the_verdict_and_the_tiles(tmp_path):
     grid = {"select": [{"bands": {"wavelengths": [nm]}} for nm in (600, 650)], "model": ["linear"]}
     run = run_study(tmp_path, simulated_table(), {"target": "trait"}, grid=grid)
-    shown = summary(Outcome(run, verdict(run)))
+    shown = summary(TargetResults(run, verdict(run)))
     assert shown.sentences[0].startswith("Full-spectrum PLSR, the baseline, beats every cell")
     assert (shown.tiles[0].label, shown.warnings[-1]) == ("Baseline RMSE", "beaten by the baseline")
 
@@ -95,7 +95,7 @@ def test_the_baseline_predicts_like_a_cell_of_plain_pls_and_does_not_beat_it(tmp
 
 def test_its_correction_does_not_make_the_baselines_twin_worse_than_the_baseline(tmp_path):
     run = run_study(tmp_path, simulated_table(), {"target": "trait"}, grid={"model": ["pls"]})
-    twin = Outcome(run, verdict(run))
+    twin = TargetResults(run, verdict(run))
     rmse = twin.verdict.scores["rmse"].value
     gain = against_baseline(run, twin.target, twin.held, picked=rmse, corrected=1.1 * rmse).gain
     assert (gain.value, gain.low, gain.high) == pytest.approx((-0.1, -0.1, 0), abs=1e-6)

@@ -4,10 +4,10 @@ import pytest
 from scipy import ndimage
 
 import hyperspec
-from hyperspec.readers.patches import connected_patches
+from hyperspec.config.study import read_study
+from hyperspec.readers.images.patches import connected_patches
 from hyperspec.study.experiment import Experiment
 from hyperspec.study.splitting import FLATTERED
-from hyperspec.study.study import read_study
 from tests.cubes import NM, write_geotiff
 from tests.support import shared
 

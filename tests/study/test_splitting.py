@@ -3,10 +3,10 @@ import pandas as pd
 import pytest
 
 from hyperspec import InputError
+from hyperspec.config.study import read_study
 from hyperspec.dataset.dataset import Dataset, Target
 from hyperspec.spectra import Spectra
 from hyperspec.study.splitting import FLATTERED, splitting_of
-from hyperspec.study.study import read_study
 
 ROWS = 120
 FOURS = np.array([f"t{row // 4}" for row in range(ROWS)])

@@ -9,7 +9,7 @@ _FIRST_RELEASE_NAMES = {"REDVI780": "REDVI", "RENDVI780": "RENDVI", "RERVI780": 
 
 
 @dataclass(frozen=True)
-class Entry:
+class SpectralIndex:
     """`set` is the named set that holds the index, if any. A fitted one reads `best ratio of FDR`."""
 
     name: str
@@ -24,9 +24,9 @@ class Entry:
 
 
 @cache
-def catalogue(first_release: bool = False) -> tuple[Entry, ...]:
+def catalogue(first_release: bool = False) -> tuple[SpectralIndex, ...]:
     if first_release:
         kept = (entry for entry in catalogue() if entry.name not in _FIRST_RELEASE_NAMES.values())
         return tuple(replace(entry, name=_FIRST_RELEASE_NAMES.get(entry.name, entry.name)) for entry in kept)
     lines = files(__package__).joinpath("indices.csv").read_text("utf-8").splitlines()
-    return tuple(Entry(**row) for row in csv.DictReader(lines))
+    return tuple(SpectralIndex(**row) for row in csv.DictReader(lines))

@@ -8,11 +8,11 @@ from pydantic import Field
 from hyperspec.arrays import Floats, Ints
 from hyperspec.errors import InputError, SettingError
 from hyperspec.matrix import Columns, Matrix, Shape, Training
-from hyperspec.methods.chain import Chain, Steps
 from hyperspec.methods.method import method
 from hyperspec.methods.model import Model
-from hyperspec.methods.parameters import Nested
-from hyperspec.methods.record import Record
+from hyperspec.methods.protocol.chain import Chain, Steps
+from hyperspec.methods.protocol.parameters import Nested
+from hyperspec.methods.protocol.record import Record
 from hyperspec.methods.transformer import Narrowed, Transformer
 
 

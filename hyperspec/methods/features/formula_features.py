@@ -10,11 +10,11 @@ from pydantic import Field
 from hyperspec.arrays import Floats, Ints
 from hyperspec.errors import InputError, SettingError, counted, listing
 from hyperspec.matrix import Columns, Matrix, Training
-from hyperspec.methods.blocks import row_blocks
 from hyperspec.methods.features.formula import Formula, evaluate, terms_of
 from hyperspec.methods.features.terms import Readings, described, lacking
 from hyperspec.methods.method import method
-from hyperspec.methods.record import Record
+from hyperspec.methods.numerics.blocks import row_blocks
+from hyperspec.methods.protocol.record import Record
 from hyperspec.methods.transformer import Narrowed, Transformer
 from hyperspec.methods.transforms.passband import NEAR_NM
 from hyperspec.wavelengths import coverage

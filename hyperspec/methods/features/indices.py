@@ -7,7 +7,7 @@ from pydantic import Field
 
 from hyperspec.errors import InputError, SettingError, suggestion
 from hyperspec.matrix import Columns, Shape, Training
-from hyperspec.methods.features.catalogue import Entry, catalogue
+from hyperspec.methods.features.catalogue import SpectralIndex, catalogue
 from hyperspec.methods.features.formula import SPECTRA, parse, terms_of
 from hyperspec.methods.features.formula_features import (
     Feature,
@@ -19,7 +19,7 @@ from hyperspec.methods.features.formula_features import (
 from hyperspec.methods.features.pair_index import PairIndex, pair_formula
 from hyperspec.methods.features.terms import derivative_of
 from hyperspec.methods.method import method
-from hyperspec.methods.record import Record
+from hyperspec.methods.protocol.record import Record
 from hyperspec.methods.transforms.derivative import Derivative
 
 _MAP_SIDE = 76
@@ -61,15 +61,15 @@ class Indices(FormulaFeatures):
     def supervised(self) -> bool:  # type: ignore[override]
         return any(entry.fitted for entry in self._entries())
 
-    def _entries(self) -> list[Entry]:
+    def _entries(self) -> list[SpectralIndex]:
         if self.include is None:
-            by_formula: dict[str, Entry] = {}
+            by_formula: dict[str, SpectralIndex] = {}
             for entry in catalogue(self.first_release):
                 if not entry.fitted and entry.set != "potassium":
                     by_formula.setdefault(entry.formula, entry)
             return list(by_formula.values())
         items = [self.include] if isinstance(self.include, str | Mapping) else self.include
-        entries: dict[str, Entry] = {}
+        entries: dict[str, SpectralIndex] = {}
         for entry in (entry for item in items for entry in _meant_by(item, catalogue(self.first_release))):
             if entries.setdefault(entry.name, entry).formula != entry.formula:
                 raise SettingError(f"Two indices are called '{entry.name}'. Rename your own.", "include")
@@ -77,7 +77,7 @@ class Indices(FormulaFeatures):
             raise SettingError(f"Give 1 to {_MOST_INDICES:,} indices, not {len(entries):,}.", "include")
         return list(entries.values())
 
-    def _usable(self, source: Columns | None) -> list[Entry]:
+    def _usable(self, source: Columns | None) -> list[SpectralIndex]:
         entries = self._entries()
         fixed = [
             _feature(entry.name, entry.formula, self.first_release) for entry in entries if not entry.fitted
@@ -131,7 +131,7 @@ class _Pair:
     formula: str
 
 
-def _fitted_pair(entry: Entry, train: Training, choice: Any) -> _Pair:
+def _fitted_pair(entry: SpectralIndex, train: Training, choice: Any) -> _Pair:
     _, form, _, spectrum = entry.formula.split()
     if order := derivative_of(spectrum):
         train = train.with_x(Derivative(order).learn(train).apply(train.x))
@@ -140,19 +140,19 @@ def _fitted_pair(entry: Entry, train: Training, choice: Any) -> _Pair:
     return _Pair(search, pair_formula(form, *(spectrum + band for band in bands)))
 
 
-def _meant_by(item: str | Mapping[str, str], entries: tuple[Entry, ...]) -> Iterator[Entry]:
+def _meant_by(item: str | Mapping[str, str], entries: tuple[SpectralIndex, ...]) -> Iterator[SpectralIndex]:
     if not isinstance(item, str):
-        yield from (Entry(name, "", formula, "", "") for name, formula in item.items())
+        yield from (SpectralIndex(name, "", formula, "", "") for name, formula in item.items())
     elif known := [e for e in entries if _answers_to(e, item)]:
         yield from known
     elif item.replace(".", "").isalnum() and item.rstrip("0123456789.") not in SPECTRA:
         names = dict.fromkeys(name for entry in entries for name in (entry.set, entry.name) if name)
         raise SettingError(f"There is no index or set '{item}'. {suggestion(item, names)}", "include")
     else:
-        yield Entry(item, "", item, "", "")
+        yield SpectralIndex(item, "", item, "", "")
 
 
-def _answers_to(entry: Entry, word: str) -> bool:
+def _answers_to(entry: SpectralIndex, word: str) -> bool:
     # In the shortest names case counts: SR, the simple ratio, is not Sr, the red-edge area.
     return word == entry.name or (len(word) > 2 and word.casefold() in (entry.name.casefold(), entry.set))
 

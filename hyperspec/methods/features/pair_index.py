@@ -9,7 +9,7 @@ from hyperspec.matrix import Columns, Matrix, Shape, Training
 from hyperspec.methods.features.formula import Term, evaluate, parse
 from hyperspec.methods.features.pair_search import Form, PairSearch
 from hyperspec.methods.method import method
-from hyperspec.methods.record import Record, Scalar
+from hyperspec.methods.protocol.record import Record, Scalar
 from hyperspec.methods.transformer import Narrowed, Transformer
 from hyperspec.wavelengths import band_name
 

@@ -8,8 +8,13 @@ from hyperspec.arrays import Floats
 from hyperspec.errors import InputError, SettingError, counted
 from hyperspec.matrix import Columns, Matrix, Shape, Training
 from hyperspec.methods.method import method
-from hyperspec.methods.moments import centred_blocks, column_means, cross_products, inverse_deviations
-from hyperspec.methods.record import Record
+from hyperspec.methods.numerics.moments import (
+    centred_blocks,
+    column_means,
+    cross_products,
+    inverse_deviations,
+)
+from hyperspec.methods.protocol.record import Record
 from hyperspec.methods.selectors.traces import per_feature
 from hyperspec.methods.transformer import Transformer
 

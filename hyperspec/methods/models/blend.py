@@ -8,17 +8,17 @@ from scipy.special import softmax
 from hyperspec.arrays import Floats
 from hyperspec.errors import InputError, SettingError
 from hyperspec.matrix import Matrix, Shape, Training
-from hyperspec.methods.blending.defaults import ALL_SCORED_ROWS, SCREENING_ROWS, scored_defaults
-from hyperspec.methods.blending.kernel_ridge import kernel_columns
-from hyperspec.methods.blending.member import Member, fitted_members
-from hyperspec.methods.blending.weights import blend_weights, sharpness
-from hyperspec.methods.chain import Chain, Steps
 from hyperspec.methods.folds import fold_rows, inner_folds
 from hyperspec.methods.method import method
 from hyperspec.methods.model import Model
-from hyperspec.methods.moments import targets_of
-from hyperspec.methods.parameters import Nested
-from hyperspec.methods.record import Record, Scalar
+from hyperspec.methods.models.blending.defaults import ALL_SCORED_ROWS, SCREENING_ROWS, scored_defaults
+from hyperspec.methods.models.blending.kernel_ridge import kernel_columns
+from hyperspec.methods.models.blending.member import Member, fitted_members
+from hyperspec.methods.models.blending.weights import blend_weights, sharpness
+from hyperspec.methods.numerics.moments import targets_of
+from hyperspec.methods.protocol.chain import Chain, Steps
+from hyperspec.methods.protocol.parameters import Nested
+from hyperspec.methods.protocol.record import Record, Scalar
 
 
 @method

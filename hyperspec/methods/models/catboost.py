@@ -11,9 +11,9 @@ from hyperspec.errors import InputError
 from hyperspec.matrix import Matrix, Shape, Training
 from hyperspec.methods.method import method
 from hyperspec.methods.model import Model
-from hyperspec.methods.models.shortcuts import Shortcuts
-from hyperspec.methods.record import Record
-from hyperspec.methods.scaling import scaled_target
+from hyperspec.methods.numerics.scaling import scaled_target
+from hyperspec.methods.protocol.record import Record
+from hyperspec.methods.tuning.hooks import TuningHooks
 
 # The library's own rate is exp(a + b·ln(rows)) · (iterations / 1000)^c. These are its a, b and c for a
 # numeric target, two classes and more classes.
@@ -21,7 +21,7 @@ _RATE_FITS = {0: (-4.287, 0.158, -0.813), 2: (-7.525, 0.427, -0.917), 3: (-2.889
 
 
 @method
-class CatBoost(Shortcuts, Model):
+class CatBoost(TuningHooks, Model):
     """Gradient boosting of symmetric trees, by the CatBoost library with its defaults.
 
     The time of a fit grows with `iterations` and the number of features, and nearly doubles with each level

@@ -8,7 +8,7 @@ from hyperspec.matrix import Shape, Training
 from hyperspec.methods.method import method
 from hyperspec.methods.models.kernel_system import KernelSystem, rbf
 from hyperspec.methods.models.rbf_model import RBFModel, best_gamma
-from hyperspec.methods.record import Record
+from hyperspec.methods.protocol.record import Record
 
 _NOISES = np.geomspace(1e3, 1e-9, 241)
 

@@ -12,8 +12,8 @@ from scipy.linalg import eigh, lapack
 
 from hyperspec.arrays import Floats, Ints
 from hyperspec.errors import InputError
-from hyperspec.methods.blocks import row_blocks
 from hyperspec.methods.folds import unit_sizes
+from hyperspec.methods.numerics.blocks import row_blocks
 
 MOST_ROWS = 8_000
 """The system is a rows × rows matrix, and solving it takes a few more: about 2 GB at this size."""
@@ -61,7 +61,7 @@ class RBFExpansion:
 
 
 @dataclass(frozen=True, eq=False)
-class Units:
+class LeftOutUnits:
     """The rows that are left out together. Units of one size are stacked, and solved in one call."""
 
     stacks: tuple[Ints, ...]
@@ -97,7 +97,7 @@ def solution(kernel: Floats, y: Floats, penalty: float) -> tuple[Floats, float]:
     return of_y - shift * of_ones, float(y.mean() + shift)
 
 
-def left_out_residuals(kernel: Floats, y: Floats, penalty: float, units: Units) -> Floats:
+def left_out_residuals(kernel: Floats, y: Floats, penalty: float, units: LeftOutUnits) -> Floats:
     """For one penalty, which is cheaper than a `KernelSystem`. Overwrites `kernel`."""
     y = y - y.mean()
     root = lapack.dtrtri(_cholesky(kernel, penalty), lower=True, overwrite_c=True)[0].T
@@ -148,12 +148,12 @@ class KernelSystem:
         weights = self.vectors @ ((y - y.mean()) @ self.vectors / (self.eigenvalues + penalty))
         return weights, float(y.mean() - self.kernel_means @ weights)
 
-    def best_penalty(self, y: Floats, penalties: Floats, units: Units) -> tuple[float, float]:
+    def best_penalty(self, y: Floats, penalties: Floats, units: LeftOutUnits) -> tuple[float, float]:
         """The first penalty with the lowest RMSE of left-out rows, and that RMSE."""
         errors = np.sqrt(np.square(self.left_out_residuals(y, penalties, units)).mean(axis=1))
         return float(penalties[np.nanargmin(errors)]), float(np.nanmin(errors))
 
-    def left_out_residuals(self, y: Floats, penalties: Floats, units: Units) -> Floats:
+    def left_out_residuals(self, y: Floats, penalties: Floats, units: LeftOutUnits) -> Floats:
         """Penalties × rows: each row's residual from the model fitted without its unit."""
         count, rank = self.vectors.shape
         y = y - y.mean()

@@ -5,8 +5,8 @@ from hyperspec.arrays import Floats
 from hyperspec.matrix import Matrix, Shape, Training
 from hyperspec.methods.method import method
 from hyperspec.methods.model import Model
-from hyperspec.methods.record import Equation
-from hyperspec.methods.scaling import Scaling
+from hyperspec.methods.numerics.scaling import Scaling
+from hyperspec.methods.protocol.record import Equation
 
 
 @method

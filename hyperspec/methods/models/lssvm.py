@@ -10,20 +10,20 @@ from hyperspec.methods.folds import units_of
 from hyperspec.methods.method import method
 from hyperspec.methods.models.kernel_system import (
     KernelSystem,
-    Units,
+    LeftOutUnits,
     left_out_residuals,
     rbf,
     squared_distances,
 )
 from hyperspec.methods.models.rbf_model import RBFModel, best_gamma
-from hyperspec.methods.models.shortcuts import Shortcuts
-from hyperspec.methods.record import Record
+from hyperspec.methods.protocol.record import Record
+from hyperspec.methods.tuning.hooks import TuningHooks
 
 _PENALTIES = np.geomspace(1e2, 1e-9, 34)
 
 
 @method
-class LSSVM(Shortcuts, RBFModel):
+class LSSVM(TuningHooks, RBFModel):
     """Least-squares support vector regression with an RBF kernel and a bias.
 
     It solves (K + I/C)·a + b = y with K = exp(−gamma·|x − z|²) and a summing to zero. The names are those of
@@ -53,7 +53,7 @@ class LSSVM(Shortcuts, RBFModel):
     def _choose(self, distances: Floats, train: Training) -> tuple[float, float, Record]:
         if self.C and self.gamma:
             return self.gamma, 1 / self.C, Record()
-        units = Units.of(units_of(train))
+        units = LeftOutUnits.of(units_of(train))
         penalties = np.array([1 / self.C]) if self.C else _PENALTIES
         gamma = best_gamma(
             distances, self.gamma, lambda system: system.best_penalty(train.y, penalties, units)[1]
@@ -67,7 +67,7 @@ class LSSVM(Shortcuts, RBFModel):
     def left_out(self, train: Training, stages: Sequence[int], memo: dict[Any, Any]) -> Iterator[Floats]:
         if self.scale not in memo:
             centres = self._scaled(train)[1]
-            memo[self.scale] = squared_distances(centres, centres), Units.of(units_of(train))
+            memo[self.scale] = squared_distances(centres, centres), LeftOutUnits.of(units_of(train))
         distances, units = memo[self.scale]
         gamma, penalty, _ = self._choose(distances, train)
         yield train.y - left_out_residuals(rbf(distances, gamma), train.y, penalty, units)

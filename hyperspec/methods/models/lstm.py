@@ -9,7 +9,7 @@ from hyperspec.errors import InputError, require_extra
 from hyperspec.matrix import Matrix, Shape, Training
 from hyperspec.methods.method import method
 from hyperspec.methods.model import Model
-from hyperspec.methods.scaling import Scale, ScaleTarget, Scaling, scaled_target
+from hyperspec.methods.numerics.scaling import Scale, ScaleTarget, Scaling, scaled_target
 
 _ESTIMATED_AT_ONCE = 256
 

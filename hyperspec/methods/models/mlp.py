@@ -9,12 +9,12 @@ from pydantic import Field
 from hyperspec.arrays import Floats
 from hyperspec.errors import InputError, SettingError
 from hyperspec.matrix import Matrix, Shape, Training
-from hyperspec.methods.blocks import row_blocks
 from hyperspec.methods.method import method
 from hyperspec.methods.model import Model
 from hyperspec.methods.models.duels import softmax
-from hyperspec.methods.record import Record
-from hyperspec.methods.scaling import Scale, ScaleTarget, Scaling, scaled_target
+from hyperspec.methods.numerics.blocks import row_blocks
+from hyperspec.methods.numerics.scaling import Scale, ScaleTarget, Scaling, scaled_target
+from hyperspec.methods.protocol.record import Record
 
 MOST_WEIGHTS = 20_000_000
 

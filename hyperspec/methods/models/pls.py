@@ -3,9 +3,12 @@ from scipy.special import softmax
 
 from hyperspec.arrays import Floats
 from hyperspec.matrix import Matrix, Shape, Training
-from hyperspec.methods.latent.discriminant import Discriminant, softening
-from hyperspec.methods.latent.fits import Fit, fit_all_rows, fit_each
-from hyperspec.methods.latent.validation import (
+from hyperspec.methods.method import method
+from hyperspec.methods.model import Model
+from hyperspec.methods.numerics.moments import targets_of
+from hyperspec.methods.pls.discriminant import Discriminant, softening
+from hyperspec.methods.pls.fits import PLSFit, fit_all_rows, fit_each
+from hyperspec.methods.pls.validation import (
     Components,
     Folds,
     MaxComponents,
@@ -15,10 +18,7 @@ from hyperspec.methods.latent.validation import (
     settled_fit,
     settled_work,
 )
-from hyperspec.methods.method import method
-from hyperspec.methods.model import Model
-from hyperspec.methods.moments import targets_of
-from hyperspec.methods.record import Equation, Record, Scalar
+from hyperspec.methods.protocol.record import Equation, Record, Scalar
 
 
 @method
@@ -55,7 +55,7 @@ class PLS(Model):
         fit = self._classify(train) if train.classes else self._regress(train)
         self.vip_ = fit.vip(self.components_)
 
-    def _regress(self, train: Training) -> Fit:
+    def _regress(self, train: Training) -> PLSFit:
         fit, self.components_, self.errors_ = settled_fit(
             train, self.components, self.max_components, self.folds, self.scale
         )
@@ -63,7 +63,7 @@ class PLS(Model):
         self.intercepts_ = fit.y_mean - self.slopes_ @ fit.x_mean
         return fit
 
-    def _classify(self, train: Training) -> Fit:
+    def _classify(self, train: Training) -> PLSFit:
         values, indicators = train.x.values, targets_of(train)
         fit = fit_all_rows(values, indicators, self.components or self.max_components, self.scale)
         self.components_, self.errors_, factor = fit.rank, None, 1.0
@@ -98,7 +98,7 @@ class PLS(Model):
         return Record(chosen, float(self.errors_[max(0, self.components_ - 1)]), {"pls": trace})
 
 
-def _scores(fit: Fit, values: Floats, components: int) -> Floats:
+def _scores(fit: PLSFit, values: Floats, components: int) -> Floats:
     rotations = fit.rotations(components)
     return values @ rotations.T - rotations @ fit.x_mean
 

@@ -12,9 +12,9 @@ from hyperspec.matrix import Matrix, Shape, Training
 from hyperspec.methods.method import method
 from hyperspec.methods.model import Model
 from hyperspec.methods.models.magnitude import magnifier
-from hyperspec.methods.models.shortcuts import Shortcuts
 from hyperspec.methods.models.trees import Trees
-from hyperspec.methods.scaling import scaled_target
+from hyperspec.methods.numerics.scaling import scaled_target
+from hyperspec.methods.tuning.hooks import TuningHooks
 
 TreeCount = Annotated[int, Field(ge=1, le=100_000, description="The number of trees.")]
 FeaturesPerSplit = Annotated[
@@ -27,7 +27,7 @@ FeaturesPerSplit = Annotated[
 
 
 @method
-class RandomForest(Shortcuts, Model):
+class RandomForest(TuningHooks, Model):
     """Average decision trees that are grown on bootstrap samples of the rows.
 
     This is scikit-learn's forest with its defaults. Features with a small range are first multiplied by a

@@ -6,7 +6,6 @@ import numpy as np
 
 from hyperspec.arrays import Floats
 from hyperspec.matrix import Matrix, Shape, Training
-from hyperspec.methods.blocks import row_blocks
 from hyperspec.methods.method import method
 from hyperspec.methods.model import Model
 from hyperspec.methods.models.kernel_system import (
@@ -17,8 +16,9 @@ from hyperspec.methods.models.kernel_system import (
     solution,
     squared_distances,
 )
-from hyperspec.methods.record import Record
-from hyperspec.methods.scaling import Scale, Scaling
+from hyperspec.methods.numerics.blocks import row_blocks
+from hyperspec.methods.numerics.scaling import Scale, Scaling
+from hyperspec.methods.protocol.record import Record
 
 _GAMMA_BY_MEAN_DISTANCE = (1e-5, 1e2)
 

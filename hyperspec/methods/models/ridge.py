@@ -7,10 +7,10 @@ from hyperspec.arrays import Floats
 from hyperspec.matrix import Training
 from hyperspec.methods.folds import units_of
 from hyperspec.methods.method import method
-from hyperspec.methods.models.kernel_system import KernelSystem, Units
+from hyperspec.methods.models.kernel_system import KernelSystem, LeftOutUnits
 from hyperspec.methods.models.linear import LinearModel
-from hyperspec.methods.record import Record
-from hyperspec.methods.scaling import Mode, Scaling
+from hyperspec.methods.numerics.scaling import Mode, Scaling
+from hyperspec.methods.protocol.record import Record
 
 _SHARES_OF_TOP_EIGENVALUE = np.geomspace(1e2, 1e-10, 49)
 
@@ -43,7 +43,7 @@ class Ridge(LinearModel):
         penalty, self.record_ = self.penalty, Record()
         if penalty is None:
             penalties = (system.eigenvalues.max(initial=0) or 1.0) * _SHARES_OF_TOP_EIGENVALUE
-            penalty, error = system.best_penalty(train.y, penalties, Units.of(units_of(train)))
+            penalty, error = system.best_penalty(train.y, penalties, LeftOutUnits.of(units_of(train)))
             self.record_ = Record({"penalty": penalty}, error)
         return centred.T @ system.solve(train.y, penalty)[0]
 

@@ -8,15 +8,15 @@ from pydantic import Field
 from hyperspec.arrays import Floats
 from hyperspec.errors import InputError
 from hyperspec.matrix import Matrix, Shape, Training
-from hyperspec.methods.blocks import row_blocks
 from hyperspec.methods.folds import fold_rows, inner_folds
 from hyperspec.methods.method import method
 from hyperspec.methods.model import Model
 from hyperspec.methods.models import duels
 from hyperspec.methods.models.kernel_system import rbf, squared_distances
-from hyperspec.methods.models.shortcuts import Shortcuts
-from hyperspec.methods.record import Record
-from hyperspec.methods.scaling import Scale, ScaleTarget, Scaling, scaled_target
+from hyperspec.methods.numerics.blocks import row_blocks
+from hyperspec.methods.numerics.scaling import Scale, ScaleTarget, Scaling, scaled_target
+from hyperspec.methods.protocol.record import Record
+from hyperspec.methods.tuning.hooks import TuningHooks
 
 _MOST_PRECOMPUTED_ROWS = 4_000
 _CALIBRATION_FOLDS = 3
@@ -35,7 +35,7 @@ class _Machine:
 
 
 @method
-class SVM(Shortcuts, Model):
+class SVM(TuningHooks, Model):
     """A support vector machine for regression (SVR) or classes, solved by LIBSVM.
 
     `C`, `gamma` and `epsilon` refer to the scaled features and target. Classes are decided by the vote of

@@ -8,7 +8,7 @@ import numpy as np
 
 from hyperspec.arrays import Array, Floats, Ints
 from hyperspec.compiled import kernel
-from hyperspec.methods.blocks import row_blocks
+from hyperspec.methods.numerics.blocks import row_blocks
 
 _LANES = 16
 

@@ -8,17 +8,17 @@ from pydantic import Field, WithJsonSchema
 from hyperspec.arrays import Floats
 from hyperspec.errors import SettingError
 from hyperspec.matrix import Matrix, Shape, Training
-from hyperspec.methods.chain import Chain, Steps
-from hyperspec.methods.divisible import DivisibleModel
 from hyperspec.methods.method import method
-from hyperspec.methods.parameters import Nested, as_json
-from hyperspec.methods.record import Equation, Record, Scalar
+from hyperspec.methods.protocol.chain import Chain, Steps
+from hyperspec.methods.protocol.divisible import DivisibleModel
+from hyperspec.methods.protocol.parameters import Nested, as_json
+from hyperspec.methods.protocol.record import Equation, Record, Scalar
 from hyperspec.methods.registry import name_of
-from hyperspec.methods.searches.catalogue import SearchSchema, parse_search
-from hyperspec.methods.searches.ledger import Outcome, Score, Trial
-from hyperspec.methods.searches.search import MOST_POINTS
-from hyperspec.methods.searches.space import SCHEMA, Space
-from hyperspec.methods.searches.trials import Design, Trials
+from hyperspec.methods.tuning.catalogue import SearchSchema, parse_search
+from hyperspec.methods.tuning.history import SearchResult, Trial, TrialScore
+from hyperspec.methods.tuning.search import MOST_POINTS
+from hyperspec.methods.tuning.space import SCHEMA, Space
+from hyperspec.methods.tuning.trials import TrialDesign, Trials
 
 _WORTH_A_TRIP = 0.1
 
@@ -71,10 +71,10 @@ class Tune(DivisibleModel):
     def _space(self, chain: Chain) -> Space:
         return Space.parse(self.space, type(chain.model), name_of(type(chain.model)))
 
-    def _design(self, shape: Shape) -> Design:
+    def _design(self, shape: Shape) -> TrialDesign:
         chain = Chain.of(self.model)
         folds = self.folds or parse_search(self.search).usual_folds
-        return Design.of(chain, self._space(chain), shape, folds, may_leave_out=self.folds is None)
+        return TrialDesign.of(chain, self._space(chain), shape, folds, may_leave_out=self.folds is None)
 
     def preview(self, shape: Shape) -> Shape:
         design = self._design(shape)
@@ -106,32 +106,32 @@ class Tune(DivisibleModel):
 
     def work(self, shape: Shape) -> float:
         design = self._design(shape)
-        ledger = design.ledger()
+        history = design.history()
         lead = Chain(design.chain.steps[:-1]).work(shape)
-        return parse_search(self.search).work(ledger) + ledger.plain_work + (design.folds + 1) * lead
+        return parse_search(self.search).work(history) + history.plain_work + (design.folds + 1) * lead
 
     def worth_dividing(self, shape: Shape) -> bool:
         design = self._design(shape)
-        middle = design.ledger().work(design.space.at([0.5] * len(design.space.axes)))
+        middle = design.history().work(design.space.at([0.5] * len(design.space.axes)))
         # A worker fits the steps before the model anew for each piece.
         return middle > _WORTH_A_TRIP + 5 * Chain(design.chain.steps[:-1]).work(shape)
 
-    def rounds(self, shape: Shape) -> Generator[list[Trial], list[Score], Outcome]:
-        ledger = self._design(shape).ledger()
-        yield from parse_search(self.search).explore(ledger, np.random.default_rng(self.random_state))
-        return ledger.outcome()
+    def rounds(self, shape: Shape) -> Generator[list[Trial], list[TrialScore], SearchResult]:
+        history = self._design(shape).history()
+        yield from parse_search(self.search).explore(history, np.random.default_rng(self.random_state))
+        return history.outcome()
 
     def piece_work(self, shape: Shape, piece: Trial) -> float:
-        return self._design(shape).ledger().work(piece.point)
+        return self._design(shape).history().work(piece.point)
 
-    def attempt(self, train: Training, piece: Trial) -> Score:
+    def attempt(self, train: Training, piece: Trial) -> TrialScore:
         trials: Trials | None = getattr(self, "_trials", None)
         if trials is None or trials.train is not train:
             trials = Trials(self._design(train.shape), train)
         self._trials: Trials | None = trials
         return trials.score(piece)
 
-    def conclude(self, train: Training, summary: Outcome) -> None:
+    def conclude(self, train: Training, summary: SearchResult) -> None:
         self._trials = None
         design = self._design(train.shape)
         space = design.space

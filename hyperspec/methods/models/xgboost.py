@@ -9,12 +9,12 @@ from hyperspec.matrix import Matrix, Shape, Training
 from hyperspec.methods.method import method
 from hyperspec.methods.model import Model
 from hyperspec.methods.models.magnitude import magnifier
-from hyperspec.methods.models.shortcuts import Shortcuts
-from hyperspec.methods.scaling import Scaling, scaled_target
+from hyperspec.methods.numerics.scaling import Scaling, scaled_target
+from hyperspec.methods.tuning.hooks import TuningHooks
 
 
 @method
-class XGBoost(Shortcuts, Model):
+class XGBoost(TuningHooks, Model):
     """Gradient boosting of trees, by the XGBoost library with its defaults.
 
     `trees` is the library's `n_estimators`, and `learning_rate` its `eta`. A numeric target is standardised

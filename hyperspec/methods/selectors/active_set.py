@@ -14,6 +14,7 @@ import numpy as np
 from hyperspec.arrays import Floats, Ints
 from hyperspec.compiled import vector_kernel
 from hyperspec.errors import InputError
+from hyperspec.methods.numerics.vectors import add_multiple, dot
 from hyperspec.methods.selectors.cholesky import (
     Routine,
     close_up,
@@ -23,7 +24,6 @@ from hyperspec.methods.selectors.cholesky import (
     solve_transposed,
     update,
 )
-from hyperspec.methods.vectors import add_multiple, dot
 
 # Keeps the pure lasso's system positive definite where bands repeat each other.
 _LEAST_RIDGE = 1e-11

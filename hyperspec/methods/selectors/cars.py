@@ -8,8 +8,9 @@ from pydantic import Field
 from hyperspec.arrays import Bools, Floats, Ints
 from hyperspec.matrix import Shape, Training
 from hyperspec.methods.folds import units_of
-from hyperspec.methods.latent.fits import fit_each
-from hyperspec.methods.latent.validation import (
+from hyperspec.methods.method import method
+from hyperspec.methods.pls.fits import fit_each
+from hyperspec.methods.pls.validation import (
     Folds,
     MaxComponents,
     Scale,
@@ -17,8 +18,7 @@ from hyperspec.methods.latent.validation import (
     best_count,
     sweep_work,
 )
-from hyperspec.methods.method import method
-from hyperspec.methods.record import Record, Trace
+from hyperspec.methods.protocol.record import Record, Trace
 from hyperspec.methods.selector import MaxBands, Selection, Selector
 from hyperspec.methods.selectors.traces import MOST_PATHS, coefficient_paths, per_band
 
@@ -26,7 +26,7 @@ _COMPACT_BELOW = 0.2
 
 
 @dataclass(frozen=True, eq=False)
-class Run:
+class SamplingRun:
     """The bands that a run kept, the coefficients that earned them their place, and their score."""
 
     bands: Ints
@@ -85,7 +85,7 @@ class CARS(Selector):
             runs[best].bands, Record(chosen, None if train.classes else runs[best].rmsecv, traces)
         )
 
-    def _runs(self, train: Training) -> Iterator[Run]:
+    def _runs(self, train: Training) -> Iterator[SamplingRun]:
         rng, units = np.random.default_rng(self.random_state), units_of(train)
         validation = Validation.of(train, self.folds, self.max_components, self.scale)
         width = len(train.x.columns)
@@ -104,7 +104,7 @@ class CARS(Selector):
             rmsecv, fit = validation.rmsecv_and_fit(
                 np.searchsorted(held, bands), self._sampled_rows(units, rng)
             )
-            yield Run(bands, coefficients[survivors], float(rmsecv.min()), best_count(rmsecv))
+            yield SamplingRun(bands, coefficients[survivors], float(rmsecv.min()), best_count(rmsecv))
 
     def _sampled_rows(self, units: Ints, rng: np.random.Generator) -> Bools:
         count = int(units.max()) + 1
@@ -117,7 +117,7 @@ class CARS(Selector):
         return np.sort(largest)
 
 
-def _paths(train: Training, runs: list[Run]) -> Trace:
+def _paths(train: Training, runs: list[SamplingRun]) -> Trace:
     """The coefficients of the bands that lasted longest."""
     lifetimes = np.bincount(np.concatenate([run.bands for run in runs]))
     shown = np.sort(np.argsort(-lifetimes, kind="stable")[:MOST_PATHS])

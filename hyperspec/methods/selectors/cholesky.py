@@ -10,7 +10,7 @@ from numba.extending import get_cython_function_address
 
 from hyperspec.arrays import Floats
 from hyperspec.compiled import vector_kernel
-from hyperspec.methods.vectors import add_multiple, dot
+from hyperspec.methods.numerics.vectors import add_multiple, dot
 
 Routine: TypeAlias = Callable[..., None]
 

@@ -4,9 +4,9 @@ import numpy as np
 from pydantic import Field
 
 from hyperspec.matrix import Shape, Training
-from hyperspec.methods.association import association
 from hyperspec.methods.method import method
-from hyperspec.methods.record import Record
+from hyperspec.methods.numerics.association import association
+from hyperspec.methods.protocol.record import Record
 from hyperspec.methods.selector import MaxBands, MinBands, Selection, Selector, by_score
 from hyperspec.methods.selectors.traces import per_feature
 

@@ -7,11 +7,11 @@ from pydantic import Field
 from hyperspec.arrays import Floats, Ints
 from hyperspec.matrix import Columns, Shape, Training
 from hyperspec.methods.folds import fold_rows, inner_folds
-from hyperspec.methods.latent.validation import Folds
 from hyperspec.methods.method import method
-from hyperspec.methods.moments import targets_of
-from hyperspec.methods.record import Record, Trace
-from hyperspec.methods.scaling import scaled_target
+from hyperspec.methods.numerics.moments import targets_of
+from hyperspec.methods.numerics.scaling import scaled_target
+from hyperspec.methods.pls.validation import Folds
+from hyperspec.methods.protocol.record import Record, Trace
 from hyperspec.methods.selector import MaxBands, MinBands, Selection, Selector, by_score
 from hyperspec.methods.selectors.penalised import Standardised
 from hyperspec.methods.selectors.traces import MOST_PATHS, coefficient_paths, per_band
@@ -22,7 +22,7 @@ Ratio = Annotated[float, Field(ge=0.001, le=1)]
 
 
 @dataclass(frozen=True, eq=False)
-class Search:
+class PenaltyPaths:
     """Ratios × steps of the penalty, the bands that all rows keep, and the CV error with its spread."""
 
     ratios: Floats
@@ -96,7 +96,7 @@ class ElasticNet(Selector):
             [whole.path(*pair).any(axis=1).sum(axis=1) for pair in zip(ratios, penalties, strict=True)]
         )
         mse, standard_errors = _cross_validated(data, train, self.folds, ratios, penalties)
-        search = Search(
+        search = PenaltyPaths(
             ratios, penalties, sizes, mse * scaling.spread**2, standard_errors * scaling.spread**2
         )
         ratio, step = self._best(search)
@@ -111,7 +111,7 @@ class ElasticNet(Selector):
             np.abs(path[step]) if kept.any() else pull, kept, self.min_bands, self.max_bands, record
         )
 
-    def _best(self, search: Search) -> tuple[int, int]:
+    def _best(self, search: PenaltyPaths) -> tuple[int, int]:
         affordable = search.sizes <= (self.max_bands or np.inf)
         # Where even the first bands to enter are too many, the largest of their coefficients decide.
         affordable[:, 1] |= not affordable[:, 1:].any()
@@ -142,7 +142,7 @@ def _mean_squared_errors(path: Floats, x: Floats, y: Floats) -> Floats:
     return np.asarray(((predicted - y.T) ** 2).mean(axis=(1, 2)))
 
 
-def _traces(search: Search, ratio: int, step: int, path: Floats, columns: Columns) -> dict[str, Trace]:
+def _traces(search: PenaltyPaths, ratio: int, step: int, path: Floats, columns: Columns) -> dict[str, Trace]:
     mse, spread, steps = search.mse[ratio], search.standard_errors[ratio], np.arange(len(path))
     lowest = int(np.argmin(mse))
     best = np.arange(len(search.ratios)), search.mse.argmin(axis=1)

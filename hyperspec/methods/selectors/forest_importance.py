@@ -12,7 +12,7 @@ from hyperspec.matrix import Shape, Training
 from hyperspec.methods.folds import fold_rows, inner_folds
 from hyperspec.methods.method import method
 from hyperspec.methods.models.random_forest import FeaturesPerSplit, RandomForest, TreeCount, out_of_bag
-from hyperspec.methods.record import Record
+from hyperspec.methods.protocol.record import Record
 from hyperspec.methods.selector import MaxBands, MinBands, Selection, Selector, by_score
 
 _FOLDS = 5

@@ -6,9 +6,9 @@ from pydantic import Field
 
 from hyperspec.arrays import Floats, Ints
 from hyperspec.matrix import Shape, Training
-from hyperspec.methods.latent.validation import Folds, MaxComponents, Scale, Validation, sweep_work
 from hyperspec.methods.method import method
-from hyperspec.methods.record import Record
+from hyperspec.methods.pls.validation import Folds, MaxComponents, Scale, Validation, sweep_work
+from hyperspec.methods.protocol.record import Record
 from hyperspec.methods.selector import MaxBands, Selection, Selector
 
 

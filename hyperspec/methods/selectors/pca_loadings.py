@@ -5,10 +5,10 @@ from pydantic import Field
 
 from hyperspec.matrix import Shape, Training
 from hyperspec.methods.features.pca import principal_axes
-from hyperspec.methods.latent.validation import Scale
 from hyperspec.methods.method import method
-from hyperspec.methods.moments import inverse_deviations
-from hyperspec.methods.record import Record
+from hyperspec.methods.numerics.moments import inverse_deviations
+from hyperspec.methods.pls.validation import Scale
+from hyperspec.methods.protocol.record import Record
 from hyperspec.methods.selector import MaxBands, Selection, Selector, by_score
 from hyperspec.methods.selectors.traces import per_feature
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from hyperspec.arrays import Floats, Ints
-from hyperspec.methods.moments import column_means, cross_products, inverse_deviations, narrow_root
+from hyperspec.methods.numerics.moments import column_means, cross_products, inverse_deviations, narrow_root
 from hyperspec.methods.selectors.active_set import elastic_net_path
 
 
 @dataclass(frozen=True, eq=False)
-class Problem:
+class LeastSquares:
     """Centred bands × rows and targets × rows, or fewer made-up rows with the same sums of products."""
 
     bands: Floats
@@ -41,7 +41,7 @@ class Standardised:
     def rows(self, rows: Ints) -> tuple[Floats, Floats]:
         return (self._values[rows] - self._centre) * self._inverse_scales, self._targets[rows]
 
-    def problem(self, without: Ints | None = None) -> Problem:
+    def problem(self, without: Ints | None = None) -> LeastSquares:
         without = np.arange(0) if without is None else without
         if self._products is not None:
             return self._condensed(
@@ -49,9 +49,9 @@ class Standardised:
             )
         x, y = self.rows(np.delete(np.arange(len(self._values)), without))
         x_mean, y_mean = column_means(x), column_means(y)
-        return Problem((x - x_mean).T.copy(), (y - y_mean).T.copy(), len(x), x_mean, y_mean)
+        return LeastSquares((x - x_mean).T.copy(), (y - y_mean).T.copy(), len(x), x_mean, y_mean)
 
-    def _condensed(self, products: Floats) -> Problem:
+    def _condensed(self, products: Floats) -> LeastSquares:
         """The rows of a pivoted Cholesky factor stand in for the many real ones."""
         rows, outputs = products[0, 0], self._targets.shape[1]
         means = products[0, 1:] / rows
@@ -62,4 +62,4 @@ class Standardised:
         columns = narrow_root(centred)
         targets = columns[:outputs] / np.where(target_scales > 0, target_scales, 1.0)[:, None]
         x_mean = means[outputs:] * self._inverse_scales
-        return Problem(columns[outputs:], targets, round(rows), x_mean, means[:outputs])
+        return LeastSquares(columns[outputs:], targets, round(rows), x_mean, means[:outputs])

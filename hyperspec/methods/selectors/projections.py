@@ -4,7 +4,7 @@ import numpy as np
 
 from hyperspec.arrays import Floats, Ints
 from hyperspec.compiled import vector_kernel
-from hyperspec.methods.latent.products import Products, gather
+from hyperspec.methods.pls.gram_kernel import Products, gather
 
 _DEPENDENT = 1e-12
 

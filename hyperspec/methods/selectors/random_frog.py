@@ -7,11 +7,11 @@ from hyperspec.arrays import Floats, Ints
 from hyperspec.compiled import vector_kernel
 from hyperspec.matrix import Shape, Training
 from hyperspec.methods.folds import inner_folds
-from hyperspec.methods.latent.products import Products, fit_subset
-from hyperspec.methods.latent.validation import Folds, MaxComponents, Scale
 from hyperspec.methods.method import method
-from hyperspec.methods.moments import targets_of
-from hyperspec.methods.record import Record
+from hyperspec.methods.numerics.moments import targets_of
+from hyperspec.methods.pls.gram_kernel import Products, fit_subset
+from hyperspec.methods.pls.validation import Folds, MaxComponents, Scale
+from hyperspec.methods.protocol.record import Record
 from hyperspec.methods.selector import MaxBands, MinBands, Selection, Selector, by_score
 from hyperspec.methods.selectors.traces import per_feature
 

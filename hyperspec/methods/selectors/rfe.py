@@ -14,7 +14,7 @@ from hyperspec.methods.model import Model
 from hyperspec.methods.models.random_forest import RandomForest
 from hyperspec.methods.models.svm import SVM
 from hyperspec.methods.models.xgboost import XGBoost
-from hyperspec.methods.record import Record
+from hyperspec.methods.protocol.record import Record
 from hyperspec.methods.selector import MaxBands, Selection, Selector
 
 

@@ -7,13 +7,13 @@ from scipy.special import fdtri
 from hyperspec.arrays import Floats, Ints
 from hyperspec.errors import InputError
 from hyperspec.matrix import Shape, Training
-from hyperspec.methods.association import association
 from hyperspec.methods.folds import inner_folds
-from hyperspec.methods.latent.products import Products
-from hyperspec.methods.latent.validation import Folds
 from hyperspec.methods.method import method
-from hyperspec.methods.moments import targets_of
-from hyperspec.methods.record import Record
+from hyperspec.methods.numerics.association import association
+from hyperspec.methods.numerics.moments import targets_of
+from hyperspec.methods.pls.gram_kernel import Products
+from hyperspec.methods.pls.validation import Folds
+from hyperspec.methods.protocol.record import Record
 from hyperspec.methods.selector import Selection, Selector
 from hyperspec.methods.selectors.projections import prefix_errors, project
 from hyperspec.methods.selectors.traces import per_feature

@@ -4,7 +4,7 @@ import numpy as np
 
 from hyperspec.arrays import Array, Floats, Ints
 from hyperspec.matrix import Columns
-from hyperspec.methods.record import Trace
+from hyperspec.methods.protocol.record import Trace
 
 MOST_PATHS = 120
 _MOST_PATH_STEPS = 200

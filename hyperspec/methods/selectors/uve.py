@@ -6,8 +6,10 @@ from pydantic import Field
 
 from hyperspec.arrays import Floats
 from hyperspec.matrix import Shape, Training
-from hyperspec.methods.latent.fits import fit_each
-from hyperspec.methods.latent.validation import (
+from hyperspec.methods.method import method
+from hyperspec.methods.numerics.moments import centred_blocks
+from hyperspec.methods.pls.fits import fit_each
+from hyperspec.methods.pls.validation import (
     Components,
     Folds,
     MaxComponents,
@@ -17,9 +19,7 @@ from hyperspec.methods.latent.validation import (
     settled_work,
     sweep_work,
 )
-from hyperspec.methods.method import method
-from hyperspec.methods.moments import centred_blocks
-from hyperspec.methods.record import Record
+from hyperspec.methods.protocol.record import Record
 from hyperspec.methods.selector import MaxBands, MinBands, Selection, Selector, by_score
 from hyperspec.methods.selectors.traces import per_band, per_feature
 

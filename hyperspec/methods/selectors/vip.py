@@ -4,8 +4,9 @@ import numpy as np
 from pydantic import Field
 
 from hyperspec.matrix import Shape, Training
-from hyperspec.methods.association import association
-from hyperspec.methods.latent.validation import (
+from hyperspec.methods.method import method
+from hyperspec.methods.numerics.association import association
+from hyperspec.methods.pls.validation import (
     Components,
     Folds,
     MaxComponents,
@@ -13,8 +14,7 @@ from hyperspec.methods.latent.validation import (
     settled_fit,
     settled_work,
 )
-from hyperspec.methods.method import method
-from hyperspec.methods.record import Record
+from hyperspec.methods.protocol.record import Record
 from hyperspec.methods.selector import MaxBands, MinBands, Selection, Selector, by_score
 from hyperspec.methods.selectors.traces import per_feature
 

@@ -4,9 +4,9 @@ import numpy as np
 
 from hyperspec.arrays import Array, Floats, Ints
 from hyperspec.matrix import Shape, Training
-from hyperspec.methods.latent.validation import settled_fit, settled_work
 from hyperspec.methods.method import method
-from hyperspec.methods.moments import targets_of
+from hyperspec.methods.numerics.moments import targets_of
+from hyperspec.methods.pls.validation import settled_fit, settled_work
 from hyperspec.methods.selector import Selection
 from hyperspec.methods.selectors.traces import per_feature
 from hyperspec.methods.selectors.vip import VIP, Threshold

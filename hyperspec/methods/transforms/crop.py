@@ -8,7 +8,7 @@ from hyperspec.arrays import Floats, Ints
 from hyperspec.errors import SettingError
 from hyperspec.matrix import Columns
 from hyperspec.methods.method import method
-from hyperspec.methods.record import Rescaling
+from hyperspec.methods.protocol.record import Rescaling
 from hyperspec.methods.transforms.operator import BandOperator
 from hyperspec.wavelengths import SAME_NM, coverage
 

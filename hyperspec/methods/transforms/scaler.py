@@ -8,8 +8,8 @@ import numpy as np
 from hyperspec.arrays import Floats, Ints
 from hyperspec.matrix import Matrix, Shape, Training
 from hyperspec.methods.method import method
-from hyperspec.methods.record import Rescaling
-from hyperspec.methods.scaling import Mode, Scaling
+from hyperspec.methods.numerics.scaling import Mode, Scaling
+from hyperspec.methods.protocol.record import Rescaling
 from hyperspec.methods.transformer import Narrowed, Transformer
 
 

@@ -12,7 +12,7 @@ from hyperspec.arrays import Floats
 from hyperspec.errors import SettingError, counted, listing, suggestion
 from hyperspec.matrix import Columns, Shape
 from hyperspec.methods.method import method
-from hyperspec.methods.record import Record
+from hyperspec.methods.protocol.record import Record
 from hyperspec.methods.transforms.operator import BandOperator
 from hyperspec.methods.transforms.passband import NEAR_NM, band_means, sampled, spanned
 from hyperspec.wavelengths import band_name, coverage
@@ -23,7 +23,7 @@ _SURFACE_BLIND = "B10"
 
 
 @dataclass(frozen=True, order=True)
-class Band:
+class SensorBand:
     centre: float
     width: float
     name: str
@@ -33,10 +33,10 @@ class Band:
 
 
 @cache
-def _built_in(sensor: str) -> dict[str, Band]:
+def _built_in(sensor: str) -> dict[str, SensorBand]:
     rows = csv.DictReader(files(__package__).joinpath("sensors.csv").read_text("utf-8").splitlines())
     return {
-        row["band"]: Band(float(row["centre"]), float(row["width"]), row["band"])
+        row["band"]: SensorBand(float(row["centre"]), float(row["width"]), row["band"])
         for row in rows
         if row["sensor"] == sensor
     }
@@ -80,7 +80,7 @@ class Sensor(BandOperator):
         self._asked()
         return super().preview(shape)
 
-    def _asked(self) -> list[Band]:
+    def _asked(self) -> list[SensorBand]:
         widths = np.atleast_1d(self.widths)
         if self.name is None:
             return self._own(widths)
@@ -92,7 +92,7 @@ class Sensor(BandOperator):
                 raise SettingError(f"{self.name} has no band '{name}'. {suggestion(name, known)}", "bands")
         return sorted(known[name] for name in set(self.bands) or set(known) - {_SURFACE_BLIND})
 
-    def _own(self, widths: Floats) -> list[Band]:
+    def _own(self, widths: Floats) -> list[SensorBand]:
         if not len(self.centres) or self.bands:
             raise SettingError(
                 "Name a sensor (sentinel2 or micasense), or give only 'centres' and 'widths' in nm.", "name"
@@ -105,9 +105,9 @@ class Sensor(BandOperator):
         names = [band_name(centre) for centre in self.centres]
         if len(set(names)) < len(names):
             raise SettingError("'centres' holds the same wavelength twice.", "centres")
-        return sorted(map(Band, self.centres, np.broadcast_to(widths, len(names)).tolist(), names))
+        return sorted(map(SensorBand, self.centres, np.broadcast_to(widths, len(names)).tolist(), names))
 
-    def _made(self, source: Floats) -> tuple[list[Band], list[Band]]:
+    def _made(self, source: Floats) -> tuple[list[SensorBand], list[SensorBand]]:
         """The bands that the spectra cover, and the others."""
         asked = self._asked()
         centres, halves = np.array([(band.centre, band.width / 2) for band in asked]).T

@@ -11,13 +11,13 @@ import pandas as pd
 
 from hyperspec.report.estimates import ranking_metric
 from hyperspec.report.figures.ranking import baseline_line, score_label
-from hyperspec.report.figures.sheet import Plate, counting, key, logarithmic, sheet
+from hyperspec.report.figures.sheet import CaptionedFigure, counting, key, logarithmic, sheet
 from hyperspec.report.figures.style import MARKERS, SERIES
 from hyperspec.report.labels import AXES
-from hyperspec.report.outcome import Outcome
+from hyperspec.report.results import TargetResults
 
 
-def budget_series(outcome: Outcome) -> list[list[int]]:
+def budget_series(outcome: TargetResults) -> list[list[int]]:
     """The ranks, from 0, of cells that are alike but for their budgets. The best series comes first."""
 
     def without_budget(settings: dict[str, Any]) -> dict[str, Any]:
@@ -34,7 +34,7 @@ def budget_series(outcome: Outcome) -> list[list[int]]:
     return [list(ranks.values()) for ranks in alike.values() if len(ranks) > 1]
 
 
-def band_budget(outcome: Outcome) -> Iterator[Plate]:
+def band_budget(outcome: TargetResults) -> Iterator[CaptionedFigure]:
     if not (series := budget_series(outcome)):
         return
     figure, [panel] = sheet([""], height=2.4)
@@ -64,7 +64,7 @@ def band_budget(outcome: Outcome) -> Iterator[Plate]:
         + " A transform such as a derivative or SNV needs further bands measured."
         * bool((outcome.run.steps["axis"] == "preprocess").any())
     )
-    yield Plate("band_budget", "Error against the number of bands", caption, figure)
+    yield CaptionedFigure("band_budget", "Error against the number of bands", caption, figure)
 
 
 def _name(cells: pd.DataFrame) -> str:

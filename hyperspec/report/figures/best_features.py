@@ -10,11 +10,11 @@ from hyperspec.arrays import Floats
 from hyperspec.report.band_lists import are_bands, feature_labels, with_branches
 from hyperspec.report.equations import cell_equation
 from hyperspec.report.figures.bands import MOST_BARS, profile
-from hyperspec.report.figures.sheet import Plate, key, rows_height, sheet
+from hyperspec.report.figures.sheet import CaptionedFigure, key, rows_height, sheet
 from hyperspec.report.figures.spectra import MOST_CLASSES, correlation_label
 from hyperspec.report.figures.style import COLUMN, INK, PAGE
 from hyperspec.report.held_rows import of_target
-from hyperspec.report.outcome import Outcome
+from hyperspec.report.results import TargetResults
 from hyperspec.runfolder.maps import class_colours
 from hyperspec.runfolder.tables import INTERCEPT
 from hyperspec.runfolder.views import View
@@ -22,7 +22,7 @@ from hyperspec.runfolder.views import View
 _MOST_BOX_PANELS = 12
 
 
-def _selected(outcome: Outcome) -> tuple[View, pd.DataFrame] | None:
+def _selected(outcome: TargetResults) -> tuple[View, pd.DataFrame] | None:
     for view in outcome.run.views:
         if (view.target, view.role) == (outcome.target.name, "selected"):
             return view, pd.DataFrame(
@@ -44,7 +44,7 @@ def _one_profile(features: pd.DataFrame, values: Floats, label: str) -> tuple[Fi
     )
 
 
-def feature_correlations(outcome: Outcome) -> Iterator[Plate]:
+def feature_correlations(outcome: TargetResults) -> Iterator[CaptionedFigure]:
     if (found := _selected(outcome)) is None:
         return
     view, features = found
@@ -55,10 +55,10 @@ def feature_correlations(outcome: Outcome) -> Iterator[Plate]:
         f"The correlation of {outcome.target.name} with {which} of the best cell, {view.label}, over "
         f"{view.rows:,} training rows."
     )
-    yield Plate("feature_correlation", "Correlation of the best cell's features", caption, figure)
+    yield CaptionedFigure("feature_correlation", "Correlation of the best cell's features", caption, figure)
 
 
-def coefficients(outcome: Outcome) -> Iterator[Plate]:
+def coefficients(outcome: TargetResults) -> Iterator[CaptionedFigure]:
     best = outcome.verdict.best
     if of_target(outcome.run.coefficients, outcome.target, cell=best).empty:
         return
@@ -66,10 +66,10 @@ def coefficients(outcome: Outcome) -> Iterator[Plate]:
     rows = equation.terms[equation.terms["feature"] != INTERCEPT]
     figure, which = _one_profile(rows, rows["coefficient"].to_numpy(), "Regression coefficient")
     caption = f"The coefficient of {which} of the best cell, {best}, on its own scale. {equation.model}"
-    yield Plate("coefficients", "Regression coefficients", caption, figure)
+    yield CaptionedFigure("coefficients", "Regression coefficients", caption, figure)
 
 
-def features_by_class(outcome: Outcome) -> Iterator[Plate]:
+def features_by_class(outcome: TargetResults) -> Iterator[CaptionedFigure]:
     if not outcome.target.classes or (found := _selected(outcome)) is None:
         return
     view, features = found
@@ -96,4 +96,4 @@ def features_by_class(outcome: Outcome) -> Iterator[Plate]:
         f"{which} of the best cell, {view.label}, {by}, over {len(view.values):,} training rows. Dots are "
         "medians, boxes quartiles, and whiskers the 5th and 95th percentiles."
     )
-    yield Plate("features_by_class", "Selected features by class", caption, figure)
+    yield CaptionedFigure("features_by_class", "Selected features by class", caption, figure)

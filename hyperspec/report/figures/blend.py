@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 from hyperspec.report.estimates import inner_metric
 from hyperspec.report.figures.bands import MOST_BARS
-from hyperspec.report.figures.sheet import Plate, key, level_line, name_rows, rows_height, sheet
+from hyperspec.report.figures.sheet import CaptionedFigure, key, level_line, name_rows, rows_height, sheet
 from hyperspec.report.figures.style import BLUE, GREY, ONE_AND_A_HALF
 from hyperspec.report.figures.traced import best_traced, inner_error_label, whose
-from hyperspec.report.outcome import Outcome
+from hyperspec.report.results import TargetResults
 
 
-def blend(outcome: Outcome) -> Iterator[Plate]:
+def blend(outcome: TargetResults) -> Iterator[CaptionedFigure]:
     for fit in best_traced(outcome, "blend", most=1):
         candidates = fit.trace("blend").drop_duplicates("candidate")
         shown = candidates[:MOST_BARS].reset_index()
@@ -42,4 +42,4 @@ def blend(outcome: Outcome) -> Iterator[Plate]:
             f"The weight and the inner error of {which}. These "
             f"errors come from the rows that chose the weights. {whose([fit])}"
         )
-        yield Plate("blend", "What the blend chose", caption, figure)
+        yield CaptionedFigure("blend", "What the blend chose", caption, figure)

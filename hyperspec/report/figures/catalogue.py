@@ -22,11 +22,11 @@ from hyperspec.report.figures import (
     spectra,
     subset_sizes,
 )
-from hyperspec.report.figures.sheet import Plate
-from hyperspec.report.outcome import Outcome
+from hyperspec.report.figures.sheet import CaptionedFigure
+from hyperspec.report.results import TargetResults
 
 Section: TypeAlias = Literal["data", "selection", "models", "search", "maps"]
-Kind: TypeAlias = Callable[[Outcome], Iterator[Plate]]
+Kind: TypeAlias = Callable[[TargetResults], Iterator[CaptionedFigure]]
 
 KINDS: dict[Section, tuple[Kind, ...]] = {
     "data": (spectra.spectra, spectra.correlations, pair_maps.pair_maps, loadings.pca_loadings),
@@ -60,6 +60,6 @@ KINDS: dict[Section, tuple[Kind, ...]] = {
 }
 
 
-def plates(outcome: Outcome) -> Iterator[tuple[Section, Plate]]:
+def plates(outcome: TargetResults) -> Iterator[tuple[Section, CaptionedFigure]]:
     """One at a time, to be used inside `paper_style`."""
     return ((section, plate) for section, kinds in KINDS.items() for kind in kinds for plate in kind(outcome))

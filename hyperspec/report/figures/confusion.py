@@ -8,16 +8,23 @@ from matplotlib.colors import Normalize
 
 from hyperspec.report.figures.lettering import width_of
 from hyperspec.report.figures.predictions import first_repeat, headline, repeat_note
-from hyperspec.report.figures.sheet import Plate, colour_bar, heighten, name_columns, name_rows, sheet
+from hyperspec.report.figures.sheet import (
+    CaptionedFigure,
+    colour_bar,
+    heighten,
+    name_columns,
+    name_rows,
+    sheet,
+)
 from hyperspec.report.figures.style import COLUMN, ONE_AND_A_HALF, PAGE
 from hyperspec.report.figures.tiles import tiles, write_on
 from hyperspec.report.labels import SETS
-from hyperspec.report.outcome import Outcome
+from hyperspec.report.results import TargetResults
 
 _MOST_CLASSES = 40
 
 
-def confusion(outcome: Outcome) -> Iterator[Plate]:
+def confusion(outcome: TargetResults) -> Iterator[CaptionedFigure]:
     classes, best = outcome.target.classes, outcome.verdict.best
     if not classes:
         return
@@ -49,6 +56,6 @@ def confusion(outcome: Outcome) -> Iterator[Plate]:
             + f" ({', '.join(headline(outcome, best, set_name))})."
             + " Numbers count samples." * has_room
         )
-        yield Plate(
+        yield CaptionedFigure(
             f"confusion_{set_name}", f"Confusion matrix, {SETS[set_name].lower()} set", caption, figure
         )

@@ -12,15 +12,15 @@ from hyperspec.errors import listing
 from hyperspec.report.figures.catalogue import Section, plates
 from hyperspec.report.figures.lettering import lacking_letters
 from hyperspec.report.figures.printing import print_figure
-from hyperspec.report.figures.sheet import Plate
+from hyperspec.report.figures.sheet import CaptionedFigure
 from hyperspec.report.figures.style import COLUMN, paper_style
 from hyperspec.report.file_names import file_prefixes
-from hyperspec.report.outcome import Outcome
+from hyperspec.report.results import TargetResults
 from hyperspec.runfolder.run import Run
 
 
 @dataclass(frozen=True)
-class Drawn:
+class FigureFiles:
     """`stem` names the PDF and the PNG, and `preview` is a WebP. A wide figure needs more than one column."""
 
     target: str
@@ -32,7 +32,7 @@ class Drawn:
     is_wide: bool = False
 
 
-def write_figures(run: Run, outcomes: Mapping[str, Outcome], folder: Path) -> list[Drawn]:
+def write_figures(run: Run, outcomes: Mapping[str, TargetResults], folder: Path) -> list[FigureFiles]:
     folder.mkdir(exist_ok=True)
     prefixes = file_prefixes(run.manifest.targets)
     drawn = []
@@ -42,11 +42,11 @@ def write_figures(run: Run, outcomes: Mapping[str, Outcome], folder: Path) -> li
                 stem, is_wide = prefixes[name] + plate.name, plate.figure.get_figwidth() > COLUMN
                 preview = print_figure(plate.figure, folder, stem, plate.title)
                 caption = plate.caption + _font_remark(plate)
-                drawn.append(Drawn(name, section, stem, plate.title, caption, preview, is_wide))
+                drawn.append(FigureFiles(name, section, stem, plate.title, caption, preview, is_wide))
     return drawn
 
 
-def _font_remark(plate: Plate) -> str:
+def _font_remark(plate: CaptionedFigure) -> str:
     lacking = lacking_letters("".join(text.get_text() for text in plate.figure.findobj(Text)))
     return f" No installed font has {listing(lacking, 5)}: install one, or rename them." if lacking else ""
 

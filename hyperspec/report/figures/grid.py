@@ -11,7 +11,7 @@ from hyperspec.arrays import Floats
 from hyperspec.report.estimates import ranking_metric
 from hyperspec.report.figures.ranking import score_label
 from hyperspec.report.figures.sheet import (
-    Plate,
+    CaptionedFigure,
     colour_bar,
     heighten,
     key,
@@ -24,18 +24,18 @@ from hyperspec.report.figures.sheet import (
 from hyperspec.report.figures.style import BLUE, COLUMN, INK, ONE_AND_A_HALF, PAGE, RAMP, RED
 from hyperspec.report.figures.tiles import tiles, write_on
 from hyperspec.report.labels import AXES, score
-from hyperspec.report.outcome import Outcome
+from hyperspec.report.results import TargetResults
 
 _MOST_ROWS, _MOST_COLUMNS = 24, 10
 _MOST_LEVELS = 10
 _WORST_SHADED = 3.0
 
 
-def varying_axes(outcome: Outcome) -> list[str]:
+def varying_axes(outcome: TargetResults) -> list[str]:
     return [axis for axis in AXES if outcome.ranking[axis].nunique() > 1]
 
 
-def _scored(outcome: Outcome) -> pd.DataFrame:
+def _scored(outcome: TargetResults) -> pd.DataFrame:
     """The ranking, with each cell's `score` and its `position` in the study file."""
     positions = pd.Index(outcome.run.cells["cell"].unique()).get_indexer(outcome.cells)
     cells = outcome.ranking.assign(score=outcome.ranking[ranking_metric(outcome.target)], position=positions)
@@ -48,7 +48,7 @@ def _best_levels(cells: pd.DataFrame, column: str, most: int) -> list[str]:
     return list(first[:most].sort_values().index)
 
 
-def heat_map(outcome: Outcome) -> Iterator[Plate]:
+def heat_map(outcome: TargetResults) -> Iterator[CaptionedFigure]:
     axes, cells = varying_axes(outcome), _scored(outcome)
     if len(axes) < 2 or cells.empty:
         return
@@ -83,7 +83,7 @@ def heat_map(outcome: Outcome) -> Iterator[Plate]:
     which = "each cell" if count == len(cells) else f"{count} of {len(cells):,} cells, around the best ones"
     blank = " Blank cells were excluded or failed." * (count < values.size)
     caption = f"The test score of {which}; lighter is better, and the best is framed.{blank}"
-    yield Plate("grid", "The grid", caption, figure)
+    yield CaptionedFigure("grid", "The grid", caption, figure)
 
 
 def adjusted_means(levels: pd.DataFrame, scores: Floats) -> dict[str, pd.Series] | None:
@@ -103,7 +103,7 @@ def adjusted_means(levels: pd.DataFrame, scores: Floats) -> dict[str, pd.Series]
     }
 
 
-def axis_effects(outcome: Outcome) -> Iterator[Plate]:
+def axis_effects(outcome: TargetResults) -> Iterator[CaptionedFigure]:
     axes, cells = varying_axes(outcome), _scored(outcome)
     if len(axes) < 2 or cells.empty:
         return
@@ -144,4 +144,4 @@ def axis_effects(outcome: Outcome) -> Iterator[Plate]:
         caption += " An additive model adjusts the means for combinations that did not run."
     elif not is_full:
         caption += " Some choices ran only together, so their effects cannot be told apart."
-    yield Plate("axis_effects", "The effect of each choice", caption, figure)
+    yield CaptionedFigure("axis_effects", "The effect of each choice", caption, figure)

@@ -9,15 +9,15 @@ from matplotlib.lines import Line2D
 from hyperspec.arrays import Floats
 from hyperspec.report.band_lists import traced_labels
 from hyperspec.report.figures.bands import MOST_BARS, curves, is_spectrum
-from hyperspec.report.figures.sheet import Plate, counting, key, name_rows, rows_height, sheet
+from hyperspec.report.figures.sheet import CaptionedFigure, counting, key, name_rows, rows_height, sheet
 from hyperspec.report.figures.style import BLUE, INK, MARKERS, PALE, SERIES
 from hyperspec.report.figures.traced import Traced, best_traced, whose
-from hyperspec.report.outcome import Outcome
+from hyperspec.report.results import TargetResults
 
 _COMPONENTS = 3
 
 
-def pca_loadings(outcome: Outcome) -> Iterator[Plate]:
+def pca_loadings(outcome: TargetResults) -> Iterator[CaptionedFigure]:
     for fit in best_traced(outcome, "pca_loadings", most=1):
         trace = fit.trace("pca_loadings").drop_duplicates("feature").dropna(axis=1, how="all")
         features = trace.reindex(columns=["feature", "wavelength"])
@@ -36,7 +36,7 @@ def pca_loadings(outcome: Outcome) -> Iterator[Plate]:
 
 def _plate(
     name: str, title: str, fit: Traced, features: pd.DataFrame, loadings: Floats, shares: Floats
-) -> Plate:
+) -> CaptionedFigure:
     loadings, wavelengths = loadings[: min(_COMPONENTS, len(shares))], features["wavelength"].to_numpy()
     on_axis = is_spectrum(wavelengths)
     shown = np.argsort(-np.abs(loadings[0]), kind="stable")[:MOST_BARS]
@@ -65,4 +65,4 @@ def _plate(
     key(figure, [*zip(names, handles, strict=False), ("Cumulative variance", total)])
     cut = f", for the {MOST_BARS} features highest on the first" * (not on_axis and len(features) > MOST_BARS)
     caption = f"(a) The loadings of the leading components{cut}, and (b) the variance of each. {whose([fit])}"
-    return Plate(name, title, caption, figure)
+    return CaptionedFigure(name, title, caption, figure)

@@ -11,18 +11,18 @@ from matplotlib.patches import Patch
 
 from hyperspec.arrays import Array
 from hyperspec.report.figures.lettering import trait_label
-from hyperspec.report.figures.sheet import Plate, colour_bar, key, name_rows, rows_height, sheet
+from hyperspec.report.figures.sheet import CaptionedFigure, colour_bar, key, name_rows, rows_height, sheet
 from hyperspec.report.figures.spectra import MOST_CLASSES
 from hyperspec.report.figures.style import ONE_AND_A_HALF, PAGE, RAMP
 from hyperspec.report.labels import number
-from hyperspec.report.outcome import Outcome
+from hyperspec.report.results import TargetResults
 from hyperspec.runfolder.maps import NOVEL_COLOUR, NOVEL_NAME, CellMap, SceneMaps, class_colours, read_maps
 from hyperspec.wavelengths import band_name
 
 _STRETCH = [2, 98]
 
 
-def scene_figures(outcome: Outcome) -> Iterator[Plate]:
+def scene_figures(outcome: TargetResults) -> Iterator[CaptionedFigure]:
     if (scene := read_maps(outcome.run.path)) is None:
         return
     if cells := [one for one in scene.cells if one.target == outcome.target.name]:
@@ -39,10 +39,10 @@ def scene_figures(outcome: Outcome) -> Iterator[Plate]:
             f"Features of the best cell, {outcome.verdict.best}, each stretched from its 2nd "
             f"percentile (0) to its 98th (1). {_extent(scene)}"
         )
-        yield Plate("feature_maps", "Maps of the selected features", caption, figure)
+        yield CaptionedFigure("feature_maps", "Maps of the selected features", caption, figure)
 
 
-def _cell_maps(outcome: Outcome, scene: SceneMaps, cells: list[CellMap]) -> Plate:
+def _cell_maps(outcome: TargetResults, scene: SceneMaps, cells: list[CellMap]) -> CaptionedFigure:
     classes = outcome.target.classes
     figure, (first, *panels) = _atlas(["Scene", *(one.cell for one in cells)], scene)
     _show(first, scene.composite)
@@ -65,10 +65,10 @@ def _cell_maps(outcome: Outcome, scene: SceneMaps, cells: list[CellMap]) -> Plat
     bands = ", ".join(map(band_name, scene.composite_wavelengths.round()))
     which = "each cell" if len(cells) == len(outcome.cells) else f"the best {len(cells)} cells"
     caption = f"The scene at {bands} nm, and the map of {which}, best first. {_extent(scene)}"
-    return Plate("maps", "Maps", caption, figure)
+    return CaptionedFigure("maps", "Maps", caption, figure)
 
 
-def _class_areas(outcome: Outcome, scene: SceneMaps, cells: list[CellMap]) -> Plate:
+def _class_areas(outcome: TargetResults, scene: SceneMaps, cells: list[CellMap]) -> CaptionedFigure:
     classes, areas = outcome.target.classes, np.array([one.areas for one in cells])
     figure, [panel] = sheet([""], height=rows_height(len(cells)) + 0.04 * len(cells), width=ONE_AND_A_HALF)
     starts = areas.cumsum(axis=1) - areas
@@ -79,7 +79,7 @@ def _class_areas(outcome: Outcome, scene: SceneMaps, cells: list[CellMap]) -> Pl
     _class_key(figure, classes)
     sampled = f", estimated from one pixel in {scene.step**2:,}" * (scene.step > 1)
     rest = " Novel pixels are left out." * any(np.any(one.novel) for one in cells)
-    return Plate(
+    return CaptionedFigure(
         "class_areas", "Class areas", f"The area of each class in each cell's map{sampled}.{rest}", figure
     )
 

@@ -7,13 +7,13 @@ import numpy as np
 from hyperspec.report.controls import control_draws, control_name
 from hyperspec.report.estimates import ranking_metric
 from hyperspec.report.figures.ranking import score_label
-from hyperspec.report.figures.sheet import Plate, counting, key, sheet
+from hyperspec.report.figures.sheet import CaptionedFigure, counting, key, sheet
 from hyperspec.report.figures.style import GREEN, PALE, RED
 from hyperspec.report.labels import p_stated
-from hyperspec.report.outcome import Outcome
+from hyperspec.report.results import TargetResults
 
 
-def null_distributions(outcome: Outcome) -> Iterator[Plate]:
+def null_distributions(outcome: TargetResults) -> Iterator[CaptionedFigure]:
     verdict, metric = outcome.verdict, ranking_metric(outcome.target)
     if not verdict.nulls:
         return
@@ -38,4 +38,4 @@ def null_distributions(outcome: Outcome) -> Iterator[Plate]:
         + " after the correction for its pick from the grid" * verdict.is_corrected
         + "."
     )
-    yield Plate("controls", "Controls", caption, figure)
+    yield CaptionedFigure("controls", "Controls", caption, figure)

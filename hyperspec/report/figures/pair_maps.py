@@ -10,15 +10,15 @@ from matplotlib.colors import Normalize
 
 from hyperspec.arrays import Floats, Ints
 from hyperspec.report.figures.bands import is_spectrum
-from hyperspec.report.figures.sheet import Plate, colour_bar, key, sheet
+from hyperspec.report.figures.sheet import CaptionedFigure, colour_bar, key, sheet
 from hyperspec.report.figures.spectra import correlation_label
 from hyperspec.report.figures.style import INK, PALE, RAMP
 from hyperspec.report.figures.traced import Traced, best_traced, whose
-from hyperspec.report.outcome import Outcome
+from hyperspec.report.results import TargetResults
 from hyperspec.wavelengths import segments
 
 
-def pair_maps(outcome: Outcome) -> Iterator[Plate]:
+def pair_maps(outcome: TargetResults) -> Iterator[CaptionedFigure]:
     fits = best_traced(outcome, "pair_map", most=9)
     if not fits:
         return
@@ -34,7 +34,7 @@ def pair_maps(outcome: Outcome) -> Iterator[Plate]:
         f"The correlation of {outcome.target.name} with the two-band index of each pair, at evenly spread "
         f"bands; grey pairs lie in a gap or have no usable index. {whose(fits)}"
     )
-    yield Plate("band_pairs", "Band-pair correlation", caption, figure)
+    yield CaptionedFigure("band_pairs", "Band-pair correlation", caption, figure)
 
 
 def _map(panel: Axes, fit: Traced, colours: ScalarMappable) -> None:

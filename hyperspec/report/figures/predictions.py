@@ -11,27 +11,27 @@ from hyperspec.arrays import Floats
 from hyperspec.report.estimates import headline_metrics
 from hyperspec.report.figures.grid import varying_axes
 from hyperspec.report.figures.lettering import trait_label
-from hyperspec.report.figures.sheet import Plate, counting, key, level_line, sheet
+from hyperspec.report.figures.sheet import CaptionedFigure, counting, key, level_line, sheet
 from hyperspec.report.figures.style import BLUE, COLUMN, INK, ONE_AND_A_HALF, PAGE, RED, SMALL
 from hyperspec.report.held_rows import of_target, set_rows
 from hyperspec.report.labels import AXES, SETS, metric_label, score, with_unit
-from hyperspec.report.outcome import Outcome
+from hyperspec.report.results import TargetResults
 
 _MOST_RIVALS = 6
 _MOST_VECTOR_POINTS = 2_000
 
 
-def first_repeat(outcome: Outcome, cell: str) -> dict[str, pd.DataFrame]:
+def first_repeat(outcome: TargetResults, cell: str) -> dict[str, pd.DataFrame]:
     """The cell's rows by set. Pooled repeats would count a sample many times, and narrow the bands."""
     rows = of_target(outcome.run.predictions, outcome.target, repeat=1, cell=cell)
     return {name: found for name in SETS if len(found := set_rows(rows, outcome.target, name))}
 
 
-def repeat_note(outcome: Outcome) -> str:
+def repeat_note(outcome: TargetResults) -> str:
     return f" in the first of {outcome.repeat_count:,} repeats" * (outcome.repeat_count > 1)
 
 
-def headline(outcome: Outcome, cell: str, set_name: str) -> list[str]:
+def headline(outcome: TargetResults, cell: str, set_name: str) -> list[str]:
     """`RMSE = 2.47`, for the first repeat."""
     row = of_target(outcome.run.metrics, outcome.target, cell=cell, set=set_name, repeat=1).iloc[0]
     return [f"{metric_label(name)} = {score(name, row[name])}" for name in headline_metrics(outcome.target)]
@@ -48,7 +48,7 @@ def line_bands(measured: Floats, predicted: Floats, at: Floats) -> tuple[Floats,
     return line, margin * np.sqrt(leverage), margin * np.sqrt(1 + leverage)
 
 
-def measured_against_predicted(outcome: Outcome) -> Iterator[Plate]:
+def measured_against_predicted(outcome: TargetResults) -> Iterator[CaptionedFigure]:
     if outcome.target.classes:
         return
     best, note = outcome.verdict.best, repeat_note(outcome)
@@ -65,8 +65,12 @@ def measured_against_predicted(outcome: Outcome) -> Iterator[Plate]:
 
 
 def _scatters(
-    outcome: Outcome, parts: list[tuple[str, str, str, pd.DataFrame]], name: str, title: str, caption: str
-) -> Plate:
+    outcome: TargetResults,
+    parts: list[tuple[str, str, str, pd.DataFrame]],
+    name: str,
+    title: str,
+    caption: str,
+) -> CaptionedFigure:
     height, width = {1: (3.3, COLUMN), 2: (2.75, ONE_AND_A_HALF), 4: (2.75, ONE_AND_A_HALF)}.get(
         len(parts), (2.5, PAGE)
     )
@@ -92,7 +96,7 @@ def _scatters(
         labels = [trait_label(outcome.target, word) for word in ("Measured", "Predicted")]
         panel.set(xlim=limits, ylim=limits, xlabel=labels[0], ylabel=labels[1], box_aspect=1)
     key(figure)
-    return Plate(name, title, caption, figure)
+    return CaptionedFigure(name, title, caption, figure)
 
 
 def _in_free_corner(panel: Axes, text: str, errors: Floats) -> None:
@@ -107,7 +111,7 @@ def _dots(panel: Axes, x: Floats, y: Floats) -> None:
     panel.plot(x, y, "o", color=BLUE, ms=size, mew=0, alpha=0.3 if is_dense else 0.8, rasterized=is_dense)
 
 
-def residuals(outcome: Outcome) -> Iterator[Plate]:
+def residuals(outcome: TargetResults) -> Iterator[CaptionedFigure]:
     target, best = outcome.target, outcome.verdict.best
     if target.classes:
         return
@@ -129,4 +133,4 @@ def residuals(outcome: Outcome) -> Iterator[Plate]:
         right.set(xlabel=label, ylabel="Samples")
         counting(right.yaxis)
     caption = f"The residuals, predicted minus measured, of the best cell, {best}{repeat_note(outcome)}."
-    yield Plate("residuals", "Residuals", caption, figure)
+    yield CaptionedFigure("residuals", "Residuals", caption, figure)

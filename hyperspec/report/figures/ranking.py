@@ -7,21 +7,29 @@ from matplotlib.axes import Axes
 
 from hyperspec.report.controls import BASELINE, control_name
 from hyperspec.report.estimates import ranking_metric
-from hyperspec.report.figures.sheet import Plate, key, level_line, logarithmic, name_rows, rows_height, sheet
+from hyperspec.report.figures.sheet import (
+    CaptionedFigure,
+    key,
+    level_line,
+    logarithmic,
+    name_rows,
+    rows_height,
+    sheet,
+)
 from hyperspec.report.figures.style import BLUE, GREY, INK, RED
 from hyperspec.report.labels import metric_label
-from hyperspec.report.outcome import Outcome
+from hyperspec.report.results import TargetResults
 from hyperspec.report.spread import spread_of
 
 _MOST_RANKED = 25
 _MOST_SPREAD = 12
 
 
-def score_label(outcome: Outcome) -> str:
+def score_label(outcome: TargetResults) -> str:
     return metric_label(ranking_metric(outcome.target), outcome.target.unit, "Test")
 
 
-def baseline_line(panel: Axes, outcome: Outcome, upright: bool) -> None:
+def baseline_line(panel: Axes, outcome: TargetResults, upright: bool) -> None:
     if baseline := outcome.verdict.baseline:
         level_line(
             panel,
@@ -31,11 +39,11 @@ def baseline_line(panel: Axes, outcome: Outcome, upright: bool) -> None:
         )
 
 
-def _best(outcome: Outcome, count: int) -> str:
+def _best(outcome: TargetResults, count: int) -> str:
     return "each cell" if count >= len(outcome.cells) else f"the best {count} of {len(outcome.cells):,} cells"
 
 
-def ranking(outcome: Outcome) -> Iterator[Plate]:
+def ranking(outcome: TargetResults) -> Iterator[CaptionedFigure]:
     verdict, cells = outcome.verdict, outcome.cells[:_MOST_RANKED]
     if len(cells) < 2 and verdict.baseline is None:
         return
@@ -64,10 +72,10 @@ def ranking(outcome: Outcome) -> Iterator[Plate]:
         if verdict.has_intervals
         else ". There are too few independent test units for intervals."
     )
-    yield Plate("ranking", "Ranking", caption, figure)
+    yield CaptionedFigure("ranking", "Ranking", caption, figure)
 
 
-def spread(outcome: Outcome) -> Iterator[Plate]:
+def spread(outcome: TargetResults) -> Iterator[CaptionedFigure]:
     if (found := spread_of(outcome)) is None:
         return
     cells, scores, noun = outcome.cells[:_MOST_SPREAD], found.scores[:_MOST_SPREAD], found.part
@@ -90,4 +98,4 @@ def spread(outcome: Outcome) -> Iterator[Plate]:
     panel.set_xlabel(metric_label(found.metric, outcome.target.unit, "Test"))
     key(figure)
     caption = f"The test score of {_best(outcome, len(cells))} in each of {scores.shape[1]:,} {noun}s."
-    yield Plate("spread", f"Spread across {noun}s", caption, figure)
+    yield CaptionedFigure("spread", f"Spread across {noun}s", caption, figure)

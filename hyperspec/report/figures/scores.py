@@ -7,14 +7,14 @@ import numpy as np
 
 from hyperspec.report.band_lists import are_bands
 from hyperspec.report.figures.bands import MOST_BARS, profile
-from hyperspec.report.figures.sheet import Plate, key, rows_height, sheet
+from hyperspec.report.figures.sheet import CaptionedFigure, key, rows_height, sheet
 from hyperspec.report.figures.style import ONE_AND_A_HALF
 from hyperspec.report.figures.traced import best_traced, whose
-from hyperspec.report.outcome import Outcome
+from hyperspec.report.results import TargetResults
 
 
 @dataclass(frozen=True)
-class Score:
+class FeatureScore:
     """A trace's column. With `by_size` a score counts whatever its sign."""
 
     trace: str
@@ -27,15 +27,15 @@ class Score:
 
 
 SCORES = (
-    Score(
+    FeatureScore(
         "random_frog",
         "probability",
         "Selection probability",
         "Random frog",
         "The share of random frog's iterations in which each feature was in the subset",
     ),
-    Score("vip", "vip", "VIP", "VIP", "Each feature's variable importance in projection (VIP)"),
-    Score(
+    FeatureScore("vip", "vip", "VIP", "VIP", "Each feature's variable importance in projection (VIP)"),
+    FeatureScore(
         "correlation",
         "correlation",
         "Correlation",
@@ -43,7 +43,7 @@ SCORES = (
         "The correlation with the target by which each feature was screened",
         by_size=True,
     ),
-    Score(
+    FeatureScore(
         "uve",
         "reliability",
         "Reliability",
@@ -51,21 +51,21 @@ SCORES = (
         "Each feature's mean PLS coefficient over its standard deviation, with the cutoff set by added noise",
         by_size=True,
     ),
-    Score(
+    FeatureScore(
         "pca_loadings",
         "score",
         "Size of the loadings",
         "Selection by PCA loadings",
         "The size of each feature's loadings on the leading principal components",
     ),
-    Score(
+    FeatureScore(
         "forest_importance",
         "importance",
         "Permutation importance",
         "Random-forest importance",
         "The rise in a random forest's error when each feature is permuted",
     ),
-    Score(
+    FeatureScore(
         "rfe_importance",
         "importance",
         "Share of the importance",
@@ -76,7 +76,7 @@ SCORES = (
 )
 
 
-def feature_scores(outcome: Outcome) -> Iterator[Plate]:
+def feature_scores(outcome: TargetResults) -> Iterator[CaptionedFigure]:
     for score in SCORES:
         if not (fits := best_traced(outcome, score.trace, score.steps)):
             continue
@@ -98,4 +98,6 @@ def feature_scores(outcome: Outcome) -> Iterator[Plate]:
             profile(panel, trace, values, score.label, kept, threshold, as_bars)
         key(figure)
         cut = f"; bars show the {MOST_BARS} highest" * (longest > MOST_BARS)
-        yield Plate(f"{score.trace}_scores", score.title, f"{score.meaning}{cut}. {whose(fits)}", figure)
+        yield CaptionedFigure(
+            f"{score.trace}_scores", score.title, f"{score.meaning}{cut}. {whose(fits)}", figure
+        )

@@ -15,11 +15,19 @@ from matplotlib.colors import Normalize
 from hyperspec.arrays import Floats
 from hyperspec.report.choices import value_text
 from hyperspec.report.figures.lettering import all_shortened
-from hyperspec.report.figures.sheet import Plate, colour_bar, counting, key, logarithmic, mark_chosen, sheet
+from hyperspec.report.figures.sheet import (
+    CaptionedFigure,
+    colour_bar,
+    counting,
+    key,
+    logarithmic,
+    mark_chosen,
+    sheet,
+)
 from hyperspec.report.figures.style import BLUE, GREY, PALE, RAMP
 from hyperspec.report.figures.traced import inner_error_label
 from hyperspec.report.held_rows import of_target
-from hyperspec.report.outcome import Outcome
+from hyperspec.report.results import TargetResults
 from hyperspec.runfolder.tables import COLUMNS
 
 _MOST_SEARCHES = 3
@@ -29,7 +37,7 @@ _DROPPED = "Dropped before the last fold"
 
 
 @dataclass(frozen=True, eq=False)
-class Search:
+class SearchTrace:
     """The points in the order tried. Only `complete` ones, scored on every fold, compare with each other."""
 
     cell: str
@@ -50,7 +58,7 @@ class Search:
         return list(counts[counts > 1].sort_values(ascending=False, kind="stable").index)
 
 
-def best_searches(outcome: Outcome) -> list[Search]:
+def best_searches(outcome: TargetResults) -> list[SearchTrace]:
     """The first split's search in the best cell of each model that has one."""
     tuning = of_target(outcome.run.tuning, outcome.target, repeat=1, fold=1)
     tuned = outcome.ranking[outcome.ranking["cell"].isin(tuning["cell"])].drop_duplicates("model")
@@ -61,11 +69,11 @@ def best_searches(outcome: Outcome) -> list[Search]:
         points = rows[(rows["round"].diff() < 0).cumsum() == 0]
         steps = outcome.run.steps
         settings = json.loads(steps.loc[steps["step"] == points["step"].iloc[0], "parameters"].iloc[0])
-        searches.append(Search(cell, points, settings.get("space", {})))
+        searches.append(SearchTrace(cell, points, settings.get("space", {})))
     return [search for search in searches if search.parameters and search.complete.any()]
 
 
-def search_figures(outcome: Outcome) -> Iterator[Plate]:
+def search_figures(outcome: TargetResults) -> Iterator[CaptionedFigure]:
     if not (searches := best_searches(outcome)):
         return
     split = " in the first split" * (outcome.split_count > 1)
@@ -88,10 +96,10 @@ def search_figures(outcome: Outcome) -> Iterator[Plate]:
         f"The inner error of the points scored on every fold, in the order tried, for the "
         f"best cell of each tuned model{split}. The worst points may lie above the axis."
     )
-    yield Plate("search_convergence", "Search convergence", caption, figure)
+    yield CaptionedFigure("search_convergence", "Search convergence", caption, figure)
 
 
-def _surface(search: Search, label: str, name: str, split: str) -> Plate:
+def _surface(search: SearchTrace, label: str, name: str, split: str) -> CaptionedFigure:
     parameters = search.parameters[:_MOST_PARAMETERS]
     pairs = list(combinations(parameters, 2)) or [(parameters[0], "error")]
     figure, panels = sheet(
@@ -132,10 +140,10 @@ def _surface(search: Search, label: str, name: str, split: str) -> Plate:
             * (len(search.parameters) > 2)
         )
     )
-    return Plate(name, f"Search surface of {search.cell}", caption, figure)
+    return CaptionedFigure(name, f"Search surface of {search.cell}", caption, figure)
 
 
-def _axis(panel: Axes, name: Literal["x", "y"], search: Search, parameter: str) -> pd.Series:
+def _axis(panel: Axes, name: Literal["x", "y"], search: SearchTrace, parameter: str) -> pd.Series:
     """Sets the axis up, and gives each point's place on it. Texts and short lists are evenly spaced."""
     values, axis = search.points[parameter], panel.xaxis if name == "x" else panel.yaxis
     axis.set_label_text(parameter)

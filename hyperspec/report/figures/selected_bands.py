@@ -10,11 +10,11 @@ from matplotlib.colors import LinearSegmentedColormap, Normalize
 
 from hyperspec.report.band_lists import are_bands, with_branches
 from hyperspec.report.figures.bands import MOST_BARS, curves, profile, stem_width, wavelength_axis
-from hyperspec.report.figures.sheet import Plate, colour_bar, name_rows, rows_height, sheet
+from hyperspec.report.figures.sheet import CaptionedFigure, colour_bar, name_rows, rows_height, sheet
 from hyperspec.report.figures.style import BLUE, FAINT, INK, PAGE
 from hyperspec.report.figures.traced import selectors_fitted
 from hyperspec.report.labels import fixed
-from hyperspec.report.outcome import Outcome, Selection
+from hyperspec.report.results import FeatureSet, TargetResults
 from hyperspec.wavelengths import segments
 
 _MOST_ROWS = 32
@@ -22,13 +22,13 @@ _MOST_FREQUENCY_PANELS = 4
 _SHADES = LinearSegmentedColormap.from_list("shades", ["#C6DCEB", BLUE, "#00304D"])
 
 
-def _selections(outcome: Outcome) -> list[Selection]:
+def _selections(outcome: TargetResults) -> list[FeatureSet]:
     """Those in whose chain a selector stands, best first."""
     selecting = set(selectors_fitted(outcome)["step"])
     return [one for one in outcome.selections if selecting.intersection(outcome.chains[one.cells[0]][:-1])]
 
 
-def selected_bands(outcome: Outcome) -> Iterator[Plate]:
+def selected_bands(outcome: TargetResults) -> Iterator[CaptionedFigure]:
     rows: list[tuple[str, str, pd.DataFrame]] = [
         (one.cells[0], ": ".join(filter(None, (one.name, str(branch)))), bands)
         for one in _selections(outcome)
@@ -66,17 +66,17 @@ def selected_bands(outcome: Outcome) -> Iterator[Plate]:
     caption = f"The bands kept by {which}, under the mean training spectrum. Their number is on the right" + (
         f", as a mean over {outcome.split_count:,} splits." if is_repeated else "."
     )
-    yield Plate("selected_bands", "Selected bands", caption, figure)
+    yield CaptionedFigure("selected_bands", "Selected bands", caption, figure)
 
 
-def _mean_spectrum(panel: Axes, outcome: Outcome) -> None:
+def _mean_spectrum(panel: Axes, outcome: TargetResults) -> None:
     raw = outcome.raw_view
     curves(panel, raw.wavelengths, raw.wavelengths, raw.values.mean(axis=0)[None], INK, 0.7)
     panel.set(yticks=[], ylabel="Mean")
     panel.tick_params(labelbottom=False)
 
 
-def selection_frequency(outcome: Outcome) -> Iterator[Plate]:
+def selection_frequency(outcome: TargetResults) -> Iterator[CaptionedFigure]:
     varying = [one for one in _selections(outcome) if one.stability < 1]
     for as_bars, noun in ((False, "band"), (True, "feature")):
         alike = [one for one in varying if are_bands(one.features) != as_bars]
@@ -102,4 +102,4 @@ def selection_frequency(outcome: Outcome) -> Iterator[Plate]:
             + f", for the best {len(shown)} of {len(alike):,} selections" * (len(alike) > len(shown))
             + f". Stability is the mean Jaccard overlap of two splits' {noun}s."
         )
-        yield Plate(f"{noun}_frequency", f"Selection frequency of {noun}s", caption, figure)
+        yield CaptionedFigure(f"{noun}_frequency", f"Selection frequency of {noun}s", caption, figure)

@@ -19,7 +19,7 @@ _LONGEST_LABEL = 2.0
 
 
 @dataclass(frozen=True, eq=False)
-class Plate:
+class CaptionedFigure:
     """A finished figure. `name` goes into its file name."""
 
     name: str

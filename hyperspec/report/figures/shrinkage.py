@@ -8,13 +8,13 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
 from hyperspec.errors import counted
-from hyperspec.report.figures.sheet import Plate, counting, key, logarithmic, mark_chosen, sheet
+from hyperspec.report.figures.sheet import CaptionedFigure, counting, key, logarithmic, mark_chosen, sheet
 from hyperspec.report.figures.style import BLUE, GREY, PALE, RED
 from hyperspec.report.figures.traced import best_traced, inner_error_label, whose
-from hyperspec.report.outcome import Outcome
+from hyperspec.report.results import TargetResults
 
 
-def cars(outcome: Outcome) -> Iterator[Plate]:
+def cars(outcome: TargetResults) -> Iterator[CaptionedFigure]:
     for fit in best_traced(outcome, "cars", most=1):
         runs = fit.trace("cars").drop_duplicates("run")
         chosen = runs[runs["chosen"]].iloc[0]
@@ -34,10 +34,10 @@ def cars(outcome: Outcome) -> Iterator[Plate]:
             "Competitive adaptive reweighted sampling: (a) the bands left in each run, (b) their RMSECV, and "
             f"(c) the PLS coefficients of those that lasted longest. {whose([fit])}"
         )
-        yield Plate("cars", "CARS", caption, figure)
+        yield CaptionedFigure("cars", "CARS", caption, figure)
 
 
-def elastic_net(outcome: Outcome) -> Iterator[Plate]:
+def elastic_net(outcome: TargetResults) -> Iterator[CaptionedFigure]:
     for fit in best_traced(outcome, "elastic_net", most=1):
         curve, ratios = fit.trace("elastic_net"), fit.trace("elastic_net_ratios")
         paths, penalties = fit.trace("elastic_net_paths"), curve["penalty"]
@@ -68,10 +68,10 @@ def elastic_net(outcome: Outcome) -> Iterator[Plate]:
             + "; the last panel has each L1 ratio's lowest error" * (len(ratios) > 1)
             + f". {whose([fit])}"
         )
-        yield Plate("elastic_net", "Elastic net", caption, figure)
+        yield CaptionedFigure("elastic_net", "Elastic net", caption, figure)
 
 
-def _errors(panel: Axes, rows: pd.DataFrame, along: str, outcome: Outcome) -> None:
+def _errors(panel: Axes, rows: pd.DataFrame, along: str, outcome: TargetResults) -> None:
     low, high = rows["mse"] - rows["standard_error"], rows["mse"] + rows["standard_error"]
     panel.fill_between(rows[along], low, high, color=BLUE, alpha=0.2, lw=0)
     panel.plot(rows[along], rows["mse"], color=BLUE)

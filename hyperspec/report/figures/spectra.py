@@ -12,10 +12,10 @@ from scipy.special import betaincinv
 
 from hyperspec.report.figures.bands import curves, is_spectrum
 from hyperspec.report.figures.lettering import trait_label
-from hyperspec.report.figures.sheet import Plate, colour_bar, key, level_line, sheet
+from hyperspec.report.figures.sheet import CaptionedFigure, colour_bar, key, level_line, sheet
 from hyperspec.report.figures.style import BLUE, ONE_AND_A_HALF, RAMP
 from hyperspec.report.figures.traced import selectors_fitted
-from hyperspec.report.outcome import Outcome
+from hyperspec.report.results import TargetResults
 from hyperspec.runfolder.maps import class_colours
 from hyperspec.runfolder.views import View
 
@@ -25,7 +25,7 @@ _MOST_CURVES = 60
 _SIGNIFICANCE = 0.01
 
 
-def spectral_views(outcome: Outcome) -> list[View]:
+def spectral_views(outcome: TargetResults) -> list[View]:
     """Each distinct spectrum among the views, whose joined branches are taken apart.
 
     A branch that has been through a selector is no longer one.
@@ -51,7 +51,7 @@ def spectral_views(outcome: Outcome) -> list[View]:
     return list(found.values())[:_MOST_PANELS]
 
 
-def spectra(outcome: Outcome) -> Iterator[Plate]:
+def spectra(outcome: TargetResults) -> Iterator[CaptionedFigure]:
     if not (views := spectral_views(outcome)):
         return
     target, axis = outcome.target, outcome.run.wavelengths
@@ -72,7 +72,9 @@ def spectra(outcome: Outcome) -> Iterator[Plate]:
             curves(panel, view.wavelengths, axis, view.class_means[: len(shown)], np.array(colours))
         key(figure, zip(shown, (Line2D([], [], color=colour) for colour in colours), strict=True))
         which = "each class" if shown == target.classes else f"the first {len(shown)} classes"
-        yield Plate("spectra", "Class-mean spectra", f"The mean training spectrum of {which}{under}.", figure)
+        yield CaptionedFigure(
+            "spectra", "Class-mean spectra", f"The mean training spectrum of {which}{under}.", figure
+        )
         return
     measured = views[0].measured
     rows = np.linspace(0, len(measured) - 1, min(len(measured), _MOST_CURVES)).round().astype(int)
@@ -85,7 +87,7 @@ def spectra(outcome: Outcome) -> Iterator[Plate]:
     caption = (
         f"{len(rows)} training spectra spread over the range of {target.name} and coloured by it{under}."
     )
-    yield Plate("spectra", "Spectra", caption, figure)
+    yield CaptionedFigure("spectra", "Spectra", caption, figure)
 
 
 def critical_correlation(rows: int, classes: int) -> float:
@@ -94,11 +96,11 @@ def critical_correlation(rows: int, classes: int) -> float:
     return float(np.sqrt(betaincinv((groups - 1) / 2, (rows - groups) / 2, 1 - _SIGNIFICANCE)))
 
 
-def correlation_label(outcome: Outcome) -> str:
+def correlation_label(outcome: TargetResults) -> str:
     return "Correlation ratio η" if outcome.target.classes else "Correlation r"
 
 
-def correlations(outcome: Outcome) -> Iterator[Plate]:
+def correlations(outcome: TargetResults) -> Iterator[CaptionedFigure]:
     if not (views := spectral_views(outcome)):
         return
     target = outcome.target
@@ -115,4 +117,4 @@ def correlations(outcome: Outcome) -> Iterator[Plate]:
         f"The correlation of each band with {target.name} over {views[0].rows:,} training rows. Dashed lines "
         f"mark p = {_SIGNIFICANCE} for a single band, with the rows taken as independent."
     )
-    yield Plate("correlation", "Correlation by band", caption, figure)
+    yield CaptionedFigure("correlation", "Correlation by band", caption, figure)

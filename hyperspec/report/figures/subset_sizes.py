@@ -8,10 +8,18 @@ from matplotlib.axes import Axes
 
 from hyperspec.report.estimates import inner_metric
 from hyperspec.report.figures.bands import wavelength_axis
-from hyperspec.report.figures.sheet import Plate, counting, key, level_line, logarithmic, mark_chosen, sheet
+from hyperspec.report.figures.sheet import (
+    CaptionedFigure,
+    counting,
+    key,
+    level_line,
+    logarithmic,
+    mark_chosen,
+    sheet,
+)
 from hyperspec.report.figures.style import BLUE, ONE_AND_A_HALF, PALE
 from hyperspec.report.figures.traced import best_traced, inner_error_label, whose
-from hyperspec.report.outcome import Outcome
+from hyperspec.report.results import TargetResults
 from hyperspec.wavelengths import gaps
 
 
@@ -23,7 +31,7 @@ def _curve(panel: Axes, trace: pd.DataFrame, x: str, y: str, x_label: str, y_lab
     counting(panel.xaxis)
 
 
-def spa(outcome: Outcome) -> Iterator[Plate]:
+def spa(outcome: TargetResults) -> Iterator[CaptionedFigure]:
     for fit in best_traced(outcome, "spa", most=1):
         figure, panels = sheet(["Best chain of each length", "Pruning the chosen chain"])
         for panel, name in zip(panels, ("spa_chains", "spa"), strict=True):
@@ -34,19 +42,19 @@ def spa(outcome: Outcome) -> Iterator[Plate]:
             "The successive projections algorithm: (a) the lowest RMSECV of the chains of each length, "
             f"and (b) that of the chosen chain's bands, added in order of relevance. {whose([fit])}"
         )
-        yield Plate("spa", "SPA", caption, figure)
+        yield CaptionedFigure("spa", "SPA", caption, figure)
 
 
-def aic(outcome: Outcome) -> Iterator[Plate]:
+def aic(outcome: TargetResults) -> Iterator[CaptionedFigure]:
     for fit in best_traced(outcome, "aic", most=1):
         figure, [panel] = sheet([fit.name])
         _curve(panel, fit.trace("aic"), "bands", "aic", "Number of features", "AIC")
         key(figure)
         caption = f"Akaike's information criterion as features are added in order of VIP. {whose([fit])}"
-        yield Plate("aic", "AIC", caption, figure)
+        yield CaptionedFigure("aic", "AIC", caption, figure)
 
 
-def rfe(outcome: Outcome) -> Iterator[Plate]:
+def rfe(outcome: TargetResults) -> Iterator[CaptionedFigure]:
     if not (fits := best_traced(outcome, "rfe", steps=3)):
         return
     figure, panels = sheet([fit.name for fit in fits])
@@ -64,10 +72,10 @@ def rfe(outcome: Outcome) -> Iterator[Plate]:
         panel.set_ylim(min(limits), max(limits))
     key(figure)
     caption = f"The cross-validated {score} ± one standard error as features are eliminated. {whose(fits)}"
-    yield Plate("rfe", "Recursive feature elimination", caption, figure)
+    yield CaptionedFigure("rfe", "Recursive feature elimination", caption, figure)
 
 
-def ipls(outcome: Outcome) -> Iterator[Plate]:
+def ipls(outcome: TargetResults) -> Iterator[CaptionedFigure]:
     for fit in best_traced(outcome, "ipls", most=1):
         trace = fit.trace("ipls").drop_duplicates("interval")
         figure, [panel] = sheet([fit.name], width=ONE_AND_A_HALF)
@@ -91,10 +99,10 @@ def ipls(outcome: Outcome) -> Iterator[Plate]:
         caption = (
             f"The RMSECV of PLS on each interval alone, and the intervals that were kept. {whose([fit])}"
         )
-        yield Plate("ipls", "Interval PLS", caption, figure)
+        yield CaptionedFigure("ipls", "Interval PLS", caption, figure)
 
 
-def pls_components(outcome: Outcome) -> Iterator[Plate]:
+def pls_components(outcome: TargetResults) -> Iterator[CaptionedFigure]:
     for fit in best_traced(outcome, "pls", most=1):
         figure, [panel] = sheet([fit.name])
         error = inner_metric(outcome.target)
@@ -103,4 +111,4 @@ def pls_components(outcome: Outcome) -> Iterator[Plate]:
         caption = (
             f"The cross-validated error by which the number of PLS components was chosen. {whose([fit])}"
         )
-        yield Plate("pls_components", "PLS components", caption, figure)
+        yield CaptionedFigure("pls_components", "PLS components", caption, figure)

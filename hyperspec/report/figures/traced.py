@@ -9,7 +9,7 @@ from hyperspec.arrays import Bools, Floats
 from hyperspec.report.estimates import inner_metric
 from hyperspec.report.held_rows import of_target
 from hyperspec.report.labels import metric_label
-from hyperspec.report.outcome import Outcome
+from hyperspec.report.results import TargetResults
 
 _MOST_BRANCHES = 6
 
@@ -18,7 +18,7 @@ _MOST_BRANCHES = 6
 class Traced:
     """One method's fit to the first split, in the best cell that has its step."""
 
-    outcome: Outcome
+    outcome: TargetResults
     step: str
     branch: str
     method: str
@@ -48,7 +48,9 @@ class Traced:
         return of_target(table, self.outcome.target, step=self.step, branch=self.branch, method=self.method)
 
 
-def best_traced(outcome: Outcome, name: str, steps: int = 1, most: int = _MOST_BRANCHES) -> list[Traced]:
+def best_traced(
+    outcome: TargetResults, name: str, steps: int = 1, most: int = _MOST_BRANCHES
+) -> list[Traced]:
     """The fits with this trace in the best `steps` steps that have one. A step can have many branches."""
     if name not in outcome.run.traces:
         return []
@@ -58,7 +60,7 @@ def best_traced(outcome: Outcome, name: str, steps: int = 1, most: int = _MOST_B
     return [Traced(outcome, *fit) for step in best for fit in fits[fits["step"] == step].to_numpy()][:most]
 
 
-def selectors_fitted(outcome: Outcome) -> pd.DataFrame:
+def selectors_fitted(outcome: TargetResults) -> pd.DataFrame:
     """The target's rows of `fitted.csv` that a selector wrote, inside another step or not."""
     selectors = [name for name, method in outcome.run.manifest.methods.items() if method.kind == "selector"]
     fitted = of_target(outcome.run.fitted, outcome.target)
@@ -75,7 +77,7 @@ def whose(fits: list[Traced]) -> str:
     return f"Shown for {', '.join(names)} on {rows}{rank}."
 
 
-def inner_error_label(outcome: Outcome, of_indicators: bool = False) -> str:
+def inner_error_label(outcome: TargetResults, of_indicators: bool = False) -> str:
     """For classes, selectors that regress on class indicators have an RMSECV, and the others a rate."""
     if outcome.target.classes and of_indicators:
         return "RMSECV of the class indicators"

@@ -14,7 +14,7 @@ from hyperspec.errors import counted
 from hyperspec.evaluation.metrics import confusion_matrix
 from hyperspec.report.choices import search_extent
 from hyperspec.report.labels import metric_label, score, score_range, with_unit
-from hyperspec.report.outcome import Outcome, Selection
+from hyperspec.report.results import FeatureSet, TargetResults
 from hyperspec.report.steps import Wording
 from hyperspec.report.tables.table import count_text
 from hyperspec.wavelengths import segments
@@ -24,7 +24,7 @@ _POINTS_PER_CELL = (60, 1000)
 _STRIP_STEPS = 300
 
 
-def details(outcome: Outcome) -> dict[str, Any]:
+def details(outcome: TargetResults) -> dict[str, Any]:
     target, steps = outcome.target, _steps(outcome)
     step_positions = {step: position for position, step in enumerate(steps)}
     selection_of = {cell: at for at, selection in enumerate(outcome.selections) for cell in selection.cells}
@@ -53,14 +53,14 @@ def details(outcome: Outcome) -> dict[str, Any]:
     }
 
 
-def _confusions(outcome: Outcome) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+def _confusions(outcome: TargetResults) -> tuple[dict[str, Any], list[dict[str, Any]]]:
     held = outcome.held
     caption = "Test rows, by measured class in rows and predicted class in columns."
     matrices = (confusion_matrix(held.measured, predicted, held.classes) for predicted in held.predicted)
     return {"caption": caption}, [{"confusion": matrix.tolist()} for matrix in matrices]
 
 
-def _scatters(outcome: Outcome) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+def _scatters(outcome: TargetResults) -> tuple[dict[str, Any], list[dict[str, Any]]]:
     run, target, cells = outcome.run, outcome.target, outcome.cells
     sets = [(outcome.test_rows, outcome.held)]
     if len(outcome.external_rows):
@@ -93,7 +93,7 @@ def _rounded(values: Floats) -> list[list[float | None]]:
     ]
 
 
-def _steps(outcome: Outcome) -> dict[str, list[str]]:
+def _steps(outcome: TargetResults) -> dict[str, list[str]]:
     """For each step id, a title and lines of settings and choices."""
     wording = Wording(outcome.run.manifest.methods, bool(outcome.target.classes))
     steps = {}
@@ -110,7 +110,7 @@ def _steps(outcome: Outcome) -> dict[str, list[str]]:
     return steps
 
 
-def _selection(outcome: Outcome, selection: Selection) -> dict[str, Any]:
+def _selection(outcome: TargetResults, selection: FeatureSet) -> dict[str, Any]:
     """`marks` are stretches of the axis with the share of splits that kept a band there."""
     axis, bands = outcome.run.wavelengths, selection.features.dropna(subset="wavelength")
     width = np.ptp(axis) / _STRIP_STEPS or 1.0
@@ -128,7 +128,7 @@ def _selection(outcome: Outcome, selection: Selection) -> dict[str, Any]:
     return {"title": title, "listed": selection.listed, "marks": marks}
 
 
-def _mean_spectrum(outcome: Outcome) -> list[list[list[float]]]:
+def _mean_spectrum(outcome: TargetResults) -> list[list[list[float]]]:
     """Pairs of wavelength and level from 0 to 1, for each stretch between gaps."""
     raw = outcome.raw_view
     mean = raw.values.mean(axis=0, dtype=float)

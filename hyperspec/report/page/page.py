@@ -11,13 +11,13 @@ from typing import Any
 import jinja2
 
 from hyperspec.errors import counted
-from hyperspec.report.figures.gallery import Drawn
+from hyperspec.report.figures.gallery import FigureFiles
 from hyperspec.report.held_rows import of_target
 from hyperspec.report.methods_text import MethodsText
-from hyperspec.report.outcome import Outcome
 from hyperspec.report.page.details import details
 from hyperspec.report.page.ranking import Ranking, ranking
 from hyperspec.report.page.summary import Summary, summary
+from hyperspec.report.results import TargetResults
 from hyperspec.report.tables.catalogue import WORKBOOK
 from hyperspec.report.tables.table import Table
 from hyperspec.runfolder.manifest import TargetEntry
@@ -42,16 +42,16 @@ class Part:
     summary: Summary | None
     ranking: Ranking
     details: dict[str, Any] | None
-    figures: dict[str, list[Drawn]]
+    figures: dict[str, list[FigureFiles]]
     tables: Mapping[str, Table]
 
 
 def part(
     run: Run,
     target: TargetEntry,
-    outcome: Outcome | None,
+    outcome: TargetResults | None,
     tables: Mapping[str, Table],
-    drawn: Sequence[Drawn],
+    drawn: Sequence[FigureFiles],
 ) -> Part:
     figures = {
         title: [figure for figure in drawn if (figure.target, figure.section) == (target.name, section)]

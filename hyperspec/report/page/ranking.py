@@ -9,7 +9,7 @@ import pandas as pd
 from hyperspec.report.controls import BASELINE, control_name
 from hyperspec.report.estimates import headline_metrics, ranking_metric
 from hyperspec.report.labels import AXES, metric_label
-from hyperspec.report.outcome import Outcome
+from hyperspec.report.results import TargetResults
 from hyperspec.report.tables.table import counts, scores
 
 _LOWER_IS_BETTER = ("rmse", "mae", "bias", "features")
@@ -30,7 +30,7 @@ class Heading:
 
 
 @dataclass(frozen=True)
-class Row:
+class RankingRow:
     """`labels` are positions in the axes' labels, and `scores` pairs of text and value to sort by."""
 
     cell: str
@@ -46,19 +46,19 @@ class Row:
 class Ranking:
     axes: list[Axis]
     columns: list[Heading]
-    rows: list[Row]
+    rows: list[RankingRow]
     bar_title: str = ""
     baseline: str = ""
 
 
-def ranking(cells: pd.DataFrame, outcome: Outcome | None) -> Ranking:
+def ranking(cells: pd.DataFrame, outcome: TargetResults | None) -> Ranking:
     """`cells` are one target's rows of `cells.csv`. There is no outcome if all of them failed."""
     varied = [key for key in AXES if cells[key].nunique() > 1]
     axes = [Axis(key, AXES[key], list(cells[key].unique())) for key in varied]
     codes = np.array([pd.factorize(cells[key])[0] for key in varied]).reshape(len(varied), len(cells))
     labels = dict(zip(cells["cell"], codes.T.tolist(), strict=True))
     failed = [
-        Row(row.cell, "failed", labels[row.cell], reason=row.reason)
+        RankingRow(row.cell, "failed", labels[row.cell], reason=row.reason)
         for row in cells[cells["status"] == "failed"].itertuples()
     ]
     if outcome is None:
@@ -76,7 +76,9 @@ def ranking(cells: pd.DataFrame, outcome: Outcome | None) -> Ranking:
         zip(column.shown(), (f"{v:.8g}" for v in column.values), strict=True) for column in columns.values()
     ]
     rows = [
-        Row(cell, remarks[0] if {"best", "tie"} & {*remarks} else "", labels[cell], remarks, figures, bar)
+        RankingRow(
+            cell, remarks[0] if {"best", "tie"} & {*remarks} else "", labels[cell], remarks, figures, bar
+        )
         for cell, remarks, bar, *figures in zip(
             outcome.cells, outcome.remarks, _bars(outcome), *pairs, strict=True
         )
@@ -86,7 +88,7 @@ def ranking(cells: pd.DataFrame, outcome: Outcome | None) -> Ranking:
     return Ranking(axes, headings, rows + failed, title, baseline)
 
 
-def _bars(outcome: Outcome) -> Iterator[str]:
+def _bars(outcome: TargetResults) -> Iterator[str]:
     """CSS positions on one scale, which a few very bad cells are not allowed to squeeze."""
     metric, baseline = ranking_metric(outcome.target), outcome.verdict.baseline
     values = outcome.test_scores[metric]

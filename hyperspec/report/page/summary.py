@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from hyperspec.report.controls import BASELINE, control_name
 from hyperspec.report.estimates import Estimate, ranking_metric
 from hyperspec.report.labels import UNDEFINED, metric_label, rpd_class, score, score_range
-from hyperspec.report.outcome import Outcome
+from hyperspec.report.results import TargetResults
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Summary:
     bands: str
 
 
-def summary(outcome: Outcome) -> Summary:
+def summary(outcome: TargetResults) -> Summary:
     verdict, target = outcome.verdict, outcome.target
     ranked_by, other = ranking_metric(target), "oa" if target.classes else "r2"
 

@@ -10,12 +10,12 @@ from hyperspec.evaluation.held_out import FEWEST_UNITS, ROUGH_BELOW_UNITS, HeldO
 from hyperspec.report.controls import BASELINE, LEAKY, NULLS, control_draws, control_name
 from hyperspec.report.estimates import headline_metrics, scores_with_limits
 from hyperspec.report.labels import SETS, p_value
-from hyperspec.report.outcome import Outcome
+from hyperspec.report.results import TargetResults
 from hyperspec.report.spread import spread_of
 from hyperspec.report.tables.table import Table, counts, filled, numbers, scores, texts
 
 
-def accuracy_tables(outcome: Outcome) -> Iterator[Table]:
+def accuracy_tables(outcome: TargetResults) -> Iterator[Table]:
     target, ranking = outcome.target, outcome.ranking
     headline, train = headline_metrics(target), outcome.means("train")
     averaged = f" Scores are means over {outcome.repeat_count:,} repeats." * (outcome.repeat_count > 1)
@@ -69,7 +69,7 @@ def _interval_caption(held: HeldOut, rows: pd.DataFrame) -> str:
     return f"Brackets hold {'rough ' * (count < ROUGH_BELOW_UNITS)}95% intervals, from resampling {units}."
 
 
-def _controls(outcome: Outcome) -> Table:
+def _controls(outcome: TargetResults) -> Table:
     verdict, target = outcome.verdict, outcome.target
     best = outcome.ranking.iloc[0]
     rows = {f"Best cell: {verdict.best}": best}
@@ -99,7 +99,7 @@ def _controls(outcome: Outcome) -> Table:
     )
 
 
-def spread_tables(outcome: Outcome) -> Iterator[Table]:
+def spread_tables(outcome: TargetResults) -> Iterator[Table]:
     if (spread := spread_of(outcome)) is None:
         return
     statistics = {"mean": "Mean", "std": "SD of", "min": "Lowest", "max": "Highest"}

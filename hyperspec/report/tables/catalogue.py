@@ -6,7 +6,7 @@ from pathlib import Path
 
 from hyperspec.report.file_names import file_prefixes
 from hyperspec.report.held_rows import of_target
-from hyperspec.report.outcome import Outcome
+from hyperspec.report.results import TargetResults
 from hyperspec.report.tables.accuracy import accuracy_tables, failure_table, spread_tables
 from hyperspec.report.tables.classes import class_tables
 from hyperspec.report.tables.features import equation_tables, feature_tables
@@ -22,7 +22,7 @@ from hyperspec.runfolder.run import Run
 WORKBOOK = "tables.xlsx"
 
 
-def tables_by_target(run: Run, outcomes: Mapping[str, Outcome]) -> dict[str, dict[str, Table]]:
+def tables_by_target(run: Run, outcomes: Mapping[str, TargetResults]) -> dict[str, dict[str, Table]]:
     """Each target's tables, by the stems of their files. With several targets, these start with its name."""
     prefixes = file_prefixes(run.manifest.targets)
     found = {}
@@ -38,7 +38,7 @@ def tables_by_target(run: Run, outcomes: Mapping[str, Outcome]) -> dict[str, dic
     return found
 
 
-def _tables(outcome: Outcome) -> Iterator[Table]:
+def _tables(outcome: TargetResults) -> Iterator[Table]:
     yield from sample_tables(outcome)
     yield from accuracy_tables(outcome)
     yield from spread_tables(outcome)

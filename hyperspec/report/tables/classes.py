@@ -10,14 +10,14 @@ from hyperspec.evaluation.class_intervals import class_scores
 from hyperspec.evaluation.metrics import confusion_matrix
 from hyperspec.evaluation.significance import corrected_t_test, grouped_mcnemar, holm, mcnemar
 from hyperspec.report.labels import metric_label, p_value
-from hyperspec.report.outcome import Outcome
+from hyperspec.report.results import TargetResults
 from hyperspec.report.tables.table import Column, Table, counts, decimals, filled, numbers, texts
 from hyperspec.runfolder.maps import read_maps
 
 _MOST_CELLS = 12
 
 
-def class_tables(outcome: Outcome) -> Iterator[Table]:
+def class_tables(outcome: TargetResults) -> Iterator[Table]:
     held, classes, cells = outcome.held, outcome.target.classes, outcome.cells[:_MOST_CELLS]
     which = f" The best {_MOST_CELLS} cells are shown." * (len(outcome.cells) > _MOST_CELLS)
     pooled = " Repeats are pooled." * (outcome.repeat_count > 1)
@@ -49,7 +49,7 @@ def class_tables(outcome: Outcome) -> Iterator[Table]:
     yield from _areas(outcome)
 
 
-def _paired_tests(outcome: Outcome, which: str) -> Iterator[Table]:
+def _paired_tests(outcome: TargetResults, which: str) -> Iterator[Table]:
     held, cells, rows = outcome.held, outcome.cells[:_MOST_CELLS], outcome.best_test_rows
     right = held.predicted[:_MOST_CELLS] == held.measured
     pairs = list(combinations(range(len(cells)), 2))
@@ -106,7 +106,7 @@ def _paired_tests(outcome: Outcome, which: str) -> Iterator[Table]:
     )
 
 
-def _areas(outcome: Outcome) -> Iterator[Table]:
+def _areas(outcome: TargetResults) -> Iterator[Table]:
     maps = read_maps(outcome.run.path)
     mapped = [cell for cell in maps.cells if cell.target == outcome.target.name] if maps else []
     if maps is None or not mapped:

@@ -10,14 +10,14 @@ from hyperspec.report.band_lists import are_bands, feature_labels
 from hyperspec.report.equations import cell_equation, expected_input
 from hyperspec.report.held_rows import of_target
 from hyperspec.report.labels import number, with_unit
-from hyperspec.report.outcome import Outcome
+from hyperspec.report.results import TargetResults
 from hyperspec.report.tables.table import Table, counts, decimals, filled, numbers, texts
 from hyperspec.runfolder.tables import INTERCEPT
 
 _MOST_FREQUENCY_LISTS = 40
 
 
-def feature_tables(outcome: Outcome) -> Iterator[Table]:
+def feature_tables(outcome: TargetResults) -> Iterator[Table]:
     selections, several = outcome.selections, outcome.split_count > 1
     sizes = np.array([selection.mean_count for selection in selections])
     only_bands = [are_bands(selection.features) for selection in selections]
@@ -76,7 +76,7 @@ def feature_tables(outcome: Outcome) -> Iterator[Table]:
         )
 
 
-def equation_tables(outcome: Outcome) -> Iterator[Table]:
+def equation_tables(outcome: TargetResults) -> Iterator[Table]:
     linear = set(of_target(outcome.run.coefficients, outcome.target)["cell"])
     cell = next((cell for cell in outcome.cells if cell in linear), None)
     if cell is None:

@@ -4,16 +4,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from hyperspec.readers.cells import number as parsed
+from hyperspec.readers.tables.cells import number as parsed
 from hyperspec.report.choices import SEARCH_FACTS, Choice, summarised, value_text
 from hyperspec.report.estimates import headline_metrics, inner_metric
-from hyperspec.report.outcome import Outcome
+from hyperspec.report.results import TargetResults
 from hyperspec.report.tables.table import Column, Table, decimals, filled, numbers, scores, texts
 
 _PAIR = "pair_index"
 
 
-def parameter_tables(outcome: Outcome) -> Iterator[Table]:
+def parameter_tables(outcome: TargetResults) -> Iterator[Table]:
     target, inner = outcome.target, inner_metric(outcome.target)
     spread = " Where splits differ, the median and the range are given." * (outcome.split_count > 1)
     steered = " The inner score steered the choice, so it is no estimate of the error on new samples."

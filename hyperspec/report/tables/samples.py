@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 
 from hyperspec.report.labels import SETS, with_unit
-from hyperspec.report.outcome import Outcome
+from hyperspec.report.results import TargetResults
 from hyperspec.report.tables.table import Table, counts, decimals, filled, numbers, texts
 
 _STATISTICS = {"min": "Minimum", "max": "Maximum", "median": "Median", "mean": "Mean", "std": "SD"}
 
 
-def sample_tables(outcome: Outcome) -> Iterator[Table]:
+def sample_tables(outcome: TargetResults) -> Iterator[Table]:
     target, splits = outcome.target, outcome.splits
     rows = splits.assign(value=outcome.run.measured(target.name)[splits["spectrum"]])
     sets = {"All": rows.drop_duplicates("spectrum")}

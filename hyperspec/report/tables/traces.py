@@ -9,7 +9,7 @@ import pandas as pd
 from hyperspec.report.band_lists import traced_labels
 from hyperspec.report.estimates import inner_metric
 from hyperspec.report.held_rows import of_target
-from hyperspec.report.outcome import Outcome
+from hyperspec.report.results import TargetResults
 from hyperspec.report.tables.table import Column, Table, counts, decimals, filled, numbers, scores, texts
 from hyperspec.runfolder.manifest import TargetEntry
 
@@ -71,7 +71,7 @@ _TABLES = (
 )
 
 
-def trace_tables(outcome: Outcome) -> Iterator[Table]:
+def trace_tables(outcome: TargetResults) -> Iterator[Table]:
     for kind in _TABLES:
         if kind.trace not in outcome.run.traces:
             continue

@@ -6,13 +6,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hyperspec.config.grammar import parse_step
 from hyperspec.dataset.loading import load_dataset
 from hyperspec.dataset.section import DatasetSection
 from hyperspec.errors import InputError, SettingError
 from hyperspec.matrix import Training
 from hyperspec.methods import Absorption, ContinuumRemoval, Indices
 from hyperspec.methods.features.catalogue import catalogue
-from hyperspec.study.grammar import parse_step
 from tests.support import ROOT, shared, shared_table, simulated_table, training
 
 NM = np.arange(400.0, 2501)

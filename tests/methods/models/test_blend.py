@@ -6,11 +6,11 @@ from sklearn.model_selection import KFold, cross_val_predict
 
 from hyperspec.errors import InputError
 from hyperspec.methods import MSC, PLS, Bands, Blend, Indices, Linear
-from hyperspec.methods.blending import defaults, kernel_ridge
-from hyperspec.methods.blending.kernel_ridge import PENALTIES, KernelRidge, matern
-from hyperspec.methods.blending.targets import scales_for
-from hyperspec.methods.blending.views import views_for
-from hyperspec.methods.blending.weights import blend_weights
+from hyperspec.methods.models.blending import defaults, kernel_ridge
+from hyperspec.methods.models.blending.kernel_ridge import PENALTIES, KernelRidge, matern
+from hyperspec.methods.models.blending.pretreatments import views_for
+from hyperspec.methods.models.blending.targets import scales_for
+from hyperspec.methods.models.blending.weights import blend_weights
 from tests.support import shared_table, simulated_table, training
 
 TABLE, OTHER = simulated_table(), simulated_table(200, seed=1)

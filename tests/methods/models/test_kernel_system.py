@@ -6,8 +6,8 @@ from sklearn.linear_model import Ridge
 from hyperspec.errors import InputError
 from hyperspec.methods.models.kernel_system import (
     KernelSystem,
+    LeftOutUnits,
     RBFExpansion,
-    Units,
     left_out_residuals,
     rbf,
     squared_distances,
@@ -56,7 +56,7 @@ def test_the_fitted_function_solves_the_bordered_system():
 @pytest.mark.parametrize("grouping", GROUPINGS)
 def test_closed_form_residuals_equal_refitting_without_each_unit(grouping):
     values, y = problem(4)
-    kernel, units = rbf(squared_distances(values, values), 0.2), Units.of(GROUPINGS[grouping])
+    kernel, units = rbf(squared_distances(values, values), 0.2), LeftOutUnits.of(GROUPINGS[grouping])
     penalties = np.array([1e-9, 0.01, 10])
     expected = [refitted_residuals(kernel, y, penalty, GROUPINGS[grouping]) for penalty in penalties]
     np.testing.assert_allclose(
@@ -75,7 +75,7 @@ def test_the_linear_kernel_is_ridge_regression_for_tall_and_wide_tables(width, g
         values.T @ system.solve(y, 2.0)[0], Ridge(2.0).fit(values, y).coef_, atol=1e-10
     )
     np.testing.assert_allclose(
-        system.left_out_residuals(y, np.array([0.1, 2.0]), Units.of(units)),
+        system.left_out_residuals(y, np.array([0.1, 2.0]), LeftOutUnits.of(units)),
         [refitted_residuals(values @ values.T, y, penalty, units) for penalty in (0.1, 2.0)],
         atol=1e-9,
     )
@@ -83,4 +83,4 @@ def test_the_linear_kernel_is_ridge_regression_for_tall_and_wide_tables(width, g
 
 def test_a_single_group_is_refused():
     with pytest.raises(InputError, match="single group"):
-        Units.of(np.zeros(5, dtype=int))
+        LeftOutUnits.of(np.zeros(5, dtype=int))

@@ -7,7 +7,7 @@ from PIL import Image
 import hyperspec
 from hyperspec.report.figures import catalogue, spectra
 from hyperspec.report.figures.gallery import write_figures
-from hyperspec.report.outcome import Outcome
+from hyperspec.report.results import TargetResults
 from hyperspec.report.verdict import verdict
 from tests.studies import small_study
 from tests.support import simulated_table
@@ -23,7 +23,7 @@ def draw(tmp_path_factory):
     table = simulated_table(30, step=50)
     table = table.assign(**dict.fromkeys(NAMES, table["trait"]))
     run = hyperspec.run(small_study(folder, table, {"target": NAMES}), out=folder / "run", jobs=1)
-    outcomes = {name: Outcome(run, verdict(run, name)) for name in NAMES}
+    outcomes = {name: TargetResults(run, verdict(run, name)) for name in NAMES}
 
     def into(name):
         with pytest.MonkeyPatch.context() as patch:

@@ -1,0 +1,1 @@
+"""From a cube and its labels to rows of spectra."""

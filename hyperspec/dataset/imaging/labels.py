@@ -1,0 +1,188 @@
+"""Which pixels of a cube a label raster, points or polygons mark, and with what."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hyperspec.arrays import Ints
+from hyperspec.dataset.dataset import Dataset, Target
+from hyperspec.dataset.rows import column_of
+from hyperspec.dataset.section import DatasetSection, Labels
+from hyperspec.dataset.targets import CLASS_COLUMNS, target_names, task_of
+from hyperspec.errors import InputError, SettingError, counted, listing
+from hyperspec.readers.images.areas import holds_areas, read_areas
+from hyperspec.readers.images.label_raster import class_names, class_pixels, trait_pixels
+from hyperspec.readers.images.raster import Raster, open_raster
+from hyperspec.readers.tables.cells import is_id_name
+
+CODE_PREFIX = "class "
+# Fewer than `CLASS_COLUMNS`: a `site` or a `treatment` is seldom what a map is to show.
+_USUAL_TARGETS = ("class", "classname", "class_name", "label", "category", "classvalue", "class_id", "code")
+_CODE_COLUMNS = ("classvalue", "class_value", "class_id", "classid", "class_code", "code", "value", "class")
+LARGEST_CODE = 65_534
+
+
+@dataclass(frozen=True, eq=False)
+class Labelling:
+    """Pixel i (row, column) bears row `features[i]` of `attributes`, whose `column` is the default target.
+
+    A feature is a polygon, a point, or one code of a label raster.
+    """
+
+    pixels: Ints
+    features: Ints
+    attributes: pd.DataFrame
+    column: str
+    are_classes: bool
+    are_polygons: bool = False
+    notes: tuple[str, ...] = ()
+
+
+def labelling_of(section: DatasetSection, cube: Raster, most: int) -> Labelling:
+    """A label raster is read only until it has given more than `most` pixels."""
+    if section.labels is None:
+        raise SettingError(
+            f"{section.path.name} is a cube, which needs training areas. Add 'labels:' with a label raster, "
+            "a CSV of points, or polygons.",
+            "path",
+        )
+    labels = section.labels if isinstance(section.labels, Labels) else Labels(path=section.labels)
+    if not labels.path.is_file():
+        raise SettingError(f"{labels.path} does not exist.", "labels")
+    if holds_areas(labels.path):
+        return _of_areas(section, labels, cube)
+    return _of_raster(section, labels, cube, most)
+
+
+def _of_raster(section: DatasetSection, labels: Labels, cube: Raster, most: int) -> Labelling:
+    raster = open_raster(labels.path)
+    are_classes = section.task != "regression"
+    pixels, values, notes = (class_pixels if are_classes else trait_pixels)(raster, cube, most)
+    if not len(pixels):
+        raise _missed(labels.path, cube, "It has only 0 and nodata there.")
+    codes, features = np.unique(values, return_inverse=True)
+    if are_classes and (codes % 1).any():
+        raise SettingError(
+            f"{labels.path} holds fractions, not class codes. If it maps a trait, set task: regression.",
+            "labels",
+        )
+    names = class_names(raster)
+    cells = [
+        names.get(int(code)) or f"{CODE_PREFIX}{code:.0f}" if are_classes else repr(code)
+        for code in codes.tolist()
+    ]
+    column = labels.column or next(iter(target_names(section)), "class" if are_classes else "value")
+    attributes = pd.DataFrame({column: cells}, dtype=object)
+    if are_classes and any(names.get(int(code)) for code in codes.tolist()):
+        attributes["class_code" if column == "code" else "code"] = pd.Series(
+            [f"{code:.0f}" for code in codes.tolist()], dtype=object
+        )
+    return Labelling(pixels, features, attributes, column, are_classes, notes=notes)
+
+
+def with_class_codes(dataset: Dataset) -> Dataset:
+    """Named classes of a cube get the codes that a column of their labels gives them."""
+    if dataset.spectra.pixels is None:
+        return dataset
+    attributes = dataset.spectra.attributes
+    return replace(dataset, targets=tuple(replace(t, codes=_codes(t, attributes)) for t in dataset.targets))
+
+
+def _codes(target: Target, attributes: pd.DataFrame) -> tuple[int, ...]:
+    rows = target.measured
+    columns = [name for wanted in _CODE_COLUMNS for name in attributes if name.casefold() == wanted]
+    for name in columns if target.classes else ():
+        given = pd.to_numeric(attributes[name].iloc[rows], errors="coerce").set_axis(target.values[rows])
+        if given.between(0, LARGEST_CODE).all() and not (given % 1).any():
+            pairs = given.reset_index().drop_duplicates()
+            # A legend may give one name to several codes, but a code that differs by area is an id.
+            if pairs[name].is_unique and len(pairs) < 2 * len(target.classes):
+                return tuple(given.groupby(level=0).min().astype(int).tolist())
+    return ()
+
+
+def _of_areas(section: DatasetSection, labels: Labels, cube: Raster) -> Labelling:
+    import shapely
+
+    areas = read_areas(labels.path, cube)
+    try:
+        shapes = areas.on_grid_of(cube)
+    except InputError as error:
+        raise SettingError(f"{labels.path}: {error}", "labels") from None
+    dimensions = shapely.get_dimensions(shapes)
+    if (dimensions == 1).any() or (dimensions < 0).all():
+        raise SettingError(f"{labels.path} must hold points or polygons, and no lines.", "labels")
+    inside = [_pixels_in(shape, cube) for shape in shapes]
+    sizes = np.array([len(pixels) for pixels in inside])
+    if not sizes.any():
+        left, top, right, bottom = shapely.total_bounds(shapes)
+        place = f"Its areas fall on rows {top:,.0f} to {bottom:,.0f} and columns {left:,.0f} to {right:,.0f}."
+        raise _missed(labels.path, cube, place)
+    notes = []
+    if not sizes.all():
+        notes.append(
+            f"Left out as outside the cube: {(sizes == 0).sum():,} of the {len(sizes):,} labelled areas."
+        )
+    attributes = areas.attributes.copy()
+    column = _target_column(section, labels, attributes)
+    cells = column_of(attributes, column, "labels")
+    are_classes = (section.task or task_of(cells)) == "classification"
+    are_codes = all(cell.isdecimal() for cell in cells if cell)
+    if section.task is None and are_codes and column.casefold() in CLASS_COLUMNS:
+        attributes[column], are_classes = [cell and CODE_PREFIX + cell for cell in cells], True
+    features = np.repeat(np.arange(len(sizes)), sizes)
+    are_polygons = bool((dimensions == 2).any())
+    return Labelling(np.vstack(inside), features, attributes, column, are_classes, are_polygons, tuple(notes))
+
+
+def _target_column(section: DatasetSection, labels: Labels, attributes: pd.DataFrame) -> str:
+    names = [name for name in attributes if not is_id_name(name)]
+    usual = [name for wanted in _USUAL_TARGETS for name in names if name.casefold() == wanted]
+    column = labels.column or next(
+        iter(target_names(section) + usual + (names if len(names) == 1 else [])), None
+    )
+    if column is None:
+        raise SettingError(
+            f"{labels.path} has {counted(len(names), 'attribute')} ({listing(names)}). "
+            "Name the one to predict: labels: {path: ..., column: NAME}.",
+            "labels",
+        )
+    return column
+
+
+def _pixels_in(shape: Any, cube: Raster) -> Ints:
+    """Those whose centre a polygon holds; for a point or a polygon that small, the one beneath it."""
+    import shapely
+
+    if shape is None or shape.is_empty or not np.isfinite(shape.bounds).all():
+        return np.empty((0, 2), dtype=np.int64)
+    size = np.array([cube.height, cube.width])
+    points = shape
+    if shape.area:
+        first, last = np.clip(np.reshape(shape.bounds, (2, 2))[:, ::-1], 0, size)
+        rows, columns = (
+            np.arange(int(low), np.ceil(high)) + 0.5 for low, high in zip(first, last, strict=True)
+        )
+        shapely.prepare(shape)
+        held = np.argwhere(shapely.contains_xy(shape, columns[None, :], rows[:, None]))
+        if len(held):
+            return np.asarray(held + first.astype(np.int64))
+        points = shape.representative_point()
+    places = shapely.get_coordinates(points)[:, ::-1]
+    return np.unique(places[((places >= 0) & (places < size)).all(axis=1)].astype(np.int64), axis=0)
+
+
+def _missed(path: Path, cube: Raster, detail: str) -> SettingError:
+    remedy = (
+        "Check that the two show the same place, and that each names its coordinate system."
+        if cube.is_georeferenced
+        else "The cube is not georeferenced, so labels must be in its pixels."
+    )
+    return SettingError(
+        f"{path} labels no pixel of {cube.path.name}, which has {cube.height:,} rows and {cube.width:,} "
+        f"columns. {detail} {remedy}",
+        "labels",
+    )

@@ -1,0 +1,176 @@
+"""From a cube's stored tiles to rows of spectra with their windows, for training and mapping alike."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from hyperspec.arrays import Array, Bools, Floats, Ints
+from hyperspec.compiled import kernel
+from hyperspec.dataset.bands import BandPlan
+from hyperspec.matrix import Windows
+from hyperspec.readers.images.cube import Cube
+from hyperspec.readers.images.raster import LARGEST_VALUE, Box
+
+TILE_BYTES = 1 << 25
+_FEWEST_TILE_PIXELS, _MOST_TILE_PIXELS = 1 << 11, 1 << 19
+# A patch is what methods work on at once. It stays near the processor's cache, yet is worth a call.
+PATCH_VALUES = 1 << 20
+_MOST_PATCH_PIXELS = 1 << 15
+_TURNED_PIXELS = 16
+
+
+@dataclass(frozen=True, eq=False)
+class Patch:
+    """The spectra of those asked-for pixels that hold data. `found` are their positions in the request.
+
+    With windows, `pool_pixels` says where each row of the pool lies, as row × image width + column.
+    """
+
+    found: Ints
+    values: Floats
+    windows: Windows | None = None
+    pool_pixels: Ints | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class PixelReader:
+    """Gives spectra on `plan.wavelengths`, and windows of `reach` pixels to each side."""
+
+    cube: Cube
+    plan: BandPlan
+    reach: int = 0
+
+    def tiles(self, at_least: int = 1) -> list[Box]:
+        """Boxes that cover the cube. Asking for more of them does not make them trivially small."""
+        raster = self.cube.raster
+        # Bands that are not used may still pass through memory, where they lie between those that are.
+        bands = max(len(self.plan.positions), raster.count // 4)
+        fitting = min(TILE_BYTES // (bands * raster.dtype.itemsize), _MOST_TILE_PIXELS)
+        return raster.tiles(min(fitting, max(raster.height * raster.width // at_least, _FEWEST_TILE_PIXELS)))
+
+    def patches(self, pixels: Ints) -> Iterator[Patch]:
+        """For pixels (row, column) anywhere in the image. Only tiles that hold some are read."""
+        height, width = self.tiles()[0].shape
+        for members in _grouped(pixels[:, 0] // height * self.cube.raster.width + pixels[:, 1] // width):
+            yield from self._within_tile(pixels[members], members)
+
+    def patches_of(self, tile: Box) -> Iterator[Patch]:
+        """For every pixel of one tile, row by row."""
+        pixels = np.mgrid[tile.top : tile.bottom, tile.left : tile.right].reshape(2, -1).T
+        return self._within_tile(pixels, np.arange(len(pixels)))
+
+    def _within_tile(self, pixels: Ints, positions: Ints) -> Iterator[Patch]:
+        raster, reach = self.cube.raster, self.reach
+        rows, columns = pixels.T
+        box = Box(
+            max(int(rows.min()) - reach, 0),
+            min(int(rows.max()) + reach + 1, raster.height),
+            max(int(columns.min()) - reach, 0),
+            min(int(columns.max()) + reach + 1, raster.width),
+        )
+        stored = raster.read(self.cube.bands[self.plan.positions], box)
+        shown = self.cube.footprint.shown(box)
+        rows, columns = rows - box.top, columns - box.left
+        widest = max(len(stored), len(self.plan.wavelengths), (2 * reach + 1) ** 2)
+        size = _in_turns(min(PATCH_VALUES // widest, _MOST_PATCH_PIXELS))
+        order = np.arange(len(rows))
+        if reach:
+            # Squarish patches share the most neighbours.
+            strip = _in_turns(max(size // box.shape[0], int(size**0.5)))
+            order = np.argsort((columns - columns.min()) // strip, kind="stable")
+        for start in range(0, len(order), size):
+            part = order[start : start + size]
+            if reach:
+                patch = self._with_windows(stored, shown, box, rows[part], columns[part], positions[part])
+            else:
+                values, valid = self._spectra(stored, shown, rows[part] * box.shape[1] + columns[part])
+                patch = Patch(positions[part][valid], values)
+            if len(patch.found):
+                yield patch
+
+    def _with_windows(
+        self, stored: Array, shown: Bools, box: Box, rows: Ints, columns: Ints, positions: Ints
+    ) -> Patch:
+        height, width = box.shape
+        around, wanted = _neighbours(rows, columns, height, width, self.reach)
+        pool, valid = self._spectra(stored, shown, wanted)
+        if not valid.all():
+            around = np.append(np.where(valid, np.cumsum(valid) - 1, -1), -1)[around]
+        found = around[:, self.reach, self.reach] >= 0
+        around = around if found.all() else around[found]
+        pool_rows, pool_columns = np.divmod(wanted[valid], width)
+        pool_pixels = (pool_rows + box.top) * self.cube.raster.width + pool_columns + box.left
+        return Patch(positions[found], pool[: len(around)], Windows(pool, around), pool_pixels)
+
+    def _spectra(self, stored: Array, shown: Bools, pixels: Ints) -> tuple[Floats, Bools]:
+        """The spectra of the pixels that hold data, and which those are."""
+        cube, plan = self.cube, self.plan
+        scaling = cube.gains[plan.positions], cube.offsets[plan.positions]
+        values, valid = _scaled(stored.reshape(len(stored), -1), shown, pixels, *scaling, cube.raster.nodata)
+        return (values if plan.weights is None else np.ascontiguousarray((plan.weights @ values.T).T)), valid
+
+
+def _in_turns(pixels: int) -> int:
+    """Rounded down to whole runs of the pixels that `_scaled` turns at once."""
+    return max(pixels // _TURNED_PIXELS, 1) * _TURNED_PIXELS
+
+
+def _grouped(keys: Ints) -> list[Ints]:
+    order = np.argsort(keys, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(keys[order])) + 1) if len(keys) else []
+
+
+@kernel
+def _scaled(
+    stored: Array, shown: Bools, pixels: Ints, gains: Floats, offsets: Floats, nodata: float
+) -> tuple[Floats, Bools]:
+    """In a file without a nodata value, zero in every band stands for it, as around a mosaic."""
+    values = np.empty((len(pixels), len(stored)))
+    valid = np.empty(len(pixels), dtype=np.bool_)
+    # Turning a few pixels at a time reads each cache line once, and leaves the arithmetic to SIMD.
+    turned = np.empty((_TURNED_PIXELS, len(stored)), dtype=stored.dtype)
+    kept = 0
+    for start in range(0, len(pixels), _TURNED_PIXELS):
+        some = pixels[start : start + _TURNED_PIXELS]
+        if len(some) == _TURNED_PIXELS and (some[1:] - some[:-1] == 1).all():
+            for band in range(len(stored)):
+                run = stored[band, some[0] : some[0] + _TURNED_PIXELS]
+                for at in range(_TURNED_PIXELS):
+                    turned[at, band] = run[at]
+        else:
+            for band in range(len(stored)):
+                for at in range(len(some)):
+                    turned[at, band] = stored[band, np.uint64(some[at])]
+        for at in range(len(some)):
+            missing = lit = 0
+            for band in range(len(stored)):
+                value = np.float64(turned[at, band])
+                missing += (value == nodata) | (not abs(value) < LARGEST_VALUE)
+                lit += value != 0
+                values[kept, band] = value * gains[band] + offsets[band]
+            valid[start + at] = shown[some[at]] and missing == 0 and (lit > 0 or not np.isnan(nodata))
+            kept += valid[start + at]
+    return values[:kept], valid
+
+
+@kernel
+def _neighbours(rows: Ints, columns: Ints, height: int, width: int, reach: int) -> tuple[Ints, Ints]:
+    """Each pixel's square of positions in a list, -1 outside the box; and that list, which they head."""
+    side = 2 * reach + 1
+    top, left = rows.min() - reach, columns.min() - reach
+    listed = np.full((rows.max() + reach + 1 - top, columns.max() + reach + 1 - left), -1)
+    wanted, count = np.empty(len(rows) + min(listed.size, len(rows) * side * side), dtype=np.int64), len(rows)
+    for pixel in range(len(rows)):
+        listed[rows[pixel] - top, columns[pixel] - left] = pixel
+        wanted[pixel] = rows[pixel] * width + columns[pixel]
+    around = np.empty((len(rows), side, side), dtype=np.int64)
+    for pixel in range(len(rows)):
+        for down in range(side):
+            for across in range(side):
+                row, column = rows[pixel] - reach + down, columns[pixel] - reach + across
+                if listed[row - top, column - left] < 0 and 0 <= row < height and 0 <= column < width:
+                    listed[row - top, column - left], wanted[count] = count, row * width + column
+                    count += 1
+                around[pixel, down, across] = listed[row - top, column - left]
+    return around, wanted[:count]

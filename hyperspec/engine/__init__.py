@@ -1,0 +1,1 @@
+"""Fits a plan of steps: scheduling, workers, back ends and the cache."""

@@ -1,0 +1,142 @@
+"""Brings the fits of a plan about: from the cache where it has them, and else on a back end."""
+
+import os
+import pickle
+from collections.abc import Collection, Iterable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import Self
+
+import joblib
+
+from hyperspec.engine.backends.backend import Backend
+from hyperspec.engine.backends.processes import ProcessBackend
+from hyperspec.engine.backends.thread import ThreadBackend
+from hyperspec.engine.cache import Cache
+from hyperspec.engine.plan import Fit, Plan
+from hyperspec.engine.progress import Observer, Progress
+from hyperspec.engine.schedule import Schedule, pickle_key
+from hyperspec.errors import InputError, require_extra
+from hyperspec.matrix import Matrix
+from hyperspec.methods.protocol.chain import Chain
+from hyperspec.runfolder.manifest import Timings
+from hyperspec.storage.folders import scratch_folder
+
+# A worker process needs about this many seconds to import its libraries.
+_WORTH_PROCESSES = 2.0
+
+
+@dataclass(frozen=True)
+class Resources:
+    """Where a plan runs. None of it changes a number."""
+
+    cache: Cache
+    jobs: int | None = None
+    scheduler: str | None = None
+    observer: Observer | None = None
+
+    def __post_init__(self) -> None:
+        if self.jobs is not None and self.jobs < 1:
+            raise InputError(
+                f"--jobs is a count of 1 or more, not {self.jobs}. Leave it out to use every core."
+            )
+        if self.scheduler:
+            require_extra("cluster", "distributed", "--scheduler")
+
+
+def restore(plan: Plan, cache: Cache, kept: Collection[Fit] = ()) -> list[Fit]:
+    """Fill in what the cache holds, and give the fits that remain, parents first.
+
+    A fitted step is read only where it is `kept`, or a step after it has yet to be fitted.
+    """
+    needed_whole = {earlier for fit in kept for earlier in fit.lineage()}
+    pending = []
+    for fit in reversed(plan.fits.values()):
+        if fit.failure is not None:
+            continue
+        if fit.outcome is None and (stored := cache.read(fit.key)) is not None:
+            fit.outcome = pickle.loads(stored)
+        if fit in needed_whole and fit.outcome is not None and fit.pickled is None:
+            fit.pickled = cache.read(pickle_key(fit))
+        if fit.outcome is None or (fit in needed_whole and fit.pickled is None):
+            pending.append(fit)
+            needed_whole.update(fit.lineage()[:-1])
+    return pending[::-1]
+
+
+def chain_of(fit: Fit | None) -> Chain:
+    """The fitted steps up to one that was `kept`."""
+    if fit is not None and fit.failure is not None:
+        raise InputError(f"The model could not be fitted. {fit.failure}")
+    return Chain(tuple(pickle.loads(step.pickled or b"") for step in (fit.lineage() if fit else [])))
+
+
+class Executor:
+    """Moves the data to a file, which `matrix` and all workers map into memory instead of copying it."""
+
+    def __init__(self, matrix: Matrix, resources: Resources) -> None:
+        self._resources = resources
+        self._backend: Backend | None = None
+        self.timings = Timings()
+        with ExitStack() as cleanup:
+            self._matrix_file = cleanup.enter_context(scratch_folder()) / "matrix"
+            try:
+                joblib.dump(matrix, self._matrix_file)
+            except OSError as error:
+                raise InputError(
+                    f"The temporary folder {self._matrix_file.parents[1]} cannot be written "
+                    f"({error.strerror or error}). Make room, or set TMPDIR to another."
+                ) from None
+            # Windows removes no file that is still mapped, and callers hold the matrix past the end.
+            self.matrix: Matrix = matrix if os.name == "nt" else joblib.load(self._matrix_file, mmap_mode="r")
+            if resources.scheduler:
+                from hyperspec.engine.backends.cluster import ClusterBackend
+
+                self._backend = ClusterBackend(self.matrix, resources.scheduler)
+            self._cleanup = cleanup.pop_all()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._cleanup:
+            if self._backend:
+                self._backend.close()
+
+    def execute(self, plan: Plan, stage: str, kept: Iterable[Fit] = ()) -> None:
+        """Afterwards each fit has an outcome or a failure, and `chain_of` works on those in `kept`."""
+        cache, observer, kept = self._resources.cache, self._resources.observer, set(kept)
+        open_before = sum(fit.outcome is None and fit.failure is None for fit in plan.fits.values())
+        pending = restore(plan, cache, kept)
+        self.timings.fitted += len(pending)
+        self.timings.cached += open_before - sum(fit.outcome is None for fit in pending)
+        if not pending:
+            return
+        work = sum(fit.work for fit in pending)
+        schedule = Schedule(plan, pending, kept, cache)
+
+        def report() -> None:
+            if observer:
+                running = tuple(dict.fromkeys(fit.step.name for fit in schedule.running()))
+                done = len(pending) - schedule.unfinished
+                workers = max(schedule.most_at_once, 1)
+                observer(Progress(stage, done, len(pending), schedule.work_done, work, workers, running))
+
+        # After an edit, only a new process is sure to run the code that the keys stand for.
+        is_edited = any(code.is_edited for fit in pending for code in fit.code)
+        schedule.run(self._backend_for(is_brief=work < _WORTH_PROCESSES and not is_edited), report)
+        report()
+        self.timings.fit_seconds += schedule.fit_seconds
+        self.timings.workers = max(self.timings.workers, schedule.most_at_once)
+        cache.trim()
+
+    def _backend_for(self, is_brief: bool) -> Backend:
+        if not is_brief and isinstance(self._backend, ThreadBackend):
+            self._backend.close()
+            self._backend = None
+        if self._backend is None:
+            workers = self._resources.jobs or joblib.cpu_count()
+            self._backend = (
+                ThreadBackend(self.matrix) if is_brief else ProcessBackend(self._matrix_file, workers)
+            )
+        return self._backend

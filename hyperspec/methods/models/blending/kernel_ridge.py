@@ -1,0 +1,119 @@
+"""Ridge regression with a linear or Matérn kernel, exact for few rows and on landmarks for many."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.linalg import cholesky, solve_triangular
+
+from hyperspec.arrays import Floats
+from hyperspec.methods.models.kernel_system import KernelSystem, squared_distances
+from hyperspec.methods.numerics.blocks import row_blocks
+
+EXACT_ROWS = 2000
+PENALTIES = np.logspace(-9, 5, 29)
+
+_LANDMARK_VALUES = 30_000_000
+_LANDMARKS = (500, 1500)
+_JITTER = 1e-10
+
+
+def kernel_columns(rows: int) -> int:
+    """All rows, or as many landmarks as keep a rows × landmarks matrix near 240 MB."""
+    return rows if rows <= EXACT_ROWS else int(np.clip(_LANDMARK_VALUES // rows, *_LANDMARKS))
+
+
+def matern(a: Floats, b: Floats, rate: float) -> Floats:
+    """Smoothness 3/2. Divided by rate², it tends to the linear kernel, so one grid of penalties serves."""
+    distances = np.sqrt(squared_distances(a, b))
+    distances *= -rate
+    kernel: Floats = np.exp(distances)
+    kernel *= 1 - distances
+    kernel /= rate**2
+    return kernel
+
+
+@dataclass(frozen=True, eq=False)
+class Function:
+    """Gives rows × targets. Without `centres` it is linear, and `weights` are its coefficients."""
+
+    centres: Floats | None
+    rate: float
+    weights: Floats
+    bias: Floats
+
+    def __call__(self, values: Floats) -> Floats:
+        if self.centres is None:
+            return values @ self.weights + self.bias
+        blocks = row_blocks(len(values), len(self.centres))
+        sums = [matern(values[block], self.centres, self.rate) @ self.weights for block in blocks]
+        return np.concatenate(sums or [self.weights[:0]]) + self.bias
+
+    def squared_slopes(self, values: Floats) -> Floats:
+        """For each feature, its mean squared partial derivative at these rows, summed over the targets."""
+        if self.centres is None:
+            return np.asarray(np.square(self.weights).sum(axis=1))
+        decay = np.exp(-self.rate * np.sqrt(squared_distances(values, self.centres)))
+        total = np.zeros(values.shape[1])
+        for weights in self.weights.T:
+            pulls = decay * weights
+            total += np.square(pulls @ self.centres - pulls.sum(axis=1)[:, None] * values).mean(axis=0)
+        return total
+
+
+@dataclass(frozen=True, eq=False)
+class KernelRidge:
+    """One decomposition of centred values, for every target and penalty. A `rate` of 0 is linear."""
+
+    system: KernelSystem
+    rate: float
+    features: Floats
+    centres: Floats | None = None
+    root: Floats | None = None
+    offset: Floats | None = None
+
+    @classmethod
+    def of(cls, values: Floats, rate: float, seed: int) -> Self:
+        if not rate:
+            return cls(KernelSystem.of_features(values), rate, values)
+        if len(values) <= EXACT_ROWS:
+            return cls(KernelSystem.of(matern(values, values, rate)), rate, values, values)
+
+        # Nyström's method: features whose products approximate the kernel.
+        count = kernel_columns(len(values))
+        centres = values[np.random.default_rng(seed).choice(len(values), count, replace=False)]
+        among = matern(centres, centres, rate)
+        among.flat[:: count + 1] += _JITTER * np.trace(among)
+        root = solve_triangular(cholesky(among), np.eye(count))
+        features = np.empty((len(values), count))
+        for block in row_blocks(len(values), count):
+            features[block] = matern(values[block], centres, rate) @ root
+        offset = features.mean(axis=0)
+        features -= offset
+        return cls(KernelSystem.of_features(features), rate, features, centres, root, offset)
+
+    def likeliest_penalty(self, targets: Floats) -> tuple[float, float]:
+        """The penalty with the highest marginal likelihood, and that likelihood's logarithm.
+
+        On few rows this is much steadier than the penalty with the lowest left-out error.
+        """
+        centred = targets - targets.mean(axis=0)
+        along = np.square(centred.T @ self.system.vectors).sum(axis=0)
+        variances = self.system.eigenvalues + PENALTIES[:, None]
+        freedom = len(targets) - 1
+        unspanned = freedom - len(along)
+        outside = max(np.square(centred).sum() - along.sum(), 0.0) if unspanned else 0.0
+        misfit = (along / variances).sum(axis=1) + outside / PENALTIES + np.finfo(float).tiny
+        volume = np.log(variances).sum(axis=1) + unspanned * np.log(PENALTIES)
+        likelihoods = -(freedom * np.log(misfit) + volume) / 2
+        return float(PENALTIES[likelihoods.argmax()]), float(likelihoods.max())
+
+    def function(self, targets: Floats, penalty: float) -> Function:
+        solutions = [self.system.solve(target, penalty) for target in targets.T]
+        weights = np.column_stack([weights for weights, _ in solutions])
+        if self.rate and self.root is None:
+            return Function(self.centres, self.rate, weights, np.array([bias for _, bias in solutions]))
+        coefficients, bias = self.features.T @ weights, targets.mean(axis=0)
+        if self.root is None or self.offset is None:
+            return Function(None, 0.0, coefficients, bias)
+        return Function(self.centres, self.rate, self.root @ coefficients, bias - self.offset @ coefficients)

@@ -1,0 +1,170 @@
+"""PLS on small subsets of bands from sums of products, at a cost that does not grow with the rows.
+
+The products are those of Z = [1, targets, bands] within each fold. Any linear model is a vector on Z's
+columns, so its training sums and its held-out error both follow from them.
+"""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from hyperspec.arrays import Floats, Ints
+from hyperspec.compiled import vector_kernel
+from hyperspec.methods.numerics.moments import column_means, cross_products
+from hyperspec.methods.numerics.vectors import add_multiple, dot
+from hyperspec.methods.pls.kernel import LOADINGS, ROTATIONS, absorb, aim
+
+_TABLE_VALUES = 1 << 25
+_FLAT = 1e-14
+_LANES = 8
+
+
+class Products(NamedTuple):
+    """Either `table` (columns × columns × folds) or, where that would be too large, Z's `columns`.
+
+    Fold f holds `columns[:, edges[f]:edges[f + 1]]`.
+    """
+
+    table: Floats
+    columns: Floats
+    edges: Ints
+    targets: int
+
+    @classmethod
+    def of(cls, values: Floats, targets: Floats, fold_of_row: Ints, tabulate: bool = True) -> Self:
+        centre, targets = column_means(values), targets - column_means(targets)
+        edges = np.r_[0, np.cumsum(np.bincount(fold_of_row))]
+        folds, size = len(edges) - 1, 1 + targets.shape[1] + values.shape[1]
+        if not tabulate or folds * size**2 > max(_TABLE_VALUES, values.size):
+            order = np.argsort(fold_of_row, kind="stable")
+            columns = np.vstack([np.ones(len(order)), targets[order].T, (values[order] - centre).T])
+            return cls(np.empty((0, 0, 0)), np.ascontiguousarray(columns), edges, targets.shape[1])
+        table = np.empty((size, size, folds))
+        for fold in range(folds):
+            table[:, :, fold] = cross_products(values, targets, centre, np.flatnonzero(fold_of_row == fold))
+        return cls(table, np.empty((0, 0)), edges, targets.shape[1])
+
+    def of_bands(self) -> Floats:
+        """XᵀX of the centred bands over all rows."""
+        first = 1 + self.targets
+        if len(self.table):
+            return np.asarray(self.table[first:, first:].sum(axis=2))
+        return self.columns[first:] @ self.columns[first:].T
+
+
+@vector_kernel
+def gather(products: Products, bands: Ints, layers: int) -> Floats:
+    """Layer 0 holds the products over all rows, and any further ones those of each fold."""
+    table, columns, edges, targets = products
+    size = 1 + targets + len(bands)
+    padded = -(-size // _LANES) * _LANES
+    gathered = np.zeros((layers, padded, padded))
+    for i in range(size):
+        left = np.uint64(i if i <= targets else 1 + targets + bands[i - 1 - targets])
+        for j in range(i + 1):
+            right = np.uint64(j if j <= targets else 1 + targets + bands[j - 1 - targets])
+            total = 0.0
+            for fold in range(len(edges) - 1):
+                if len(table):
+                    product = table[left, right, fold]
+                else:
+                    product = 0.0
+                    for row in range(np.uint64(edges[fold]), np.uint64(edges[fold + 1])):
+                        product += columns[left, row] * columns[right, row]
+                total += product
+                if layers > 1:
+                    gathered[1 + fold, i, j] = gathered[1 + fold, j, i] = product
+            gathered[0, i, j] = gathered[0, j, i] = total
+    return gathered
+
+
+@vector_kernel
+def _multiply(matrix: Floats, vector: Floats, product: Floats) -> None:
+    for i in range(0, len(vector), 4):
+        a = b = c = d = 0.0
+        for j in range(len(vector)):
+            v = vector[j]
+            a += matrix[i, j] * v
+            b += matrix[i + 1, j] * v
+            c += matrix[i + 2, j] * v
+            d += matrix[i + 3, j] * v
+        product[i], product[i + 1], product[i + 2], product[i + 3] = a, b, c, d
+
+
+@vector_kernel
+def fit_subset(
+    products: Products, bands: Ints, components: int, scale: bool, validate: bool, sizes: Floats
+) -> float:
+    """With `validate`, the lowest RMSECV over the numbers of components.
+
+    Otherwise fit all rows, and set `sizes` to each band's squared coefficient.
+    """
+    targets, width, folds = products.targets, len(bands), len(products.edges) - 1
+    gathered = gather(products, bands, 1 + folds if validate else 1)
+    total, first, padded = gathered[0], 1 + targets, gathered.shape[1]
+    components = min(components, width)
+    press = np.zeros(components)
+    for fold in range(folds if validate else 1):
+        held, out = (gathered[1 + fold], 1.0) if validate else (total, 0.0)
+        vectors, residuals = np.zeros((6, padded)), np.zeros((targets, padded))
+        means, inverse_scales, score, on_all, on_held = (
+            vectors[0],
+            vectors[1],
+            vectors[2],
+            vectors[3],
+            vectors[4],
+        )
+        y_loading, axes = vectors[5], np.zeros((3, components, width))
+        cross, coefficients = np.zeros((targets, width)), np.zeros((targets, width))
+        rows, error, spread = total[0, 0] - out * held[0, 0], 0.0, 0.0
+        for j in range(padded):
+            means[j] = (total[0, j] - out * held[0, j]) / rows
+            squares = total[j, j] - out * held[j, j] - rows * means[j] * means[j]
+            if squares > 10 * _FLAT * total[j, j]:
+                inverse_scales[j] = np.sqrt((rows - 1) / squares) if scale else 1.0
+            if j >= first:
+                spread = max(spread, total[j, j] * inverse_scales[j] * inverse_scales[j])
+        for target in range(targets):
+            y, mean = 1 + target, means[1 + target]
+            residuals[target, 0], residuals[target, y] = -mean, 1.0
+            error += held[y, y] - 2 * mean * held[0, y] + mean * mean * held[0, 0]
+            for j in range(first, first + width):
+                product = total[y, j] - out * held[y, j] - rows * mean * means[j]
+                cross[target, j - first] = product * inverse_scales[j]
+        rank, first_covariance = min(components, int(rows) - 1), 0.0
+        for component in range(components):
+            covariance = aim(cross, axes, component, first_covariance) if component < rank else 0.0
+            first_covariance = first_covariance if component else covariance
+            rotation, squares = axes[ROTATIONS, component], 0.0
+            if covariance > 0.0:
+                score[0] = 0.0
+                for j in range(width):
+                    score[first + j] = rotation[j] * inverse_scales[first + j]
+                score[0] = -dot(score, means)
+                _multiply(total, score, on_all)
+                if validate:
+                    _multiply(held, score, on_held)
+                held_squares = dot(score, on_held)
+                squares = dot(score, on_all) - held_squares
+            if squares > _FLAT * spread * dot(rotation, rotation):
+                for j in range(width):
+                    product = on_all[first + j] - on_held[first + j]
+                    axes[LOADINGS, component, j] = product * inverse_scales[first + j]
+                absorb(cross, axes, component, squares, y_loading)
+                for target in range(targets):
+                    slope = y_loading[target]
+                    error += slope * (slope * held_squares - 2 * dot(residuals[target], on_held))
+                    add_multiple(residuals[target], -slope, score)
+                    add_multiple(coefficients[target], slope, rotation)
+            else:
+                rank = 0
+            press[component] += error
+        if not validate:
+            for j in range(width):
+                sizes[j] = 0.0
+                for target in range(targets):
+                    sizes[j] += coefficients[target, j] * coefficients[target, j]
+    least = press[0]
+    for error in press:
+        least = min(least, error)
+    return float(np.sqrt(max(least, 0.0) / (total[0, 0] * targets)))

@@ -1,0 +1,89 @@
+"""Cross-validation of PLS over its number of components, and the parameters that steer it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Annotated, Self
+
+import numpy as np
+from pydantic import Field
+
+from hyperspec.arrays import Bools, Floats, Ints
+from hyperspec.matrix import Shape, Training
+from hyperspec.methods.folds import inner_folds
+from hyperspec.methods.numerics.moments import column_means, narrow_root, targets_of
+from hyperspec.methods.pls.fits import PLSFit, fit_all_rows, fit_each
+
+_WIDE = 3.5
+
+Components = Annotated[
+    Annotated[int, Field(ge=1, le=1000)] | None,
+    Field(description="The number of PLS components. Left out, inner cross-validation chooses it."),
+]
+MaxComponents = Annotated[int, Field(ge=1, le=1000, description="The most PLS components to try.")]
+Folds = Annotated[int, Field(ge=2, le=10_000, description="Folds of the inner cross-validation.")]
+Scale = Annotated[bool, Field(description="Divide each feature by its standard deviation first.")]
+
+
+@dataclass(frozen=True, eq=False)
+class Validation:
+    """Training rows dealt into folds. `trains[f]` marks the rows that fold f's model learns from."""
+
+    values: Floats
+    targets: Floats
+    trains: Bools
+    components: int
+    scale: bool
+
+    @classmethod
+    def of(cls, train: Training, folds: int, components: int, scale: bool) -> Self:
+        fold_of_row = inner_folds(train, folds)
+        trains = fold_of_row != np.arange(fold_of_row.max() + 1)[:, None]
+        return cls(train.x.values, targets_of(train), trains, components, scale)
+
+    def pooled(self, fits: Iterable[PLSFit]) -> Floats:
+        """RMSECV by number of components."""
+        return np.asarray(np.sqrt(sum(fit.press for fit in fits) / self.targets.size))
+
+    def rmsecv(self, bands: Ints | None = None) -> Floats:
+        return self.pooled(
+            fit_each(self.values, self.targets, self.trains, self.components, self.scale, bands)
+        )
+
+    def rmsecv_and_fit(self, bands: Ints | None = None, rows: Bools | None = None) -> tuple[Floats, PLSFit]:
+        """Also fit one more model, on `rows` or on all, which costs little in the same sweeps."""
+        trains = np.vstack([np.ones(len(self.values), dtype=bool) if rows is None else rows, self.trains])
+        fits = fit_each(self.values, self.targets, trains, self.components, self.scale, bands)
+        extra = next(fits)
+        return self.pooled(fits), extra
+
+
+def best_count(errors: Floats) -> int:
+    return int(np.argmin(errors)) + 1
+
+
+def settled_fit(
+    train: Training, components: int | None, most: int, folds: int, scale: bool
+) -> tuple[PLSFit, int, Floats | None]:
+    """A fit on all rows, how many of its components to use, and the RMSECV curve if that chose them."""
+    if components is not None:
+        fit = fit_all_rows(train.x.values, targets_of(train), components, scale)
+        return fit, fit.rank, None
+    validation, values = Validation.of(train, folds, most, scale), train.x.values
+    if values.shape[1] > _WIDE * len(values) and not scale:
+        # Unscaled PLS predicts from XXᵀ alone, so the folds can use a narrower matrix with the same XXᵀ.
+        centred = values - column_means(values)
+        rmsecv = replace(validation, values=narrow_root(centred @ centred.T)).rmsecv()
+        fit = fit_all_rows(values, validation.targets, most, scale)
+    else:
+        rmsecv, fit = validation.rmsecv_and_fit()
+    rmsecv = rmsecv[: max(1, fit.rank)]
+    return fit, min(best_count(rmsecv), fit.rank), rmsecv
+
+
+def settled_work(shape: Shape, components: int | None, most: int, folds: int) -> float:
+    return sweep_work(shape, 1 if components else 1 + min(folds, shape.units), components or most)
+
+
+def sweep_work(shape: Shape, models: int, components: int) -> float:
+    """Rough seconds to fit `models` models together."""
+    return 2e-4 + 1.2e-10 * shape.rows * shape.width * (models + 2) * (min(components, shape.width) + 1)

@@ -1,0 +1,1 @@
+"""What the base classes are made of: parameters, chains, records and data frames."""

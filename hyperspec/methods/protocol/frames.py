@@ -1,0 +1,81 @@
+"""Between scikit-learn's arrays and data frames and the `Matrix` that methods work on."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from hyperspec.arrays import Floats, Ints
+from hyperspec.errors import InputError
+from hyperspec.matrix import Columns, Matrix
+from hyperspec.readers.scale import Scale, scale_of
+from hyperspec.readers.tables.band_titles import band_titles
+from hyperspec.readers.units import nanometres
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """How a table was read. `order` sorts its bands by wavelength, and `titles` are a frame's own."""
+
+    columns: Columns
+    order: Ints | slice
+    titles: list[str] | None
+
+    @classmethod
+    def of(cls, table: Any, values: Floats) -> Self:
+        """The bands of a bare array count from 0."""
+        if not isinstance(table, pd.DataFrame):
+            return cls(Columns.of_bands(np.arange(values.shape[1], dtype=np.float64)), slice(None), None)
+        titles = [str(title) for title in table.columns]
+        branches, _, names = np.char.rpartition(titles, ":").T
+        nm = _wavelengths(names.tolist())
+        quantity = table.attrs.get("quantity", "reflectance")
+        all_bands = not np.isnan(nm).any()
+        if all_bands and quantity == "reflectance" and scale_of(values) != Scale(1.0, "reflectance"):
+            quantity = "unscaled"
+        columns = replace(
+            Columns.of_features(names.tolist()), wavelengths=nm, branches=branches, quantity=quantity
+        )
+        if not all_bands or (branches != "").any() or (np.diff(nm) > 0).all():
+            return cls(columns, slice(None), titles)
+        order = np.argsort(nm, kind="stable")
+        return cls(columns.take(order), order, titles)
+
+    @property
+    def is_numbered(self) -> bool:
+        """Whether the bands only count 0, 1, 2 and so on."""
+        return np.array_equal(self.columns.wavelengths, np.arange(len(self.columns)))
+
+    def matrix(self, table: Any, values: Floats) -> Matrix:
+        # scikit-learn compares column names only where they are text.
+        if self.titles is not None and isinstance(table, pd.DataFrame):
+            for fitted, given in zip(self.titles, table.columns, strict=True):
+                if str(given) != fitted and pd.to_numeric(fitted, errors="coerce") != given:
+                    raise InputError(
+                        f"The frame has column {given} where the fitted one had {fitted}. "
+                        "Give the same columns in the same order."
+                    )
+        return Matrix(np.ascontiguousarray(values[:, self.order]), self.columns)
+
+
+def _wavelengths(names: list[str]) -> Floats:
+    """Numbers, or titles such as `X400` and `400 nm`. NaN for any other name."""
+    numbers: Floats = pd.to_numeric(pd.Series(names), errors="coerce").to_numpy(dtype=np.float64)
+    if np.isnan(numbers).all():
+        # Two series of titles are no spectrum, but still features that a model can use.
+        with suppress(InputError):
+            bands = band_titles(names, "The frame")
+            if bands is not None and bands.sure and len(bands) == len(names):
+                return bands.wavelengths
+    return nanometres(numbers) if (numbers % 1 > 0).any() else numbers
+
+
+def like(table: Any, matrix: Matrix) -> Any:
+    """A frame for a frame, so that wavelengths travel down a `Pipeline`; else an array."""
+    if not isinstance(table, pd.DataFrame):
+        return matrix.values
+    frame = pd.DataFrame(matrix.values, index=table.index, columns=matrix.columns.labels())
+    frame.attrs["quantity"] = matrix.columns.quantity
+    return frame

@@ -1,0 +1,1 @@
+"""Cubes, ENVI files, and the rasters, points and polygons that label them."""

@@ -1,0 +1,51 @@
+"""ENVI spectral libraries, with the CSV of attributes that may lie beside them."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from hyperspec.errors import InputError
+from hyperspec.readers.images.envi_header import EnviHeader
+from hyperspec.readers.reading import Reading
+from hyperspec.readers.tables.delimited import sheet_of, text_lines
+from hyperspec.readers.tables.records import read_records
+
+
+def read_library(path: Path, header: EnviHeader) -> Reading:
+    count, bands = header.integer("lines"), header.integer("samples")
+    data = header.data_file(path)
+    wavelengths, good = header.wavelengths(bands), header.good_bands(bands)
+    if wavelengths is None or not good.any() or header.integer("bands", 1) != 1:
+        raise InputError(f"{header.path}: a spectral library needs 'bands = 1' and a 'wavelength' list.")
+    names = tuple(header.texts("spectra names")) or None
+    if names and len(names) != count:
+        raise InputError(f"{header.path}: 'spectra names' has {len(names):,} entries instead of {count:,}.")
+    stored = np.fromfile(data, header.dtype, count * bands, offset=header.integer("header offset", 0))
+    ignored = header.number("data ignore value")
+    with np.errstate(all="ignore"):
+        stored = stored.reshape(count, bands).compress(good, axis=1)
+        values = np.where(stored == ignored, np.nan, stored.astype(np.float64))
+    if header.texts("data reflectance gain values"):
+        gains, offsets = header.calibration(bands)
+        values = values * gains[good] + offsets[good]
+    titled = re.search(
+        r"reflectance *[(\[] *[*x×] *(100|1000|10000) *[)\]]", header.fields.get("z plot titles", ""), re.I
+    )
+    attributes, notes = _attributes(data.with_suffix(".csv"), names)
+    scale = header.scale or (float(titled[1]) if titled else None)
+    return Reading(values, wavelengths[good], names, attributes, scale=scale, notes=notes)
+
+
+def _attributes(path: Path, names: tuple[str, ...] | None) -> tuple[pd.DataFrame | None, tuple[str, ...]]:
+    if not names or not path.is_file():
+        return None, ()
+    table, _ = read_records(sheet_of(str(path), text_lines(path)))
+    listed = table.pop(table.columns[0]).tolist()
+    if tuple(listed) != names:
+        rows = {name: row for row, name in enumerate(listed)}
+        if len(rows) < len(listed) or len(set(names) & set(rows)) < len(names) / 2:
+            return None, (f"{path.name} is not used: its first column does not list the library's spectra.",)
+        table = table.reindex([rows.get(name, -1) for name in names], fill_value="").reset_index(drop=True)
+    return table, (f"The columns come from {path.name}.",)

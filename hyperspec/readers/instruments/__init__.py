@@ -1,0 +1,1 @@
+"""The files that spectrometers write."""

@@ -1,0 +1,1 @@
+"""Tables of spectra and of lab values: text, workbooks, MATLAB files and data frames."""

@@ -1,0 +1,133 @@
+"""Delimited text as numbered rows, which are split into cells only on demand."""
+
+import csv
+import gzip
+import re
+import zlib
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+from typing import NamedTuple
+
+from hyperspec.errors import InputError
+from hyperspec.readers.tables.cells import is_numeric
+
+HEAD_ROWS = 120
+"""A table must start within this many rows of the top."""
+
+_DELIMITERS = "\t;,|"
+_MOST_LINES_PER_CELL = 100
+_LONGEST_LINE = 10_000_000
+
+
+class Row(NamedTuple):
+    number: int
+    text: str
+
+
+@dataclass(frozen=True, eq=False)
+class Sheet:
+    """The rows that are not empty: the first few in `head`, then the lines still to be read."""
+
+    source: str
+    delimiter: str
+    head: list[Row]
+    tail: Iterable[str]
+
+    def rows(self, start: int = 0) -> Iterator[Row]:
+        last = self.head[-1]
+        numbered = enumerate(self.tail, last.number + last.text.count("\n") + 1)
+        return chain(self.head[start:], _rows(self.source, numbered, self.delimiter))
+
+    def full_rows(self) -> list[int]:
+        """Positions in `head` of the rows that fill at least half of the table's width, unlike a title."""
+        sample = self.head[:: -max(1, len(self.head) // 4)]
+        widths = sorted(self._filled(row) for row in sample)
+        needed = max(widths[-1] / 2, min(2, widths[-1]))
+        return list(islice((at for at, row in enumerate(self.head) if self._filled(row) >= needed), 3))
+
+    def _filled(self, row: Row) -> int:
+        cells = self.cells(row)
+        return 0 if cells[0].startswith("# ") else len(cells) - cells.count("")
+
+    def cells(self, row: Row) -> list[str]:
+        try:
+            return _split(row.text, self.delimiter)
+        except csv.Error:
+            raise self.error(row, "a quoted cell is too long. Is its closing quote missing?") from None
+
+    def error(self, row: Row, problem: str) -> InputError:
+        return InputError(f"{self.source}, line {row.number}: {problem}")
+
+
+def text_lines(path: Path) -> Iterator[str]:
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    try:
+        with opener(path, "rt", encoding="utf-8-sig") as file:
+            while line := file.readline(_LONGEST_LINE):
+                if len(line) == _LONGEST_LINE:
+                    raise InputError(f"{path} is no table: a line has over {_LONGEST_LINE:,} characters.")
+                yield line
+    except UnicodeDecodeError as error:
+        raise InputError(
+            f"{path} is not UTF-8 text: it holds the byte {error.object[error.start]:#04x}. "
+            "Save it as 'CSV UTF-8' or as .xlsx."
+        ) from None
+    except (EOFError, zlib.error, gzip.BadGzipFile):
+        raise InputError(f"{path} is not a complete gzip file. Copy or compress it again.") from None
+
+
+def sheet_of(source: str, lines: Iterable[str], delimiter: str | None = None) -> Sheet:
+    lines = iter(lines)
+    first = list(islice(lines, HEAD_ROWS))
+    delimiter = delimiter or _delimiter([line for line in first if line.lstrip(' \n"' + _DELIMITERS)])
+    lines = chain(first, lines)
+    head = list(islice(_rows(source, enumerate(lines, 1), delimiter), HEAD_ROWS))
+    if not head:
+        raise InputError(f"{source} is empty.")
+    return Sheet(source, delimiter, head, lines)
+
+
+def _split(text: str, delimiter: str) -> list[str]:
+    if '"' not in text:
+        return text.split(delimiter)
+    return next(csv.reader([text], delimiter=delimiter, skipinitialspace=True))
+
+
+def _rows(source: str, numbered: Iterator[tuple[int, str]], delimiter: str) -> Iterator[Row]:
+    mark = re.escape(delimiter)
+    open_quote = re.compile(
+        rf'(?: *+"(?:[^"]|"")*+"[^{mark}]*+{mark}|(?! *")[^{mark}]*+{mark})*+ *+"(?:[^"]|"")*+'
+    )
+    for number, text in numbered:
+        while '"' in text and text.count('"') % 2 and open_quote.fullmatch(text):
+            more = next(numbered, None)
+            if more is None or more[0] - number > _MOST_LINES_PER_CELL:
+                raise InputError(f"{source}, line {number}: a quote opens and is never closed.")
+            text += more[1]
+        if text.lstrip(f' \t\n"\0\x1a{delimiter}'):
+            yield Row(number, " ".join(text.split()) if delimiter == " " else text.rstrip("\n"))
+
+
+def _delimiter(lines: list[str]) -> str:
+    """The one that sets most numbers apart and, failing that, gives most lines the same width."""
+    sample = [re.sub(r'"[^"]*"', "x", line[:600]) for line in lines[:: max(1, len(lines) // 8)] + lines[-3:]]
+    present = [delimiter for delimiter in _DELIMITERS if any(delimiter in line for line in sample)]
+    if present in ([], [","]):
+        spaced = sum(_is_spaced(line.split()) for line in sample)
+        return " " if spaced > len(sample) / 2 else ","
+
+    def fit(delimiter: str) -> tuple[int, int]:
+        split = [line.split(delimiter) for line in sample if delimiter in line]
+        same_width = max(Counter(map(len, split)).values())
+        return sum(is_numeric(cell) for cells in split for cell in cells), same_width
+
+    return present[0] if len(present) == 1 else max(present, key=fit)
+
+
+def _is_spaced(words: list[str]) -> bool:
+    """Whether blanks separate a line's numbers, unlike those of `Plot 1,25`."""
+    numeric = list(map(is_numeric, words[:20]))
+    return sum(numeric) >= max(2, len(numeric) / 2)

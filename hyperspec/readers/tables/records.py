@@ -1,0 +1,70 @@
+"""A table read as text under its titles: lab values, or the classes of a spectral library."""
+
+import pandas as pd
+
+from hyperspec.errors import counted
+from hyperspec.readers.tables.cells import (
+    is_numeric,
+    number,
+    shows_decimal_comma,
+    text_columns,
+    tidied,
+    without_summaries,
+)
+from hyperspec.readers.tables.delimited import Sheet
+
+
+def read_records(sheet: Sheet, start: int | None = None) -> tuple[pd.DataFrame, tuple[str, ...]]:
+    """The rows under the titles in `head[start]`, by default the first full row; and notes."""
+    start = _titles_at(sheet) if start is None else start
+    header, titles = sheet.head[start], sheet.cells(sheet.head[start])
+    rows = []
+    for row in sheet.rows(start + 1):
+        cells = sheet.cells(row)
+        is_remark = not any(cells[1:]) and (len(cells[0].split()) > 3 or cells[0].startswith("#"))
+        if is_remark or row.text == header.text:
+            continue
+        if any(map(str.strip, cells[len(titles) :])):
+            raise sheet.error(
+                row,
+                f"it has {counted(len(cells), 'cell')} under {len(titles):,} titles. Quote any text that "
+                "holds the separator, and separate decimal commas by semicolons.",
+            )
+        rows.append((cells + [""] * len(titles))[: len(titles)])
+    if len(rows) > 2 and _are_units(rows[0], rows[1:21]):
+        del rows[0]
+    count, notes = without_summaries(rows)
+    if not count:
+        raise sheet.error(header, "there are titles, but no rows below them.")
+    comma = sheet.delimiter == ";" and any(
+        shows_decimal_comma(cell) for cells in rows[:200] for cell in cells
+    )
+    return tidied(text_columns(titles, rows[:count]), comma), notes
+
+
+def _titles_at(sheet: Sheet) -> int:
+    """The last of the top rows of words that is the fullest; above it may be `Operator,Ann` and the like."""
+    filled: list[int] = []
+    for row in sheet.head[:30]:
+        cells = [cell for cell in sheet.cells(row) if cell.strip()]
+        filled.append(0 if not cells or cells[0].startswith("# ") else len(cells))
+    usual = sorted(filled)[len(filled) * 2 // 3]
+    full = [at for at, count in enumerate(filled) if count >= usual]
+    unnamed_first = (
+        full[0] > 0 and filled[full[0] - 1] == usual - 1 > 0 and not sheet.cells(sheet.head[full[0] - 1])[0]
+    )
+    return full[0] - 1 if unnamed_first else full[0]
+
+
+def _are_units(first: list[str], below: list[list[str]]) -> bool:
+    """Whether a first row has no number, but a unit where numbers follow."""
+    over_numbers = [
+        cell.strip()
+        for at, cell in enumerate(first)
+        if sum(is_numeric(row[at]) for row in below) > len(below) / 2
+    ]
+    has_unit = any(
+        number(cell) is None and (cell[0] in "([%" or "/" in cell or cell == "nm" or not first[0].strip())
+        for cell in over_numbers
+    )
+    return has_unit and not any(map(is_numeric, first))

@@ -1,0 +1,90 @@
+"""Which folder a run writes to. A finished run, or anyone's other files, are never overwritten."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from pathlib import Path
+
+from filelock import BaseFileLock, FileLock, Timeout
+
+from hyperspec.errors import InputError
+from hyperspec.runfolder import manifest as manifest_file
+from hyperspec.runfolder.manifest import Manifest, read_manifest
+from hyperspec.storage.folders import SCRATCH_PREFIX
+from hyperspec.storage.output import Output
+
+_LOCK = ".lock"
+
+
+def require_free(folder: Path, study: str | None = None) -> None:
+    """Refuse a folder unless it is new, empty, or an unfinished run (of this study, where that is known)."""
+    if folder.is_file():
+        raise InputError(f"--out {folder} is a file. Name a new folder.")
+    if not folder.exists() or all(
+        path.name == _LOCK or path.name.startswith(SCRATCH_PREFIX) for path in folder.iterdir()
+    ):
+        return
+    if not (folder / manifest_file.FILE).is_file():
+        raise InputError(f"{folder} holds other files. Give --out a new or empty folder.")
+    manifest = read_manifest(folder)
+    if manifest.state == "finished":
+        raise InputError(
+            f"{folder} holds a finished run, which is never overwritten. Give --out a new folder."
+        )
+    if study not in (None, manifest.study):
+        raise InputError(f"{folder} holds an unfinished run of another study. Give --out a new folder.")
+
+
+@contextmanager
+def claimed(out: Path | None, manifest: Manifest) -> Iterator[Output]:
+    """The output of a run, in a folder that is marked as running and that no other process writes to."""
+    folder, lock = (out, _locked(out, manifest.study)) if out else _default_folder(manifest)
+    try:
+        retry = "run the same command again: it continues from the cache"
+        output = Output(folder / manifest_file.FILE, folders=("traces",), locked=True, retry=retry)
+        with output.draft() as draft:
+            write_manifest(draft.folder, manifest)
+        yield output
+    finally:
+        lock.release()
+        with suppress(OSError):
+            (folder / _LOCK).unlink()
+
+
+def _locked(folder: Path, study: str) -> BaseFileLock:
+    require_free(folder, study)
+    folder.mkdir(parents=True, exist_ok=True)
+    if (folder / _LOCK).is_symlink():
+        (folder / _LOCK).unlink()
+    lock = FileLock(folder / _LOCK)
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        raise InputError(
+            f"Another run is writing to {folder}. Wait for it, or give --out a new folder."
+        ) from None
+    # The other run may have finished between the first look and the lock.
+    require_free(folder, study)
+    return lock
+
+
+def _default_folder(manifest: Manifest) -> tuple[Path, BaseFileLock]:
+    """The latest unfinished folder of this study under runs/, or else a new one."""
+    name = re.sub(r"[^\w-]+", "_", manifest.name).strip("_-")[:60] or "study"
+    for earlier in sorted(Path("runs").glob(f"{name}-*/{manifest_file.FILE}"), reverse=True):
+        with suppress(InputError):
+            return earlier.parent, _locked(earlier.parent, manifest.study)
+    stem = f"{name}-{datetime.now():%Y%m%d-%H%M%S}"
+    Path("runs").mkdir(exist_ok=True)
+    folder, attempt = Path("runs", stem), 1
+    while True:
+        with suppress(FileExistsError):
+            folder.mkdir()
+            return folder, _locked(folder, manifest.study)
+        attempt += 1
+        folder = Path("runs", f"{stem}-{attempt}")
+
+
+def write_manifest(folder: Path, manifest: Manifest) -> None:
+    (folder / manifest_file.FILE).write_text(manifest.model_dump_json(indent=2) + "\n", "utf-8")

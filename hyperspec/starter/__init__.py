@@ -1,0 +1,1 @@
+"""What comes before a study: `init`, `inspect` and `convert`."""

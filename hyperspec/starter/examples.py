@@ -1,0 +1,54 @@
+"""The shipped studies, to be copied with their simulated data or fitted to the user's."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from hyperspec.config.study import read_study
+from hyperspec.dataset.section import DatasetSection
+from hyperspec.errors import InputError, suggestion
+
+_PACKAGE = Path(__file__).parents[1]
+_DATA_FILE = re.compile(r"(?<=path: )\.\./data/([\w.-]+)")
+
+
+@dataclass(frozen=True)
+class Example:
+    path: Path
+    text: str
+
+    @property
+    def data(self) -> list[Path]:
+        return [self.path.parent.parent / "data" / name for name in _DATA_FILE.findall(self.text)]
+
+    @property
+    def dataset(self) -> DatasetSection:
+        return read_study(self.path, [("grid", {"model": "pls"})]).dataset
+
+    def beside_its_data(self) -> str:
+        return _DATA_FILE.sub(r"data/\1", self.text)
+
+    def design(self) -> str:
+        """The study without what belongs to its own data: the name, the dataset and the external rows."""
+        body = re.sub(r"\A(#.*\n)+", "", self.text)
+        body = re.sub(r"(?m)^(name|dataset|external):.*\n( .*\n)*", "", body)
+        # A count of test rows suits only the paper's number of samples.
+        return re.sub(r"(?m)^(split:.*test: )\d+(?![.\d])", r"\g<1>0.3", body)
+
+    @property
+    def paper(self) -> str:
+        heading = " ".join(line[1:].strip() for line in self.text.splitlines() if line.startswith("#"))
+        title = re.search(r'"[^"]+"', heading)
+        return title[0] if title else self.path.stem
+
+
+def example_named(name: str) -> Example:
+    # A wheel carries the two folders inside the package; a checkout has them at its top.
+    root = _PACKAGE / "examples" if (_PACKAGE / "examples").is_dir() else _PACKAGE.parent
+    studies = (
+        Example(path, path.read_text(encoding="utf-8")) for path in sorted(root.glob("configs/*.yaml"))
+    )
+    examples = {example.path.stem: example for example in studies if example.data}
+    if name not in examples:
+        raise InputError(f"--example: there is no example '{name}'. {suggestion(name, examples)}")
+    return examples[name]

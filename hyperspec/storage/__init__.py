@@ -1,0 +1,1 @@
+"""Files on disk: the one writer, scratch folders, and the user's signature."""

@@ -1,1 +1,0 @@
-"""What `hyperspec init` writes: a first study for the user's data, or a copy of an example."""

@@ -1,0 +1,74 @@
+"""The race on made-up error surfaces, with CatBoost's real costs."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from hyperspec.matrix import Shape
+from hyperspec.methods import CatBoost, Tune
+from hyperspec.methods.tuning.history import TrialScore
+
+SHAPE = Shape(rows=112, units=112, width=30, classes=0, columns=None)
+SPACE = {
+    "iterations": {"from": 100, "to": 1000, "step": 100},
+    "learning_rate": {"from": 0.01, "to": 0.1, "step": 0.001},
+    "depth": {"from": 6, "to": 12},
+}
+
+
+def raced(error, search="race"):
+    """The points tried, and the work spent in default fits."""
+    tune = Tune(CatBoost(), SPACE, search)
+    rounds, scores, spent = tune.rounds(SHAPE), None, 0.0
+    while True:
+        try:
+            trials = rounds.send(scores)
+        except StopIteration as finished:
+            outcome = finished.value
+            break
+        spent += sum(tune.piece_work(SHAPE, trial) for trial in trials)
+        points = [trial.point for trial in trials]
+        scores = [TrialScore(error(np.arange(100, trees + 1, 100), *rest) ** 2, 1) for trees, *rest in points]
+    tried = pd.DataFrame(outcome.points, columns=list(SPACE)).assign(folds=outcome.folds_scored)
+    return tried, tried.iloc[outcome.best], spent / CatBoost().work(SHAPE)
+
+
+def levelling_off(trees, rate, depth):
+    return (1 + np.exp(-trees * rate / 3)) * (1 + 0.1 * (depth - 6)) * (1 + np.log(rate / 0.04) ** 2 / 20)
+
+
+@pytest.mark.parametrize("budget", [2, 8, 100])
+@pytest.mark.parametrize(
+    "error",
+    [levelling_off, lambda trees, rate, depth: 1e4 / (trees * rate * depth), lambda trees, *_: 0.0 * trees],
+)
+def test_the_budget_is_never_overspent(error, budget):
+    assert budget / 10 < raced(error, {"race": {"budget": budget}})[2] <= budget
+
+
+def test_the_default_budget_comes_within_one_percent_of_the_optimum():
+    _, best, spent = raced(levelling_off)
+    assert spent <= 8
+    assert levelling_off(*best[list(SPACE)]) < 1.01
+
+
+def test_a_dearer_depth_that_is_behind_gets_one_fold_and_nothing_deeper_is_tried():
+    tried, _, _ = raced(levelling_off, {"race": {"budget": 100}})
+    assert tried["depth"].max() == 7
+    assert tried.loc[tried["depth"] == 7, "folds"].max() == 1
+
+
+def test_depth_is_added_for_as_long_as_it_helps():
+    tried, best, _ = raced(
+        lambda trees, rate, depth: 1 + abs(depth - 9) / 10 + 0.0 * trees, {"race": {"budget": 200}}
+    )
+    assert (best["depth"], tried["depth"].max()) == (9, 10)
+
+
+def test_trees_are_added_while_the_error_still_falls():
+    assert raced(lambda trees, *_: 1e3 / trees)[1]["iterations"] == 1000
+
+
+def test_a_budget_too_small_for_any_point_still_gives_the_cheapest():
+    _, best, _ = raced(levelling_off, {"race": {"budget": 0.001}})
+    assert (best["iterations"], best["depth"], best["folds"]) == (100, 6, 3)
