@@ -5,6 +5,8 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from hyperspec.readers.options import ReadOptions, TextEncoding, Wavelengths, WavelengthUnit
+
 Value = str | int | float | bool
 Range = tuple[float, float]
 
@@ -41,6 +43,14 @@ class DatasetSection(Section):
     """The sample column. By default one called `id`, else file names or row numbers."""
     group: str | None = None
     """A column whose groups never straddle a split, inner folds included."""
+    wavelengths: Wavelengths | None = Field(default=None, examples=[{"from": 400, "to": 1000}, "bands.txt"])
+    """For numbered or untitled bands: `{from, to}`, `{from, step}`, a list, or a file of them."""
+    wavelength_unit: WavelengthUnit | None = None
+    """The unit of the wavelengths, where the file does not say."""
+    part: str | None = None
+    """The sheet, matrix, block or series to read."""
+    encoding: TextEncoding | None = Field(default=None, examples=["cp1252", "gbk", "utf-16"])
+    """The encoding of text files that are not UTF-8."""
     range: Range | None = Field(default=None, examples=[[400, 1000]])
     """The wavelengths to use, in nm."""
     drop_ranges: list[Range] = Field(default=[], examples=[[[1350, 1450], [1800, 1950]]])
@@ -69,3 +79,7 @@ class DatasetSection(Section):
         default=None, examples=["areas.geojson", {"path": "areas.geojson", "column": "species"}]
     )
     """A cube's training areas."""
+
+    @property
+    def read_options(self) -> ReadOptions:
+        return ReadOptions(self.wavelengths, self.wavelength_unit, self.part, self.encoding)

@@ -15,6 +15,7 @@ from hyperspec.errors import SettingError
 from hyperspec.readers.archive import is_archive
 from hyperspec.readers.formats import identified, read_spectra, require_path
 from hyperspec.readers.images.cube import is_cube
+from hyperspec.readers.options import KEYS
 from hyperspec.spectra import Spectra
 
 
@@ -52,20 +53,21 @@ def open_source(section: DatasetSection, reach: int = 0) -> Source:
             "id_pattern",
             "scale",
             "splice",
+            "wavelengths",
+            "wavelength_unit",
+            "part",
         )
         stored = stored_dataset(section.path)
         spectra = replace(stored.spectra, quantity=section.quantity or stored.spectra.quantity)
         units = {target.name: target.unit for target in stored.targets}
         task: Task = "classification" if stored.targets[0].classes else "regression"
         return Source(_with_traits(spectra, section), units, task, groups=stored.groups, is_stored=True)
-    spectra = read_spectra(
-        section.path, quantity=section.quantity, scale=section.scale, splice=section.splice
-    )
+    spectra = spectra_of(section)
     # Instrument files have no columns of their own, so there `id` names a column of the traits.
     in_traits = (
         section.traits
         and section.id not in (None, *spectra.attributes)
-        and section.id in read_traits(section.traits, target_names(section))[0]
+        and section.id in read_traits(section.traits, target_names(section), section.encoding)[0]
     )
     if section.id and not in_traits:
         spectra = identified(spectra, section.id)
@@ -73,6 +75,11 @@ def open_source(section: DatasetSection, reach: int = 0) -> Source:
         spectra = with_pattern(spectra, section.id_pattern)
     scale_is_open = section.scale is None and spectra.quantity == "reflectance"
     return Source(_with_traits(spectra, section), scale_is_open=scale_is_open)
+
+
+def spectra_of(section: DatasetSection) -> Spectra:
+    """The section's file or folder, as it is read before ids and lab values are settled."""
+    return read_spectra(section.path, **section.model_dump(include={"quantity", "scale", "splice", *KEYS}))
 
 
 def _with_traits(spectra: Spectra, section: DatasetSection) -> Spectra:

@@ -15,7 +15,9 @@ from hyperspec.dataset.sample_ids import fitting_patterns, lacks_ids, matched
 from hyperspec.dataset.section import DatasetSection
 from hyperspec.dataset.targets import require_no_codes, target_names
 from hyperspec.errors import InputError, SettingError, counted, listing
+from hyperspec.readers.files import readable_format
 from hyperspec.readers.formats import require_path
+from hyperspec.readers.options import ReadOptions
 from hyperspec.readers.tables.cells import comparable, id_column, number, plain_text
 from hyperspec.readers.tables.delimited import Sheet
 from hyperspec.readers.tables.records import read_records
@@ -25,11 +27,14 @@ from hyperspec.spectra import Spectra
 _MOST_CANDIDATE_COLUMNS = 30
 
 
-def read_traits(path: Path, targets: Sequence[str] = ()) -> tuple[pd.DataFrame, tuple[str, ...]]:
+def read_traits(
+    path: Path, targets: Sequence[str] = (), encoding: str | None = None
+) -> tuple[pd.DataFrame, tuple[str, ...]]:
     """Of a workbook, the first sheet that has one of the targets, else the one with most cells."""
     require_path(path, "traits")
     tables, refusals = [], []
-    for sheet in sheets_of(path):
+    readable_format(path, ReadOptions(encoding=encoding))
+    for sheet in sheets_of(path, encoding):
         try:
             tables.append((*read_records(sheet, _row_with(sheet, targets)), sheet.source))
         except InputError as refusal:
@@ -58,7 +63,7 @@ def id_candidates(table: pd.DataFrame, named: str | None, targets: Sequence[str]
 
 def join_traits(spectra: Spectra, section: DatasetSection, path: Path) -> Spectra:
     targets = target_names(section)
-    table, notes = read_traits(path, targets)
+    table, notes = read_traits(path, targets, section.encoding)
     if not section.id and lacks_ids(spectra):
         raise SettingError(
             f"The spectra have no column called id, so they cannot be joined to {path.name}. "

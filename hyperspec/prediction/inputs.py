@@ -1,11 +1,13 @@
 """New spectra, prepared as the training spectra were. No row has a say in how another is read."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import combinations
 from os import PathLike
 from pathlib import Path
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -21,6 +23,7 @@ from hyperspec.readers.folder import merged, on_axis, read_folder
 from hyperspec.readers.formats import as_spectra
 from hyperspec.readers.images.cube import Cube, open_cube
 from hyperspec.readers.instruments.splice import correct_splices
+from hyperspec.readers.options import UNSET, ReadOptions
 from hyperspec.readers.profile import InputProfile
 from hyperspec.readers.reading import Reading
 from hyperspec.readers.scale import Scale
@@ -30,6 +33,7 @@ from hyperspec.storage.paths import user_path
 from hyperspec.wavelengths import as_ranges, coverage, covered, interpolation
 
 Input: TypeAlias = str | PathLike[str] | Spectra | pd.DataFrame | pd.Series | Array
+Read = TypeVar("Read")
 
 _SAME_BAND_NM = 1e-3
 _MARGIN_NM = 0.5
@@ -60,9 +64,15 @@ def name_of(input: Input) -> Path:
     return path_of(input) or Path(FRAME if isinstance(input, pd.DataFrame) else "The input")
 
 
-def new_spectra(input: Input, profile: InputProfile, axis: Floats, scale: float | None = None) -> list[Batch]:
+def new_spectra(
+    input: Input,
+    profile: InputProfile,
+    axis: Floats,
+    scale: float | None = None,
+    options: ReadOptions = UNSET,
+) -> list[Batch]:
     """`axis` has the model's wavelengths. `scale` divides the values, in place of any other."""
-    whole, pieces = _prepared(input, profile, axis, scale)
+    whole, pieces = _prepared(input, profile, axis, scale, options)
     if profile.averages_scans:
         whole = _by_sample(whole, profile)
     sample = pd.factorize(whole.ids)[0] if profile.averages_scans else np.arange(len(whole))
@@ -83,9 +93,15 @@ def new_spectra(input: Input, profile: InputProfile, axis: Floats, scale: float 
     return batches
 
 
-def new_samples(input: Input, profile: InputProfile, axis: Floats, scale: float | None = None) -> Spectra:
+def new_samples(
+    input: Input,
+    profile: InputProfile,
+    axis: Floats,
+    scale: float | None = None,
+    options: ReadOptions = UNSET,
+) -> Spectra:
     """One spectrum for each sample, all on the commonest bands, as a transfer needs them."""
-    whole, pieces = _prepared(input, profile, axis, scale)
+    whole, pieces = _prepared(input, profile, axis, scale, options)
     whole = _gathered(whole, pieces, np.arange(len(whole)), whole.wavelengths)
     return averaged(_by_sample(whole, profile), [], [])
 
@@ -106,10 +122,10 @@ def _gathered(whole: Spectra, pieces: list[tuple[Ints, Reading]], members: Ints,
 
 
 def _prepared(
-    input: Input, profile: InputProfile, axis: Floats, scale: float | None
+    input: Input, profile: InputProfile, axis: Floats, scale: float | None, options: ReadOptions
 ) -> tuple[Spectra, list[tuple[Ints, Reading]]]:
     """All the rows on one axis; and each file's, with their positions, on the bands that they came with."""
-    path, readings = name_of(input), _readings(input, axis)
+    path, readings = name_of(input), _readings(input, axis, options, profile)
     pieces, divisors, reasons, start = [], [], [], 0
     for name, reading in readings.items():
         scales = [scale] if scale else profile.scales(reading.scale)
@@ -136,7 +152,7 @@ def _prepared(
     return whole.noting(*notes), pieces
 
 
-def _readings(input: Input, axis: Floats) -> dict[Path, Reading]:
+def _readings(input: Input, axis: Floats, options: ReadOptions, profile: InputProfile) -> dict[Path, Reading]:
     """Values that are ours to overwrite."""
     name = name_of(input)
     if isinstance(input, np.ndarray):
@@ -148,14 +164,48 @@ def _readings(input: Input, axis: Floats) -> dict[Path, Reading]:
         reading = read_frame(pd.DataFrame(np.atleast_2d(input), columns=[f"{nm} nm" for nm in axis.tolist()]))
         return {name: reading}
     if isinstance(input, pd.Series | pd.DataFrame):
-        return {name: read_frame(input.to_frame().T if isinstance(input, pd.Series) else input)}
+        frame = input.to_frame().T if isinstance(input, pd.Series) else input
+        return {name: _as_trained(partial(read_frame, frame), lambda one: one.wavelengths, options, profile)}
     if isinstance(input, Spectra) or is_archive(name):
         spectra = input if isinstance(input, Spectra) else read_archive(name)[0]
         attributes = spectra.attributes.assign(id=spectra.ids.tolist())
         quantity = None if spectra.quantity == "unscaled" else spectra.quantity
         values = spectra.values.astype(np.float64)
         return {name: Reading(values, spectra.wavelengths, None, attributes, quantity)}
-    return read_folder(name) if name.is_dir() else {name: read_file(name)}
+    return _as_trained(
+        lambda keys: read_folder(name, keys) if name.is_dir() else {name: read_file(name, keys)},
+        lambda readings: next(iter(readings.values())).wavelengths,
+        options,
+        profile,
+    )
+
+
+def _as_trained(
+    read: Callable[[ReadOptions], Read],
+    bands: Callable[[Read], Floats],
+    given: ReadOptions,
+    profile: InputProfile,
+) -> Read:
+    """Read with as few of the training file's keys as bring the input onto the model's wavelengths.
+
+    A model of wavenumbers in GBK thus takes its own kind of file, and also what `convert` made of one.
+    """
+    trained, wanted = profile.options, np.array([nm for nm, _ in profile.outline])
+    doubtful = [key for key in ("encoding", "wavelength_unit") if getattr(trained, key)]
+    found, refusals = [], []
+    for keys in (keys for size in range(len(doubtful) + 1) for keys in combinations(doubtful, size)):
+        try:
+            result = read(given.over(trained, ("wavelengths", "part", *keys)))
+        except InputError as refusal:
+            refusals.append(refusal)
+            continue
+        low, high = bands(result)[[0, -1]]
+        found.append((np.mean((wanted > low - _MARGIN_NM) & (wanted < high + _MARGIN_NM)), result))
+        if found[-1][0] == 1:
+            break
+    if not found:
+        raise next((one for one in refusals if getattr(one, "place", ()) != ("encoding",)), refusals[0])
+    return max(found, key=lambda pair: pair[0])[1]
 
 
 def _by_bands(reading: Reading) -> Iterator[tuple[Ints, Reading]]:
@@ -210,19 +260,26 @@ def _scale_notes(divisors: Floats, profile: InputProfile) -> list[str]:
     return [f"To match the training spectra, values were divided {' and '.join(parts)}."]
 
 
-def new_cube(path: Path, profile: InputProfile, scale: float | None = None) -> Cube:
+def new_cube(
+    path: Path, profile: InputProfile, scale: float | None = None, options: ReadOptions = UNSET
+) -> Cube:
     """An image has one scale: its own, or else the one at which its pixels are like the training spectra."""
-    cube = open_cube(path, "other", scale)
+
+    def opened(divisor: float | None) -> Cube:
+        read = partial(open_cube, path, "other", divisor)
+        return _as_trained(read, lambda cube: cube.wavelengths, options, profile)
+
+    cube = opened(scale)
     is_stated = scale is not None or bool((cube.gains != 1).any() or getattr(cube.raster.header, "scale", 0))
     if is_stated:
-        options = [cube]
+        cubes = [cube]
         if scale is None and profile.treatment.overrules_scale:
-            options.insert(0, open_cube(path, "other", profile.treatment.scale))
+            cubes.insert(0, opened(profile.treatment.scale))
     elif reason := profile.not_calibrated(cube.spectra(), cube.wavelengths, is_image=True):
         raise InputError(f"{path} {reason}")
     else:
-        options = [cube.scaled(Scale(divisor, "other")) for divisor in profile.scales(None)]
-    levels = [profile.levels(option.spectra(), option.wavelengths) for option in options]
+        cubes = [cube.scaled(Scale(divisor, "other")) for divisor in profile.scales(None)]
+    levels = [profile.levels(option.spectra(), option.wavelengths) for option in cubes]
     # Shadow and water are dark at any scale, so it is the brighter pixels that rule one out.
     misses = [
         _distance(own, usual) if profile.cannot_be(own, usual, is_stated).mean() < _share(profile) else np.inf
@@ -230,7 +287,7 @@ def new_cube(path: Path, profile: InputProfile, scale: float | None = None) -> C
     ]
     if np.isinf(min(misses)):
         raise InputError(f"{path} {_unlike(*profile.levels(cube.spectra(), cube.wavelengths), profile)}")
-    best = options[int(np.argmin(misses))]
+    best = cubes[int(np.argmin(misses))]
     notes = [] if is_stated else _scale_notes(cube.gains[:1] / best.gains[:1], profile)
     return best.scaled(Scale(1.0, profile.quantity, tuple(notes)))
 

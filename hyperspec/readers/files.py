@@ -1,46 +1,83 @@
-"""Which parser a file gets."""
+"""One file's spectra, whatever its format."""
 
-import re
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from hyperspec.errors import InputError, listing
-from hyperspec.readers.images.envi_header import header_beside, read_header
-from hyperspec.readers.images.envi_library import read_library
-from hyperspec.readers.instruments.asd import is_asd, read_asd
-from hyperspec.readers.instruments.overlaps import band_order
-from hyperspec.readers.instruments.spectral_evolution import read_sed
-from hyperspec.readers.instruments.svc import read_sig
-from hyperspec.readers.missing_codes import blank_codes
-from hyperspec.readers.reading import Reading
-from hyperspec.readers.tables.cells import plain_text
-from hyperspec.readers.tables.matlab import read_matlab
-from hyperspec.readers.tables.table import NoSpectraError, read_table
-from hyperspec.readers.tables.workbook import SUFFIXES as WORKBOOK_SUFFIXES
-from hyperspec.readers.tables.workbook import sheets_of
+import numpy as np
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".tab", ".gz", *WORKBOOK_SUFFIXES)
-_INSTRUMENTS = {".asd": read_asd, ".sig": read_sig, ".sed": read_sed}
-_EXTENSIONS = re.compile(r"(\.(asd|sig|sed|txt|csv|tsv|tab|gz|xlsx|ref))+$", re.IGNORECASE)
+from hyperspec.errors import InputError, SettingError, listing
+from hyperspec.readers.instruments.overlaps import band_order
+from hyperspec.readers.missing_codes import blank_codes
+from hyperspec.readers.options import UNSET, ReadOptions
+from hyperspec.readers.reading import Reading
+from hyperspec.readers.registry import EXTENSIONS, TEXT, Format, first_bytes, format_of, is_binary
+from hyperspec.readers.tables.cells import is_numeric, number, plain_text, with_decimal_point
+from hyperspec.readers.tables.workbook import sheets_of
+from hyperspec.readers.units import unit_in, unit_key
 
 
 def without_extension(name: str) -> str:
     """`leaf.0001` for `leaf.0001.sig`. A counter such as that of `leaf.001` stays."""
-    return plain_text(_EXTENSIONS.sub("", name) or name)
+    return plain_text(EXTENSIONS.sub("", name) or name)
 
 
-def instrument_parser(path: Path) -> Callable[[Path], Reading] | None:
-    suffix = path.suffix.lower()
-    if suffix[1:].isdecimal() or suffix == ".ref":
-        with path.open("rb") as file:
-            return read_asd if is_asd(file.read(484)) else None
-    return _INSTRUMENTS.get(suffix)
+def stem_of(path: Path) -> str:
+    """The name of a file's spectrum. Any suffix that starts with a letter is a maker's, such as `.dpt`."""
+    is_unknown = path.suffix[1:2].isalpha() and not EXTENSIONS.search(path.name)
+    return without_extension(path.stem if is_unknown else path.name)
 
 
-def read_file(path: Path) -> Reading:
-    """One file's spectra, on ascending wavelengths."""
-    return in_order(_parsed(path), path)
+def readable_format(path: Path, options: ReadOptions) -> Format:
+    known = format_of(path)
+    if known and not known.read:
+        raise InputError(f"{path} is {known.name}, which is not read as a table or a scan. {known.remedy}")
+    is_text = known in (None, TEXT) and path.suffix.lower() != ".gz"
+    if is_text and not options.encoding and is_binary(first_bytes(path)):
+        raise InputError(
+            f"{path} is in a binary format that is not read. {TEXT.remedy} If it is text after all, set "
+            "dataset.encoding, such as utf-16-le."
+        )
+    return known or TEXT
+
+
+def read_file(path: Path, options: ReadOptions = UNSET) -> Reading:
+    """One file's spectra, on ascending wavelengths. A lone, nameless one is named after the file."""
+    known, options = readable_format(path, options), with_listed_wavelengths(options)
+    assert known.read
+    reading = known.read(path, options)
+    is_bare = known.kind == "scan" or reading.attributes is None or reading.attributes.empty
+    if len(reading.values) == 1 and is_bare and not reading.names:
+        reading = replace(reading, names=(stem_of(path),))
+    values, axis = reading.values, options.axis(reading.wavelengths, path)
+    if reading.good is not None:
+        values, axis = values.compress(reading.good, axis=1), axis[reading.good]
+    return in_order(replace(reading, values=values, wavelengths=axis, good=None), path)
+
+
+def with_listed_wavelengths(options: ReadOptions) -> ReadOptions:
+    """A file of wavelengths as their list. It has them in a row or a column, perhaps beside band numbers."""
+    path = options.wavelengths
+    if not isinstance(path, Path):
+        return options
+    if not path.is_file():
+        raise SettingError(f"{path} does not exist. Give a file, a list or {{from, to}}.", "wavelengths")
+    readable_format(path, options)
+    rows = [sheet.cells(row) for sheet in sheets_of(path, options.encoding) for row in sheet.rows()]
+    width = max(map(len, rows), default=0)
+    lines = rows if width > len(rows) else [[row[at] for row in rows if at < len(row)] for at in range(width)]
+    series = []
+    for cells in lines:
+        spelt = [
+            with_decimal_point(cell.strip()) if "," in cell else cell for cell in cells if is_numeric(cell)
+        ]
+        stored = np.array(list(map(number, spelt)), dtype=np.float64)
+        counts = len(stored) > 1 and stored[0] < 2 and (np.diff(stored) == 1).all()
+        if len(stored) > 1 and not counts and abs(np.sign(np.diff(stored)).mean()) > 0.8:
+            series.append((stored, unit_key(unit_in(cells[0]))))
+    if not series:
+        raise SettingError(f"{path} has no row or column of wavelengths. List them in order.", "wavelengths")
+    stored, unit = series[0]
+    return replace(options, wavelengths=stored.tolist(), wavelength_unit=options.wavelength_unit or unit)
 
 
 def in_order(reading: Reading, source: object) -> Reading:
@@ -60,40 +97,3 @@ def in_order(reading: Reading, source: object) -> Reading:
         seams=order.seams or reading.seams,
         notes=reading.notes + order.notes,
     )
-
-
-def _parsed(path: Path) -> Reading:
-    if parser := instrument_parser(path):
-        return replace(parser(path), names=(without_extension(path.name),))
-    suffix = path.suffix.lower()
-    if suffix == ".mat":
-        return read_matlab(path)
-    beside = None if suffix in TABLE_SUFFIXES else header_beside(path)
-    if beside and (header := read_header(beside)).is_library:
-        return read_library(path, header)
-    if beside or suffix in (".tif", ".tiff"):
-        raise InputError(
-            f"{path} is an image cube, not a table. In a study, give its training areas as labels."
-        )
-    if suffix == ".sli":
-        raise InputError(f"{path}: its header, {path.stem}.hdr, is not beside it.")
-    return _first_table(path)
-
-
-def _first_table(path: Path) -> Reading:
-    refusals = []
-    for sheet in sheets_of(path):
-        try:
-            reading = read_table(sheet)
-        except NoSpectraError as refusal:
-            refusals.append(refusal)
-            continue
-        if path.suffix.lower() in WORKBOOK_SUFFIXES:
-            note = f"Read from {sheet.source.removeprefix(f'{path}, ')}, the first with spectra."
-            return replace(reading, notes=(note, *reading.notes))
-        # A lone column's title is `Reflectance` more often than a sample's name.
-        generic = not reading.names or re.match(r"refl|value|abs", reading.names[0], re.IGNORECASE)
-        if len(reading.values) == 1 and generic and (reading.attributes is None or reading.attributes.empty):
-            return replace(reading, names=(without_extension(path.name),))
-        return reading
-    raise refusals[0] if refusals else NoSpectraError(f"{path} is empty.")

@@ -11,8 +11,10 @@ import pandas as pd
 
 from hyperspec.arrays import Floats
 from hyperspec.errors import InputError, counted, listing
-from hyperspec.readers.files import TABLE_SUFFIXES, instrument_parser, read_file, without_extension
+from hyperspec.readers.files import read_file, readable_format, stem_of, with_listed_wavelengths
+from hyperspec.readers.options import UNSET, ReadOptions
 from hyperspec.readers.reading import Reading
+from hyperspec.readers.registry import first_bytes, format_of, is_binary
 from hyperspec.readers.scale import scale_of
 from hyperspec.readers.tables.cells import natural_order
 from hyperspec.readers.tables.table import NoSpectraError
@@ -22,25 +24,44 @@ from hyperspec.wavelengths import coverage, covered, interpolation
 _END_NM = 15.0
 
 
-def read_folder(folder: Path) -> dict[Path, Reading]:
+def read_folder(folder: Path, options: ReadOptions = UNSET) -> dict[Path, Reading]:
     """Each file's spectra, by its path within the folder. What was passed over is noted on the first."""
     paths = [path.relative_to(folder) for path in _files_in(folder, set())]
     paths.sort(key=lambda path: natural_order(path.as_posix()))
-    scans = {path for path in paths if instrument_parser(folder / path)}
+    options = with_listed_wavelengths(options)
+    # A header stands for its data file, which is read by itself.
+    formats = {path: format_of(folder / path) for path in paths if path.suffix.lower() != ".hdr"}
+    scans = {path for path, known in formats.items() if known and known.read and known.kind == "scan"}
     exports = {
         path for path in paths if path.name.lower().endswith(".asd.txt") and path.with_suffix("") not in scans
     }
-    wanted = scans | exports or {path for path in paths if path.suffix.lower() in (*TABLE_SUFFIXES, ".sli")}
-    readings = {}
-    for path in filter(wanted.__contains__, paths):
+    tables = {path for path, known in formats.items() if known and known.kind == "table"}
+    # Each maker has its own suffixes for text, such as .dpt and .Transmission.
+    texts = {
+        path for path, known in formats.items() if not known and not is_binary(first_bytes(folder / path))
+    }
+    readings, refusals = {}, {}
+    for path in filter((scans | exports or tables | texts).__contains__, paths):
         try:
-            readings[path] = read_file(folder / path)
-        except NoSpectraError:
-            if path in exports:
+            readings[path] = read_file(folder / path, options)
+        except InputError as refusal:
+            if path in exports or not (isinstance(refusal, NoSpectraError) or path in texts):
                 raise
+            refusals[path] = refusal
+    read = {path.suffix.lower() for path in readings}
+    for path, problem in refusals.items():
+        if not isinstance(problem, NoSpectraError) and path.suffix.lower() in read:
+            raise problem
     if not readings:
+        for path, known in formats.items():
+            if known and known.kind == "scan":
+                readable_format(folder / path, options)
         held = f" It holds: {listing(path.as_posix() for path in paths)}." if paths else ""
-        raise InputError(f"{folder} has no .asd, .sig, .sed or .sli files, and no tables of spectra.{held}")
+        usual = max(
+            refusals, key=lambda path: sum(path.suffix == p.suffix for p in paths[:200]), default=None
+        )
+        cause = f" {refusals[usual]}" if usual else ""
+        raise InputError(f"{folder} has no instrument files, and no tables of spectra.{held}{cause}")
     if others := [path.as_posix() for path in paths if path not in readings]:
         first = next(iter(readings))
         note = f"Passed over {counted(len(others), 'other file')}: {listing(others, 5)}."
@@ -127,7 +148,7 @@ def on_axis(reading: Reading, axis: Floats) -> Floats:
 
 def _names(readings: dict[Path, Reading]) -> tuple[str, ...]:
     """File names, with their sub-folders where several of those reuse a name."""
-    stems = {path: without_extension(path.name) for path in readings}
+    stems = {path: stem_of(path) for path in readings}
     reused = len({(path.parent, stem) for path, stem in stems.items()}) > len(set(stems.values()))
     names: list[str] = []
     for path, reading in readings.items():

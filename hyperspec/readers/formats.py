@@ -1,6 +1,6 @@
 """Any file or folder of spectra, as `Spectra`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -9,6 +9,7 @@ from typing import get_args
 
 import numpy as np
 import pandas as pd
+from pydantic import TypeAdapter, ValidationError
 
 from hyperspec.arrays import Texts
 from hyperspec.errors import SettingError, counted, listing, suggestion
@@ -18,12 +19,14 @@ from hyperspec.readers.files import read_file
 from hyperspec.readers.folder import merged, read_folder
 from hyperspec.readers.illumination import uncalibrated
 from hyperspec.readers.instruments.splice import correct_splices, find_seams
+from hyperspec.readers.options import KEYS, ReadOptions, WavelengthUnit
 from hyperspec.readers.reading import Reading
 from hyperspec.readers.scale import Scale, scale_of
 from hyperspec.readers.tables.cells import id_column, plain_text
 from hyperspec.spectra import Spectra, Treatment
 from hyperspec.storage.paths import user_path
 
+_OPTIONS = TypeAdapter(ReadOptions)
 _LONGEST_ID = 500
 _LONGEST_LIKELY_NM = 3000
 
@@ -35,6 +38,10 @@ def read_spectra(
     quantity: Quantity | None = None,
     scale: float | None = None,
     splice: bool = False,
+    wavelengths: Mapping[str, float] | Iterable[float] | str | PathLike[str] | None = None,
+    wavelength_unit: WavelengthUnit | None = None,
+    part: str | None = None,
+    encoding: str | None = None,
 ) -> Spectra:
     """Read a table, an instrument file or a folder of them. The options are a study's `dataset` keys."""
     path = user_path(path)
@@ -42,10 +49,11 @@ def read_spectra(
     require_scale(scale)
     if quantity not in (None, *get_args(Quantity)):
         raise SettingError("The quantity is 'reflectance', 'absorbance' or 'other'.", "quantity")
+    options = _checked(wavelengths, wavelength_unit, part, encoding)
     if is_archive(path):
         spectra = read_archive(path)[0]
         return spectra if id is None else identified(spectra, id)
-    stored = read_folder(path) if path.is_dir() else {path: read_file(path)}
+    stored = read_folder(path, options) if path.is_dir() else {path: read_file(path, options)}
     readings = {name: replace(one, scale=scale or one.scale) for name, one in stored.items()}
     seams, notes = _spliced(list(readings.values()), quantity) if splice else (None, ())
     reading = merged(readings) if path.is_dir() else readings[path]
@@ -64,9 +72,20 @@ def read_spectra(
         seams,
     )
     spectra = as_spectra(reading, found.quantity, id).noting(
-        *notes, *found.notes, *_cautions(reading, quantity)
+        *notes, *found.notes, *_cautions(reading, quantity, options)
     )
     return replace(spectra, treatment=treatment)
+
+
+def _checked(wavelengths: object, unit: str | None, part: object, encoding: str | None) -> ReadOptions:
+    if isinstance(wavelengths, str | PathLike):
+        wavelengths = user_path(wavelengths)
+    given = dict(zip(KEYS, (wavelengths, unit, None if part is None else str(part), encoding), strict=True))
+    try:
+        return _OPTIONS.validate_python(given)
+    except ValidationError as error:
+        key, problem = error.errors()[0]["loc"][0], error.errors()[0]["msg"].removeprefix("Value error, ")
+        raise SettingError(f"{key}: {problem}", key) from None
 
 
 def as_spectra(reading: Reading, quantity: Quantity, id: str | None = None) -> Spectra:
@@ -136,7 +155,7 @@ def _spliced(readings: list[Reading], quantity: Quantity | None) -> tuple[tuple[
     return seams, correct_splices(readings, seams, additive)
 
 
-def _cautions(reading: Reading, quantity: Quantity | None) -> tuple[str, ...]:
+def _cautions(reading: Reading, quantity: Quantity | None, options: ReadOptions) -> tuple[str, ...]:
     notes = []
     if reading.quantity == "other" and quantity is None:
         notes.append("The values are no reflectance, but counts or radiance without a white reference.")

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from hyperspec.arrays import Bools, Floats
 from hyperspec.matrix import Quantity
 from hyperspec.readers.illumination import uncalibrated
+from hyperspec.readers.options import UNSET, ReadOptions
 from hyperspec.readers.scale import FRACTION_UP_TO, brightness
 from hyperspec.spectra import Spectra, Treatment
 
@@ -44,6 +45,8 @@ class InputProfile(BaseModel):
     id: str | None = None
     id_pattern: str | None = None
     averages_scans: bool = False
+    options: ReadOptions = UNSET
+    """The keys that the training file was read with. A file of wavelengths is kept as their list."""
 
     @model_validator(mode="after")
     def _has_a_usable_scale(self) -> Self:

@@ -15,7 +15,8 @@ class Reading:
 
     `names` are the ids that the format gives. `quantity`, `scale` and `seams` (the wavelengths at
     which detectors meet) are set only where the file states them. `listed` marks the values that a
-    long table has a line for, where its samples differ in that.
+    long table has a line for, where its samples differ in that. `good` marks the bands to keep,
+    where the file calls some bad. A file without wavelengths gives NaN for each band.
     """
 
     values: Floats
@@ -27,6 +28,7 @@ class Reading:
     seams: tuple[float, ...] = ()
     notes: tuple[str, ...] = ()
     listed: Bools | None = None
+    good: Bools | None = None
 
 
 def ratio(target: Floats, reference: Floats) -> Floats:

@@ -1,6 +1,7 @@
 """Wavelengths in whatever unit a file uses, as nanometres."""
 
 import re
+from typing import Literal
 
 import numpy as np
 
@@ -22,6 +23,13 @@ def nanometres(stored: Floats, unit: str = "") -> Floats:
     if small and not _NANOMETRES.fullmatch(unit):
         return np.round(stored * 1000, 6)
     return stored
+
+
+def unit_key(unit: str) -> Literal["nm", "um", "cm-1"] | None:
+    """A unit as `wavelength_unit` spells it."""
+    if not unit:
+        return None
+    return "cm-1" if _WAVENUMBERS.fullmatch(unit) else "nm" if _NANOMETRES.fullmatch(unit) else "um"
 
 
 def unit_in(title: str) -> str:

@@ -10,16 +10,18 @@ import numpy as np
 from hyperspec.arrays import Bools, Floats, Ints
 from hyperspec.errors import InputError, counted
 from hyperspec.matrix import Quantity
+from hyperspec.readers.files import with_listed_wavelengths
 from hyperspec.readers.illumination import uncalibrated
-from hyperspec.readers.images.envi_header import header_beside, in_nanometres, read_header
+from hyperspec.readers.images.envi_header import in_nanometres
 from hyperspec.readers.images.footprint import Footprint
-from hyperspec.readers.images.raster import GEOTIFF_SUFFIXES, Box, Raster, open_raster
+from hyperspec.readers.images.raster import Box, Raster, open_raster
 from hyperspec.readers.instruments.overlaps import band_order
+from hyperspec.readers.options import GIVE_WAVELENGTHS, UNSET, ReadOptions
+from hyperspec.readers.registry import format_of
 from hyperspec.readers.scale import FRACTION_UP_TO, Scale, scale_of
 from hyperspec.readers.units import UNIT
 from hyperspec.wavelengths import as_ranges
 
-_NEVER_IMAGES = (".csv", ".tsv", ".txt", ".gz", ".xlsx", ".npz", ".sli", ".json", ".geojson", ".gpkg", ".shp")
 _NAMED = re.compile(
     rf"(?:^|[^\d.])(\d+\.?\d*)\s*({UNIT})(?![a-z])|^(\d{{3,5}}\.?\d*|\d+\.\d+)$", re.IGNORECASE
 )
@@ -60,25 +62,25 @@ class Cube:
 
 def is_cube(path: Path) -> bool:
     """Whether this is a GeoTIFF, or either file of an ENVI image. A spectral library is no cube."""
-    if path.suffix.lower() in GEOTIFF_SUFFIXES:
-        return True
-    if path.suffix.lower() in _NEVER_IMAGES or not path.is_file():
-        return False
-    header = header_beside(path)
-    return header is not None and not read_header(header).is_library
+    known = format_of(path) if path.is_file() else None
+    return known is not None and known.kind == "image"
 
 
-def open_cube(path: Path, quantity: Quantity | None = None, scale: float | None = None) -> Cube:
+def open_cube(
+    path: Path, quantity: Quantity | None = None, scale: float | None = None, options: ReadOptions = UNSET
+) -> Cube:
     """Reads only a sample of pixels. `scale` divides the stored values, in place of what the file says."""
-    raster = open_raster(path)
-    stored = _wavelengths(raster)
+    raster, options = open_raster(path), with_listed_wavelengths(options)
+    stored = _wavelengths(raster, options)
     spectral = np.isfinite(stored) | [not band.is_alpha for band in raster.bands]
     gains, offsets = np.array([(band.gain, band.offset) for band in raster.bands]).T
+    if options.wavelengths is not None:
+        stored[spectral] = options.axis(stored[spectral], path)
     if not np.isfinite(stored[spectral]).all():
         raise InputError(
             f"{path} gives no wavelength for band {np.flatnonzero(spectral & ~np.isfinite(stored))[0] + 1}. "
-            f"List them in {path.stem}.hdr beside it (a first line 'ENVI', then 'wavelength = {{450, 560, "
-            "...}' and 'wavelength units = nm', not 'Index'), or name the bands like '450 nm'."
+            f"{GIVE_WAVELENGTHS} Or list them in {path.stem}.hdr beside it (a first line 'ENVI', then "
+            "'wavelength = {450, 560, ...}' and 'wavelength units = nm', not 'Index')."
         )
     order = band_order(stored[spectral], path)
     bands = np.flatnonzero(spectral)[order.positions]
@@ -117,9 +119,9 @@ def _listed_bands(raster: Raster) -> int:
     return listed if raster.bands[-1].is_alpha and listed == raster.count - 1 else raster.count
 
 
-def _wavelengths(raster: Raster) -> Floats:
+def _wavelengths(raster: Raster, options: ReadOptions) -> Floats:
     """In nm and in the stored order, with NaN for a band that has none."""
-    listed = None if raster.header is None else raster.header.wavelengths(_listed_bands(raster))
+    listed = None if raster.header is None else raster.header.wavelengths(_listed_bands(raster), options)
     if listed is not None:
         return np.append(listed, np.full(raster.count - len(listed), np.nan))
     stored, unit = np.full(raster.count, np.nan), ""
@@ -137,7 +139,7 @@ def _wavelengths(raster: Raster) -> Floats:
                 f"{raster.path}: the wavelength of band {position + 1} is not a number."
             ) from None
     known = np.isfinite(stored)
-    stored[known] = in_nanometres(stored[known], unit)
+    stored[known] = in_nanometres(stored[known], options.unit(unit))
     return stored
 
 

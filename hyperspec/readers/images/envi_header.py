@@ -11,6 +11,7 @@ import numpy as np
 
 from hyperspec.arrays import Bools, Floats
 from hyperspec.errors import InputError
+from hyperspec.readers.options import UNSET, ReadOptions
 from hyperspec.readers.units import nanometres
 
 _LARGEST_BYTES = 20_000_000
@@ -112,9 +113,12 @@ class EnviHeader:
         """Without what it says of the stored values, for a copy that stores them differently."""
         return EnviHeader(self.path, {k: v for k, v in self.fields.items() if not _VALUE_KEYS.fullmatch(k)})
 
-    def wavelengths(self, bands: int) -> Floats | None:
+    def wavelengths(self, bands: int, options: ReadOptions = UNSET) -> Floats | None:
         """In nm, in the stored order."""
-        stored, unit = self.numbers("wavelength", bands), self.fields.get("wavelength units", "")
+        stored, unit = (
+            self.numbers("wavelength", bands),
+            options.unit(self.fields.get("wavelength units", "")),
+        )
         return None if stored is None or unit.lower() == "index" else in_nanometres(stored, unit)
 
     def good_bands(self, bands: int) -> Bools:
@@ -162,8 +166,8 @@ def header_beside(path: Path) -> Path | None:
     return next(filter(Path.is_file, (path.parent / name for name in names)), None)
 
 
-def read_header(path: Path) -> EnviHeader:
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
+def read_header(path: Path, encoding: str | None = None) -> EnviHeader:
+    with path.open(encoding=encoding or "utf-8-sig", errors="replace") as file:
         text = file.read(_LARGEST_BYTES)
     if not text.lstrip().upper().startswith("ENVI"):
         if re.search(r"(?mi)^\s*NROWS\s+\d", text):

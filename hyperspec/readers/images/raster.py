@@ -12,8 +12,9 @@ from hyperspec.errors import InputError, require_extra
 from hyperspec.readers.images.envi_header import EnviHeader, header_beside, header_of, read_header
 from hyperspec.readers.images.envi_image import EnviImage, georeferenced_pixel
 from hyperspec.readers.images.gdal import opened, reprojected
+from hyperspec.readers.registry import GEOTIFF, format_of
 
-GEOTIFF_SUFFIXES = (".tif", ".tiff")
+GEOTIFF_SUFFIXES = GEOTIFF.suffixes.split()
 # Programs round the ends of float32 differently when they use them for nodata. None is a measurement.
 LARGEST_VALUE = 1e37
 
@@ -129,7 +130,7 @@ def open_raster(path: Path) -> Raster:
         raise InputError(f"{path} does not exist.")
     header_path = header_beside(path)
     header = None if header_path is None else read_header(header_path)
-    if path.suffix.lower() in GEOTIFF_SUFFIXES:
+    if format_of(path) is GEOTIFF:
         return _geotiff(path, header)
     if header is None:
         raise InputError(f"{path} is neither a GeoTIFF nor an ENVI image with a .hdr file beside it.")

@@ -11,7 +11,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
-from hyperspec.errors import InputError
+from hyperspec.errors import InputError, SettingError
 from hyperspec.readers.tables.cells import is_numeric
 
 HEAD_ROWS = 120
@@ -62,18 +62,19 @@ class Sheet:
         return InputError(f"{self.source}, line {row.number}: {problem}")
 
 
-def text_lines(path: Path) -> Iterator[str]:
+def text_lines(path: Path, encoding: str | None = None) -> Iterator[str]:
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     try:
-        with opener(path, "rt", encoding="utf-8-sig") as file:
+        with opener(path, "rt", encoding=encoding or "utf-8-sig") as file:
             while line := file.readline(_LONGEST_LINE):
                 if len(line) == _LONGEST_LINE:
                     raise InputError(f"{path} is no table: a line has over {_LONGEST_LINE:,} characters.")
                 yield line
-    except UnicodeDecodeError as error:
-        raise InputError(
-            f"{path} is not UTF-8 text: it holds the byte {error.object[error.start]:#04x}. "
-            "Save it as 'CSV UTF-8' or as .xlsx."
+    except UnicodeError:
+        raise SettingError(
+            f"{path} is not {encoding or 'UTF-8'} text. Set dataset.encoding to its encoding, such as cp1252 "
+            "(Western Windows), gbk (Chinese) or utf-16 ('Unicode text'), or save it as 'CSV UTF-8'.",
+            "encoding",
         ) from None
     except (EOFError, zlib.error, gzip.BadGzipFile):
         raise InputError(f"{path} is not a complete gzip file. Copy or compress it again.") from None

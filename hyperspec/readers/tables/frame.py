@@ -8,6 +8,7 @@ import pandas as pd
 from hyperspec.errors import InputError, listing
 from hyperspec.matrix import Quantity
 from hyperspec.readers.files import in_order
+from hyperspec.readers.options import UNSET, ReadOptions
 from hyperspec.readers.reading import Reading
 from hyperspec.readers.tables.band_titles import band_titles
 from hyperspec.readers.tables.cells import number, text_columns
@@ -15,7 +16,7 @@ from hyperspec.readers.tables.cells import number, text_columns
 FRAME = "The frame"
 
 
-def read_frame(frame: pd.DataFrame) -> Reading:
+def read_frame(frame: pd.DataFrame, options: ReadOptions = UNSET) -> Reading:
     """Samples in rows, with wavelengths as column names. The frame is not changed."""
     titles = [str(title) for title in frame.columns]
     bands = band_titles(titles, FRAME)

@@ -9,6 +9,7 @@ import numpy as np
 
 from hyperspec.arrays import Array
 from hyperspec.errors import InputError, listing
+from hyperspec.readers.options import ReadOptions
 from hyperspec.readers.reading import Reading
 from hyperspec.readers.tables.cells import text_columns, tidied
 from hyperspec.readers.units import nanometres
@@ -17,7 +18,7 @@ _AXIS_NAME = re.compile(r"wave|wv?l|lambda|nm|axis|band", re.IGNORECASE)
 _MOST_TRAITS_PER_MATRIX = 50
 
 
-def read_matlab(path: Path) -> Reading:
+def read_matlab(path: Path, options: ReadOptions) -> Reading:
     variables = dict(_variables(path))
     matrices = {name: array for name, array in variables.items() if _is_numeric(array) and array.ndim == 2}
     axes = {name: array for name, array in variables.items() if _is_axis(array)}

@@ -3,10 +3,12 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
 from hyperspec.errors import InputError, counted, listing
+from hyperspec.readers.options import ReadOptions
 from hyperspec.readers.reading import Reading
 from hyperspec.readers.tables.band_titles import BandTitles, band_titles, names_wavelengths
 from hyperspec.readers.tables.body import TableBody
@@ -14,12 +16,27 @@ from hyperspec.readers.tables.cells import is_numeric, number, text_columns, tid
 from hyperspec.readers.tables.delimited import Row, Sheet
 from hyperspec.readers.tables.stacked import read_stacked, stacked_header
 from hyperspec.readers.tables.transposed import WavelengthColumn, read_transposed, wavelength_column
+from hyperspec.readers.tables.workbook import sheets_of
 
 _FEWEST_BELOW_TITLES = 20
 
 
 class NoSpectraError(InputError):
     """A table without wavelengths, such as one of lab values."""
+
+
+def read_tables(path: Path, options: ReadOptions) -> Reading:
+    refusals = []
+    for sheet in sheets_of(path, options.encoding):
+        try:
+            reading = read_table(sheet)
+        except NoSpectraError as refusal:
+            refusals.append(refusal)
+            continue
+        if reading.names and len(reading.names) == 1 and re.match("(?i)refl|value|abs", reading.names[0]):
+            return replace(reading, names=None)
+        return reading
+    raise refusals[0] if refusals else NoSpectraError(f"{path} is empty.")
 
 
 def read_table(sheet: Sheet) -> Reading:

@@ -14,7 +14,7 @@ from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTyp
 from hyperspec.errors import InputError
 from hyperspec.readers.tables.delimited import Sheet, sheet_of, text_lines
 
-SUFFIXES = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
+WORKBOOK_START = rb"PK\x03\x04|\xd0\xcf\x11\xe0"
 _PADDING = re.compile("0{2,30}")
 _DAMAGE = (
     CalamineError,
@@ -29,15 +29,15 @@ _DAMAGE = (
 )
 
 
-def sheets_of(path: Path) -> Iterator[Sheet]:
-    """Each visible sheet that holds anything. A text file is one sheet."""
-    if path.suffix.lower() == ".numbers":
-        raise InputError(f"{path}: Numbers files are not read. Export it as .xlsx or as CSV.")
-    if path.suffix.lower() not in SUFFIXES:
-        yield sheet_of(str(path), text_lines(path))
+def sheets_of(path: Path, encoding: str | None = None) -> Iterator[Sheet]:
+    """Each visible sheet that holds anything. A text file is one sheet, whatever it is called."""
+    with path.open("rb") as file:
+        is_workbook = re.match(WORKBOOK_START, file.read(4))
+    if not is_workbook:
+        yield sheet_of(str(path), text_lines(path, encoding))
         return
-    with _refusing_damage(path):
-        book = CalamineWorkbook.from_path(path)
+    with _refusing_damage(path), path.open("rb") as file:
+        book = CalamineWorkbook.from_filelike(file)
     with book:
         for page in book.sheets_metadata:
             if page.visible == SheetVisibleEnum.Visible and page.typ == SheetTypeEnum.WorkSheet:

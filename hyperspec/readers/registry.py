@@ -1,0 +1,92 @@
+"""The table of formats. A new format is one file with its reader, and one line here."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from hyperspec.readers.images.envi_header import header_beside, read_header
+from hyperspec.readers.images.envi_library import read_library
+from hyperspec.readers.instruments.asd import read_asd
+from hyperspec.readers.instruments.spectral_evolution import read_sed
+from hyperspec.readers.instruments.svc import read_sig
+from hyperspec.readers.options import ReadOptions
+from hyperspec.readers.reading import Reading
+from hyperspec.readers.tables.matlab import read_matlab
+from hyperspec.readers.tables.table import read_tables
+from hyperspec.readers.tables.workbook import WORKBOOK_START
+
+_START_BYTES = 512
+_COUNTER = ".#"
+
+
+@dataclass(frozen=True)
+class Format:
+    """`suffixes` are parted by blanks, and `.#` is any number, as in `leaf.001`. `start` is a pattern for the
+    first bytes. A format that is not `read` has a `remedy`. In a folder, scans go before tables.
+    """
+
+    name: str
+    suffixes: str
+    read: Callable[[Path, ReadOptions], Reading] | None = None
+    start: bytes | None = None
+    kind: Literal["scan", "table", "image", "other"] = "scan"
+    remedy: str = "Export the spectra as text or CSV from the program that wrote it."
+
+
+_AS_CUBE = "In a study, give its training areas as labels."
+TEXT = Format("text", ".csv .tsv .txt .tab .gz", read_tables, kind="table")
+LIBRARY = Format("an ENVI spectral library", ".sli", read_library, kind="table")
+ENVI_IMAGE = Format("an image cube", ".hdr", kind="image", remedy=_AS_CUBE)
+GEOTIFF = Format("an image cube", ".tif .tiff", kind="image", remedy=_AS_CUBE)
+FORMATS = (
+    TEXT,
+    LIBRARY,
+    ENVI_IMAGE,
+    GEOTIFF,
+    Format("a workbook", ".xlsx .xlsm .xls .xlsb .ods", read_tables, WORKBOOK_START, "table"),
+    Format("a MATLAB file", ".mat", read_matlab, rb"MATLAB \d\.\d MAT", "table"),
+    Format("an ASD file", ".asd .ref .#", lambda path, _: read_asd(path), rb"(ASD|as\d).*\0"),
+    Format("a Spectra Vista file", ".sig", lambda path, _: read_sig(path)),
+    Format("a Spectral Evolution file", ".sed", lambda path, _: read_sed(path)),
+    Format("a run's spectra", ".npz", kind="other", remedy="Name it alone, as the data."),
+    Format(
+        "a file of areas", ".json .geojson .gpkg .shp", kind="other", remedy="Give it as a cube's labels."
+    ),
+    Format("a Numbers file", ".numbers", kind="other", remedy="Export it as .xlsx or as CSV."),
+)
+_SUFFIXES = {suffix for known in FORMATS for suffix in known.suffixes.split()} - {_COUNTER}
+EXTENSIONS = re.compile(f"({'|'.join(map(re.escape, sorted(_SUFFIXES)))})+$", re.IGNORECASE)
+
+
+def format_of(path: Path) -> Format | None:
+    """By the first bytes and the suffix, else by either. None for the rest, which may well be text."""
+    suffix = _COUNTER if path.suffix[1:].isdecimal() else path.suffix.lower()
+    start = first_bytes(path)
+    named = [known for known in FORMATS if suffix in known.suffixes.split()]
+    marked = [known for known in FORMATS if known.start and re.match(known.start, start, re.DOTALL)]
+    if both := [known for known in marked if known in named]:
+        return both[0]
+    if (not named or named == [ENVI_IMAGE] or suffix == _COUNTER) and (header := header_beside(path)):
+        return LIBRARY if read_header(header).is_library else ENVI_IMAGE
+    # Makers share suffixes such as .dat and .ref with each other, and with their exports as text.
+    fitting = [
+        known
+        for known in named
+        if known.kind != "scan"
+        or (known.read and suffix == known.suffixes.split()[0] != _COUNTER)
+        or (not known.read and not known.start and is_binary(start))
+    ]
+    return next(iter(marked + fitting if TEXT in named else fitting + marked), None)
+
+
+def first_bytes(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(_START_BYTES)
+
+
+def is_binary(start: bytes) -> bool:
+    """ViewSpecPro pads its text with zero bytes, and text in UTF-16 is full of them."""
+    has_codes = b"\0" in start and bool(re.search(rb"^\0|[\x01-\x08\x0e-\x19]", start))
+    return has_codes and not start.startswith((b"\xff\xfe", b"\xfe\xff"))
