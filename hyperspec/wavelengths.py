@@ -6,10 +6,11 @@ import numpy as np
 from scipy import sparse
 
 from hyperspec.arrays import Bools, Floats
-from hyperspec.errors import InputError, listing
+from hyperspec.errors import InputError, SettingError, listing
 
 GAP_FACTOR = 5.0
 SAME_NM = 1e-6
+_MOST_BANDS = 100_000
 
 
 def gaps(wavelengths: Floats) -> Bools:
@@ -64,6 +65,26 @@ def interpolation(source: Floats, wanted: Floats, margin: float = SAME_NM) -> sp
     )
     weights.eliminate_zeros()
     return weights
+
+
+def within(wavelengths: Floats, span: tuple[float, float], *place: str | int) -> Bools:
+    """Both ends belong to a range. `place` is the setting that gave it."""
+    low, high = span
+    if low > high:
+        raise SettingError(f"Put the shorter wavelength first: [{high:g}, {low:g}].", *place)
+    return (wavelengths >= low - SAME_NM) & (wavelengths <= high + SAME_NM)
+
+
+def resampling_grid(source: Floats, step: float, key: str) -> Floats:
+    """The `even_grid` of a step that a user gave as `key`."""
+    if source[-1] - source[0] > _MOST_BANDS * step:
+        raise SettingError(f"A step of {step:g} nm gives over {_MOST_BANDS:,} bands. Use a wider one.", key)
+    grid = even_grid(source, step)
+    if not len(grid):
+        raise SettingError(
+            f"No multiple of {step:g} nm lies within {coverage(source)}. Use a finer step.", key
+        )
+    return grid
 
 
 def even_grid(source: Floats, step: float) -> Floats:

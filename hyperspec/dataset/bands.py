@@ -8,9 +8,8 @@ from scipy import sparse
 from hyperspec.arrays import Array, Bools, Floats, Ints
 from hyperspec.dataset.section import DatasetSection
 from hyperspec.errors import SettingError
-from hyperspec.wavelengths import SAME_NM, coverage, covered, even_grid, interpolation
+from hyperspec.wavelengths import coverage, covered, interpolation, resampling_grid, within
 
-_MOST_BANDS = 50_000
 _CELLS_PER_BLOCK = 1 << 18
 
 
@@ -52,11 +51,7 @@ def plan_bands(source: Floats, section: DatasetSection) -> BandPlan:
 def _resampled(source: Floats, dropped: Bools, section: DatasetSection, step: float) -> BandPlan:
     low, high = section.range or (source[0], source[-1])
     ends = np.array([max(low, source[0]), min(high, source[-1])])
-    if (ends[1] - ends[0]) / step > _MOST_BANDS:
-        raise SettingError(
-            f"A step of {step:g} nm gives over {_MOST_BANDS:,} bands. Use a wider one.", "resample"
-        )
-    grid = even_grid(ends, step)
+    grid = resampling_grid(ends, step, "resample")
     grid = grid[covered(source, grid) & ~_dropped(grid, section)]
     if len(grid):
         weights = interpolation(source, grid)
@@ -76,8 +71,6 @@ def _dropped(wavelengths: Floats, section: DatasetSection) -> Bools:
 
 def _within(wavelengths: Floats, span: tuple[float, float], *place: str | int) -> Bools:
     low, high = span
-    if low > high:
-        raise SettingError(f"Put the shorter wavelength first: [{high:g}, {low:g}].", *place)
-    if high < 30:
+    if low <= high < 30:
         raise SettingError(f"Ranges are in nm: write [{low * 1000:g}, {high * 1000:g}].", *place)
-    return (wavelengths >= low - SAME_NM) & (wavelengths <= high + SAME_NM)
+    return within(wavelengths, span, *place)

@@ -7,9 +7,10 @@ Pomerantsev (2008), Journal of Chemometrics 22, 601-609.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg, special
+from scipy import special
 
 from hyperspec.arrays import Bools, Floats
+from hyperspec.methods.numerics.principal_components import principal_components
 
 FEWEST_ROWS = 10
 _MOST_ROWS = 1000
@@ -70,20 +71,13 @@ def fit_outliers(values: Floats, alpha: float = 0.001) -> OutlierModel:
 
 def _components(sample: Floats, count: int | None = None) -> OutlierModel:
     mean = sample.mean(axis=0)
-    centred = sample - mean
-    wide = centred.shape[1] > len(centred)
-    gram = centred @ centred.T if wide else centred.T @ centred
-    most = (
-        min(_MOST_COMPONENTS, max(1, len(sample) // 5), len(gram)) if count is None else min(count, len(gram))
-    )
-    sums, vectors = linalg.eigh(gram, subset_by_index=(len(gram) - max(most, 1), len(gram) - 1))
-    sums, vectors = sums[::-1], vectors[:, ::-1]
+    most = min(_MOST_COMPONENTS, len(sample) // 5) if count is None else count
+    loadings, sums, total = principal_components(sample, np.ones(len(mean)), max(most, 1))
     if count is None:
-        count = int(np.searchsorted(np.cumsum(sums), _EXPLAINED * np.trace(gram))) + 1
-    count = min(count, int((sums > 1e-12 * sums[0] + 1e-24 * float(mean @ mean)).sum()))
-    sums, vectors = sums[:count], vectors[:, :count]
-    loadings = centred.T @ vectors / np.sqrt(sums) if wide else vectors
-    return OutlierModel(mean, np.ascontiguousarray(loadings), sums / max(len(sample) - 1, 1))
+        count = int(np.searchsorted(np.cumsum(sums), _EXPLAINED * total)) + 1
+    count = min(count, int((sums > 1e-12 * sums.max(initial=0) + 1e-24 * float(mean @ mean)).sum()))
+    variances = sums[:count] / max(len(sample) - 1, 1)
+    return OutlierModel(mean, np.ascontiguousarray(loadings[:, :count]), variances)
 
 
 def _limit(distances: Floats, alpha: float) -> float:

@@ -7,8 +7,8 @@ from hyperspec.arrays import Floats, Ints
 from hyperspec.compiled import kernel
 from hyperspec.errors import InputError, SettingError
 from hyperspec.matrix import Columns, Matrix, Shape, Training, Windows
-from hyperspec.methods.features.pca import principal_axes
 from hyperspec.methods.method import method
+from hyperspec.methods.numerics.principal_components import principal_axes
 from hyperspec.methods.transformer import Narrowed, Transformer
 
 TEXTURES = (

@@ -2,46 +2,19 @@ from typing import Annotated
 
 import numpy as np
 from pydantic import Field
-from scipy.linalg import eigh
 
 from hyperspec.arrays import Floats
-from hyperspec.errors import InputError, SettingError, counted
+from hyperspec.errors import SettingError, counted
 from hyperspec.matrix import Columns, Matrix, Shape, Training
 from hyperspec.methods.method import method
-from hyperspec.methods.numerics.moments import (
-    centred_blocks,
-    column_means,
-    cross_products,
-    inverse_deviations,
-)
+from hyperspec.methods.numerics.moments import centred_blocks, column_means, inverse_deviations
+from hyperspec.methods.numerics.principal_components import principal_axes
 from hyperspec.methods.protocol.record import Record
 from hyperspec.methods.selectors.traces import per_feature
 from hyperspec.methods.transformer import Transformer
 
-_ROUNDING = 1e-13
 _USUAL_COUNT = 10
 _TRACED = 5
-
-
-def principal_axes(values: Floats, scales: Floats, most: int | None = None) -> tuple[Floats, Floats]:
-    """Features × components loadings of the scaled features, and each component's share of the variance.
-
-    Directions without variance are left out. A component's largest loading is positive.
-    """
-    rows, width = values.shape
-    mean = column_means(values)
-    if rows < width:
-        centred = (values - mean) * scales
-        products = centred @ centred.T
-    else:
-        products = cross_products(values, np.empty((rows, 0)), mean)[1:, 1:] * scales * scales[:, None]
-    size, total = len(products), np.trace(products)
-    if total == 0:
-        raise InputError("Every feature is the same in all training rows, so there is no component.")
-    sums, axes = eigh(products, subset_by_index=(max(0, size - most), size - 1) if most else None)
-    real = np.flatnonzero(sums > _ROUNDING * sums[-1])[::-1]
-    axes = centred.T @ (axes[:, real] / np.sqrt(sums[real])) if rows < width else axes[:, real]
-    return axes * np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(len(real))]), sums[real] / total
 
 
 @method

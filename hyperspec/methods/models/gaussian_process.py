@@ -38,14 +38,8 @@ class GaussianProcess(RBFModel):
 
     def _choose(self, distances: Floats, train: Training) -> tuple[float, float, Record]:
         noises = np.array([self.noise]) if self.noise else _NOISES
+        target = train.y[:, None]
         given = 0.5 / self.length_scale**2 if self.length_scale else None
-        gamma = best_gamma(distances, given, lambda system: _deviances(system, train.y, noises).min())
-        noise = float(noises[_deviances(KernelSystem.of(rbf(distances, gamma)), train.y, noises).argmin()])
+        gamma = best_gamma(distances, given, lambda system: system.deviances(target, noises).min())
+        noise = float(noises[KernelSystem.of(rbf(distances, gamma)).deviances(target, noises).argmin()])
         return gamma, noise, Record({"length_scale": (0.5 / gamma) ** 0.5, "noise": noise})
-
-
-def _deviances(system: KernelSystem, y: Floats, noises: Floats) -> Floats:
-    """−2 log likelihood but for a constant, with s² at its best value, which has a closed form."""
-    variances = system.eigenvalues + noises[:, None]
-    misfit = (np.square((y - y.mean()) @ system.vectors) / variances).sum(axis=1)
-    return np.asarray((len(y) - 1) * np.log(np.maximum(misfit, 1e-300)) + np.log(variances).sum(axis=1))

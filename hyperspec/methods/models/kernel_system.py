@@ -148,6 +148,21 @@ class KernelSystem:
         weights = self.vectors @ ((y - y.mean()) @ self.vectors / (self.eigenvalues + penalty))
         return weights, float(y.mean() - self.kernel_means @ weights)
 
+    def deviances(self, targets: Floats, penalties: Floats) -> Floats:
+        """For each penalty, −2 log marginal likelihood of rows × targets, but for a constant.
+
+        The mean is integrated out, and the signal's variance is at its best value, which has a closed form.
+        """
+        centred = targets - targets.mean(axis=0)
+        along = np.square(centred.T @ self.vectors).sum(axis=0)
+        variances = self.eigenvalues + penalties[:, None]
+        freedom = len(targets) - 1
+        unspanned = freedom - len(along)
+        outside = max(np.square(centred).sum() - along.sum(), 0.0) if unspanned else 0.0
+        misfit = (along / variances).sum(axis=1) + outside / penalties + np.finfo(float).tiny
+        volume = np.log(variances).sum(axis=1) + unspanned * np.log(penalties)
+        return np.asarray(freedom * np.log(misfit) + volume)
+
     def best_penalty(self, y: Floats, penalties: Floats, units: LeftOutUnits) -> tuple[float, float]:
         """The first penalty with the lowest RMSE of left-out rows, and that RMSE."""
         errors = np.sqrt(np.square(self.left_out_residuals(y, penalties, units)).mean(axis=1))

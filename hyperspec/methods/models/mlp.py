@@ -11,8 +11,8 @@ from hyperspec.errors import InputError, SettingError
 from hyperspec.matrix import Matrix, Shape, Training
 from hyperspec.methods.method import method
 from hyperspec.methods.model import Model
-from hyperspec.methods.models.duels import softmax
 from hyperspec.methods.numerics.blocks import row_blocks
+from hyperspec.methods.numerics.calibration import softmax
 from hyperspec.methods.numerics.scaling import Scale, ScaleTarget, Scaling, scaled_target
 from hyperspec.methods.protocol.record import Record
 

@@ -1,10 +1,10 @@
 import numpy as np
-from scipy.special import softmax
 
 from hyperspec.arrays import Floats
 from hyperspec.matrix import Matrix, Shape, Training
 from hyperspec.methods.method import method
 from hyperspec.methods.model import Model
+from hyperspec.methods.numerics.calibration import softmax
 from hyperspec.methods.numerics.moments import targets_of
 from hyperspec.methods.pls.discriminant import Discriminant, softening
 from hyperspec.methods.pls.fits import PLSFit, fit_all_rows, fit_each
@@ -81,7 +81,7 @@ class PLS(Model):
     def _estimate(self, x: Matrix) -> Floats:
         # Unlike BLAS, einsum gives a row the same digits whatever rows come with it.
         linear = np.einsum("ij,kj->ik", x.values, self.slopes_) + self.intercepts_
-        return np.asarray(softmax(linear, axis=1) if self.class_count_ else linear[:, 0])
+        return np.asarray(softmax(linear) if self.class_count_ else linear[:, 0])
 
     def equation(self) -> Equation | None:
         return None if self.class_count_ else Equation(float(self.intercepts_[0]), self.slopes_[0], self.vip_)

@@ -1,25 +1,28 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import combinations
 from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
 
-from hyperspec.arrays import Floats
+from hyperspec.arrays import Floats, Ints
 from hyperspec.errors import InputError
 from hyperspec.matrix import Matrix, Shape, Training
 from hyperspec.methods.folds import fold_rows, inner_folds
 from hyperspec.methods.method import method
 from hyperspec.methods.model import Model
-from hyperspec.methods.models import duels
 from hyperspec.methods.models.kernel_system import rbf, squared_distances
 from hyperspec.methods.numerics.blocks import row_blocks
+from hyperspec.methods.numerics.calibration import inverse_temperature, softmax
 from hyperspec.methods.numerics.scaling import Scale, ScaleTarget, Scaling, scaled_target
 from hyperspec.methods.protocol.record import Record
 from hyperspec.methods.tuning.hooks import TuningHooks
 
 _MOST_PRECOMPUTED_ROWS = 4_000
 _CALIBRATION_FOLDS = 3
+_SHARPNESSES = np.geomspace(0.03, 30, 61)
+_LEAD = 1e-3
 # Without a limit an ill-conditioned kernel can run for days. The first is that of LIBSVM itself.
 _LIBSVM_ITERATIONS, _TRIAL_ITERATIONS = 10_000_000, 250_000
 
@@ -113,9 +116,9 @@ class SVM(TuningHooks, Model):
             return _Machine(support, solver.dual_coef_.T, solver.intercept_, not solver.fit_status_)
         weights = np.zeros((len(support), len(solver.intercept_)))
         sides = y[solver.support_]
-        for duel, (first, second) in enumerate(duels.pairs(classes)):
-            weights[sides == first, duel] = solver.dual_coef_[second - 1, sides == first]
-            weights[sides == second, duel] = solver.dual_coef_[first, sides == second]
+        for pair, (first, second) in enumerate(class_pairs(classes)):
+            weights[sides == first, pair] = solver.dual_coef_[second - 1, sides == first]
+            weights[sides == second, pair] = solver.dual_coef_[first, sides == second]
         # With two classes scikit-learn turns LIBSVM's signs round.
         sign = -1 if classes == 2 else 1
         return _Machine(support, sign * weights, sign * solver.intercept_, not solver.fit_status_)
@@ -132,10 +135,14 @@ class SVM(TuningHooks, Model):
                 machine = self._solve(values[kept], train.y[kept], train.classes)
                 for block in row_blocks(len(held), len(machine.support)):
                     margins.append(
-                        duels.margins(self._decisions(machine, values[held[block]]), train.classes)
+                        one_vs_one_margins(self._decisions(machine, values[held[block]]), train.classes)
                     )
                 codes.append(train.codes[held])
-        return duels.best_sharpness(np.concatenate(margins), np.concatenate(codes)) if codes else 1.0
+        if not codes:
+            return 1.0
+        return inverse_temperature(
+            np.concatenate(margins), np.concatenate(codes), _SHARPNESSES, smoothed=True
+        )
 
     def _estimate(self, x: Matrix) -> Floats:
         decisions = np.empty((len(x), len(self.machine_.biases)))
@@ -143,7 +150,8 @@ class SVM(TuningHooks, Model):
             decisions[block] = self._decisions(self.machine_, self.inputs_.apply(x.values[block]))
         if not self.class_count_:
             return self.target_.undo(decisions[:, 0])
-        return duels.softmax(self.sharpness_ * duels.margins(decisions, len(self.seen_classes_)))
+        margins = one_vs_one_margins(decisions, len(self.seen_classes_))
+        return softmax(self.sharpness_ * margins)
 
     def squared_weights(self) -> Floats:
         """For the linear kernel: each scaled feature's squared weight, summed over the pairs of classes."""
@@ -152,3 +160,26 @@ class SVM(TuningHooks, Model):
     def record(self) -> Record:
         chosen = {"gamma": self.gamma_} if self.gamma is None and self.kernel != "linear" else {}
         return Record(chosen if self.machine_.converged else {**chosen, "converged": False})
+
+
+def class_pairs(classes: int) -> Ints:
+    """The two classes of each one-vs-one machine, in LIBSVM's order. A positive value favours the first."""
+    return np.array(list(combinations(range(classes), 2)))
+
+
+def one_vs_one_margins(decisions: Floats, classes: int) -> Floats:
+    """Each class's worst result against any other. The winner of the vote always has the largest."""
+    by_pair = np.ascontiguousarray(decisions.T)
+    worst = np.full((classes, len(decisions)), np.inf)
+    votes = np.zeros((classes, len(decisions)), dtype=np.int64)
+    for decision, (first, second) in zip(by_pair, class_pairs(classes), strict=True):
+        np.minimum(worst[first], decision, out=worst[first])
+        np.minimum(worst[second], -decision, out=worst[second])
+        votes[first] += decision > 0
+        votes[second] += decision <= 0
+    # A class that wins all its pairs leads already; this settles circles and ties as the vote does.
+    winners = (votes.argmax(axis=0), np.arange(len(decisions)))
+    own = worst[winners]
+    worst[winners] = -np.inf
+    worst[winners] = np.maximum(own, worst.max(axis=0) + _LEAD)
+    return worst.T

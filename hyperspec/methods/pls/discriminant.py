@@ -6,9 +6,9 @@ from typing import Self
 
 import numpy as np
 from scipy.linalg import solve_triangular
-from scipy.special import log_softmax
 
 from hyperspec.arrays import Floats, Ints
+from hyperspec.methods.numerics.calibration import inverse_temperature
 
 _RIDGE = 1e-3
 _SOFTENINGS = np.geomspace(1, 1e-6, 61)
@@ -51,8 +51,4 @@ class Discriminant:
 
 def softening(log_odds: Floats, codes: Ints) -> float:
     """The factor, at most 1, that makes held-out log odds likeliest. PLS scores flatter their own rows."""
-    known = np.flatnonzero(np.isfinite(log_odds[np.arange(len(codes)), codes]))
-    likelihoods = [
-        log_softmax(factor * log_odds, axis=1)[known, codes[known]].sum() for factor in _SOFTENINGS
-    ]
-    return float(_SOFTENINGS[np.argmax(likelihoods)])
+    return inverse_temperature(log_odds, codes, _SOFTENINGS)

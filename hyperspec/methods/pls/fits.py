@@ -9,7 +9,7 @@ from hyperspec.arrays import Bools, Floats, Ints, read_only
 from hyperspec.methods.pls.kernel import ROTATIONS, WEIGHTS
 from hyperspec.methods.pls.row_kernel import BLOCK, extract, sum_rows
 
-_MODELS_PER_SWEEP = 12
+_MODELS_PER_PASS = 12
 _FLAT_BAND = 1e-13
 
 
@@ -49,9 +49,9 @@ def fit_each(
     values = read_only(values)
     bands = np.arange(values.shape[1]) if bands is None else np.ascontiguousarray(bands)
     components = max(1, min(components, len(bands), len(values) - 1))
-    for start in range(0, len(trains), _MODELS_PER_SWEEP):
+    for start in range(0, len(trains), _MODELS_PER_PASS):
         yield from _fit_together(
-            values, targets, trains[start : start + _MODELS_PER_SWEEP], components, scale, bands
+            values, targets, trains[start : start + _MODELS_PER_PASS], components, scale, bands
         )
 
 

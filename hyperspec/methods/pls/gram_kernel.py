@@ -19,7 +19,7 @@ _FLAT = 1e-14
 _LANES = 8
 
 
-class Products(NamedTuple):
+class FoldGrams(NamedTuple):
     """Either `table` (columns × columns × folds) or, where that would be too large, Z's `columns`.
 
     Fold f holds `columns[:, edges[f]:edges[f + 1]]`.
@@ -53,9 +53,9 @@ class Products(NamedTuple):
 
 
 @vector_kernel
-def gather(products: Products, bands: Ints, layers: int) -> Floats:
+def gather(grams: FoldGrams, bands: Ints, layers: int) -> Floats:
     """Layer 0 holds the products over all rows, and any further ones those of each fold."""
-    table, columns, edges, targets = products
+    table, columns, edges, targets = grams
     size = 1 + targets + len(bands)
     padded = -(-size // _LANES) * _LANES
     gathered = np.zeros((layers, padded, padded))
@@ -93,14 +93,14 @@ def _multiply(matrix: Floats, vector: Floats, product: Floats) -> None:
 
 @vector_kernel
 def fit_subset(
-    products: Products, bands: Ints, components: int, scale: bool, validate: bool, sizes: Floats
+    grams: FoldGrams, bands: Ints, components: int, scale: bool, validate: bool, sizes: Floats
 ) -> float:
     """With `validate`, the lowest RMSECV over the numbers of components.
 
     Otherwise fit all rows, and set `sizes` to each band's squared coefficient.
     """
-    targets, width, folds = products.targets, len(bands), len(products.edges) - 1
-    gathered = gather(products, bands, 1 + folds if validate else 1)
+    targets, width, folds = grams.targets, len(bands), len(grams.edges) - 1
+    gathered = gather(grams, bands, 1 + folds if validate else 1)
     total, first, padded = gathered[0], 1 + targets, gathered.shape[1]
     components = min(components, width)
     press = np.zeros(components)

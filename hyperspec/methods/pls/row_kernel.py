@@ -1,4 +1,4 @@
-"""Several PLS models, each on its own rows, from one sweep over the spectra per component.
+"""Several PLS models, each on its own rows, from one pass over the spectra per component.
 
 The spectra are read in place, four rows at a time, and every model uses those rows while they are in
 the processor's cache. Models go in pairs, since loading values takes longer than multiplying them.
@@ -63,7 +63,7 @@ def sum_rows(
 
 
 @vector_kernel
-def _sweep(
+def _pass_over_rows(
     values: Floats,
     bands: Ints,
     origin: Floats,
@@ -128,7 +128,7 @@ def extract(
                 directions[m, j] = axes[m, ROTATIONS, component, j] * inverse_scales[m, j]
                 products[m, j] = 0.0
             offsets[m] = dot(directions[m], means[m])
-        _sweep(values, bands, origin, trains, directions, offsets, scores, products)
+        _pass_over_rows(values, bands, origin, trains, directions, offsets, scores, products)
         for m in range(models):
             squares = drift = 0.0
             for i in range(len(values)):

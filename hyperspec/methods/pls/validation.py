@@ -50,7 +50,7 @@ class Validation:
         )
 
     def rmsecv_and_fit(self, bands: Ints | None = None, rows: Bools | None = None) -> tuple[Floats, PLSFit]:
-        """Also fit one more model, on `rows` or on all, which costs little in the same sweeps."""
+        """Also fit one more model, on `rows` or on all, which costs little in the same passes."""
         trains = np.vstack([np.ones(len(self.values), dtype=bool) if rows is None else rows, self.trains])
         fits = fit_each(self.values, self.targets, trains, self.components, self.scale, bands)
         extra = next(fits)
@@ -81,9 +81,9 @@ def settled_fit(
 
 
 def settled_work(shape: Shape, components: int | None, most: int, folds: int) -> float:
-    return sweep_work(shape, 1 if components else 1 + min(folds, shape.units), components or most)
+    return row_kernel_work(shape, 1 if components else 1 + min(folds, shape.units), components or most)
 
 
-def sweep_work(shape: Shape, models: int, components: int) -> float:
+def row_kernel_work(shape: Shape, models: int, components: int) -> float:
     """Rough seconds to fit `models` models together."""
     return 2e-4 + 1.2e-10 * shape.rows * shape.width * (models + 2) * (min(components, shape.width) + 1)

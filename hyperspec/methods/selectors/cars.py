@@ -16,7 +16,7 @@ from hyperspec.methods.pls.validation import (
     Scale,
     Validation,
     best_count,
-    sweep_work,
+    row_kernel_work,
 )
 from hyperspec.methods.protocol.record import Record, Trace
 from hyperspec.methods.selector import MaxBands, Selection, Selector
@@ -67,7 +67,9 @@ class CARS(Selector):
     def work(self, shape: Shape) -> float:
         models = 1 + min(self.folds, shape.units)
         widths = decay(max(1, shape.width), self.runs) + 30
-        return self.runs * sweep_work(replace(shape, width=int(widths.mean())), models, self.max_components)
+        return self.runs * row_kernel_work(
+            replace(shape, width=int(widths.mean())), models, self.max_components
+        )
 
     def _select(self, train: Training) -> Selection:
         runs = list(self._runs(train))
@@ -100,7 +102,7 @@ class CARS(Selector):
                 # A few scattered columns of a large table are slow to read, and small to copy.
                 compact = np.take(validation.values, np.searchsorted(held, bands), axis=1)
                 validation, held = replace(validation, values=compact), bands
-            # The next run's fit shares its bands with this run's validation, and so its sweeps.
+            # The next run's fit shares its bands with this run's validation, and so its passes.
             rmsecv, fit = validation.rmsecv_and_fit(
                 np.searchsorted(held, bands), self._sampled_rows(units, rng)
             )

@@ -7,7 +7,7 @@ from pydantic import Field
 from hyperspec.arrays import Floats, Ints
 from hyperspec.matrix import Shape, Training
 from hyperspec.methods.method import method
-from hyperspec.methods.pls.validation import Folds, MaxComponents, Scale, Validation, sweep_work
+from hyperspec.methods.pls.validation import Folds, MaxComponents, Scale, Validation, row_kernel_work
 from hyperspec.methods.protocol.record import Record
 from hyperspec.methods.selector import MaxBands, Selection, Selector
 
@@ -43,7 +43,7 @@ class IPLS(Selector):
         count = self._count(shape.width)
         rounds = min(6, count, self.max_intervals or count)
         typical = replace(shape, width=30 + shape.width * rounds // (2 * count))
-        return rounds * count * sweep_work(typical, min(self.folds, shape.units), self.max_components)
+        return rounds * count * row_kernel_work(typical, min(self.folds, shape.units), self.max_components)
 
     def _select(self, train: Training) -> Selection:
         columns = train.x.columns

@@ -9,7 +9,7 @@ from hyperspec.matrix import Shape, Training
 from hyperspec.methods.folds import inner_folds
 from hyperspec.methods.method import method
 from hyperspec.methods.numerics.moments import targets_of
-from hyperspec.methods.pls.gram_kernel import Products, fit_subset
+from hyperspec.methods.pls.gram_kernel import FoldGrams, fit_subset
 from hyperspec.methods.pls.validation import Folds, MaxComponents, Scale
 from hyperspec.methods.protocol.record import Record
 from hyperspec.methods.selector import MaxBands, MinBands, Selection, Selector, by_score
@@ -55,10 +55,10 @@ class RandomFrog(Selector):
         rng, width = np.random.default_rng(self.random_state), len(train.x.columns)
         # A table of all products pays once the chain would spend longer on computing those it needs.
         tabulate = 1.5 * self.iterations * len(train) > width**2
-        products = Products.of(train.x.values, targets_of(train), inner_folds(train, self.folds), tabulate)
+        grams = FoldGrams.of(train.x.values, targets_of(train), inner_folds(train, self.folds), tabulate)
         order, jumps, visits = rng.permutation(width), rng.standard_normal(self.iterations), np.zeros(width)
         start = min(int(self.start_bands), width)
-        _walk(products, order, start, int(self.max_components), bool(self.scale), jumps, rng, visits)
+        _walk(grams, order, start, int(self.max_components), bool(self.scale), jumps, rng, visits)
         shares = visits / self.iterations
         trace = per_feature(
             train.x.columns, probability=shares, threshold=np.full(width, float(self.threshold))
@@ -78,7 +78,7 @@ def _rank(bands: Ints, sizes: Floats, ranked: Ints) -> None:
 
 @vector_kernel
 def _walk(
-    products: Products,
+    grams: FoldGrams,
     order: Ints,
     size: int,
     components: int,
@@ -94,7 +94,7 @@ def _walk(
     grown, shrunk, sizes, shrunk_errors = ranks[0], ranks[1], scratch[0], scratch[1]
     # With literals, numba would compile `fit_subset` once for each.
     validate, fit = size > 0, size < 0
-    error, ranked = fit_subset(products, order[:size], components, scale, validate, sizes), False
+    error, ranked = fit_subset(grams, order[:size], components, scale, validate, sizes), False
     for jump in jumps:
         wanted = min(width, max(2, int(np.rint(size * (1 + _SIZE_SPREAD * jump)))))
         pool, candidate, candidate_error = size, shrunk, error
@@ -104,13 +104,13 @@ def _walk(
                 drawn = place + int(rng.random() * (width - place))
                 order[place], order[drawn] = order[drawn], order[place]
         if wanted > size or (wanted < size and not ranked):
-            fit_subset(products, order[:pool], components, scale, fit, sizes)
+            fit_subset(grams, order[:pool], components, scale, fit, sizes)
             _rank(order[:pool], sizes, candidate)
             ranked |= wanted < size
         if wanted != size:
             candidate_error = shrunk_errors[wanted] if wanted < size else 0.0
             if candidate_error == 0.0:
-                candidate_error = fit_subset(products, candidate[:wanted], components, scale, validate, sizes)
+                candidate_error = fit_subset(grams, candidate[:wanted], components, scale, validate, sizes)
             if wanted < size:
                 shrunk_errors[wanted] = candidate_error
             if candidate_error < error or rng.random() * candidate_error <= _ACCEPT_WORSE * error:

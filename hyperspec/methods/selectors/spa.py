@@ -5,20 +5,21 @@ from pydantic import Field
 from scipy.special import fdtri
 
 from hyperspec.arrays import Floats, Ints
+from hyperspec.compiled import vector_kernel
 from hyperspec.errors import InputError
 from hyperspec.matrix import Shape, Training
 from hyperspec.methods.folds import inner_folds
 from hyperspec.methods.method import method
 from hyperspec.methods.numerics.association import association
 from hyperspec.methods.numerics.moments import targets_of
-from hyperspec.methods.pls.gram_kernel import Products
+from hyperspec.methods.pls.gram_kernel import FoldGrams, gather
 from hyperspec.methods.pls.validation import Folds
 from hyperspec.methods.protocol.record import Record
 from hyperspec.methods.selector import Selection, Selector
-from hyperspec.methods.selectors.projections import prefix_errors, project
 from hyperspec.methods.selectors.traces import per_feature
 
 _MOST_FEATURES = 10_000
+_DEPENDENT = 1e-12
 
 
 @method
@@ -66,18 +67,18 @@ class SPA(Selector):
     def _select(self, train: Training) -> Selection:
         values, targets, fold_of_row = train.x.values, targets_of(train), inner_folds(train, self.folds)
         rows, width = values.shape
-        products = Products.of(values, targets, fold_of_row, tabulate=rows > width)
+        grams = FoldGrams.of(values, targets, fold_of_row, tabulate=rows > width)
         length = max(1, min(self.max_bands, width, rows - int(np.bincount(fold_of_row).max()) - 1))
         starts = np.arange(width)
         if self.starts:
             starts = np.argsort(-np.abs(association(values, train.y, train.classes)))[: self.starts]
         chains = np.empty((len(starts), length), dtype=np.int64)
-        project(products.of_bands(), starts, chains)
-        errors = _rmsecv(products, chains)
+        project(grams.of_bands(), starts, chains)
+        errors = _rmsecv(grams, chains)
         # Length first, so that the shorter of two equal errors wins.
         last, start = divmod(int(np.argmin(errors.T)), len(starts))
         ranked = _by_relevance(values, targets, chains[start, : last + 1])
-        scree = _rmsecv(products, ranked[None])[0]
+        scree = _rmsecv(grams, ranked[None])[0]
         tolerated = scree.min() * np.sqrt(max(1.0, fdtri(rows, rows, 1 - self.alpha)))
         size = int(np.argmax(scree <= tolerated)) + 1
 
@@ -90,10 +91,10 @@ class SPA(Selector):
         return Selection(ranked[:size], Record({"before_pruning": len(ranked)}, error, traces))
 
 
-def _rmsecv(products: Products, chains: Ints) -> Floats:
+def _rmsecv(grams: FoldGrams, chains: Ints) -> Floats:
     press = np.zeros(chains.shape)
-    prefix_errors(products, chains, press)
-    return np.asarray(np.sqrt(np.maximum(press, 0) / (products.edges[-1] * products.targets)))
+    _prefix_errors(grams, chains, press)
+    return np.asarray(np.sqrt(np.maximum(press, 0) / (grams.edges[-1] * grams.targets)))
 
 
 def _by_relevance(values: Floats, targets: Floats, bands: Ints) -> Ints:
@@ -101,3 +102,87 @@ def _by_relevance(values: Floats, targets: Floats, bands: Ints) -> Ints:
     spreads = x.std(axis=0)
     coefficients = np.linalg.lstsq(x / np.where(spreads > 0, spreads, 1), targets - targets.mean(axis=0))[0]
     return bands[np.argsort(-np.linalg.norm(coefficients, axis=1), kind="stable")]
+
+
+@vector_kernel
+def project(gram: Floats, starts: Ints, chains: Ints) -> None:
+    """Fill a row of `chains` from each start: the next band has the most left after projecting out the rest.
+
+    That is a pivoted Cholesky factorisation of XᵀX. Past the rank, a chain repeats its last band.
+    """
+    width, length = len(gram), chains.shape[1]
+    factor, squares = np.zeros((length + 4, width)), np.zeros((2, width))
+    whole, left = squares[0], squares[1]
+    for j in range(width):
+        whole[j] = gram[j, j]
+    for chain in range(len(starts)):
+        band = starts[chain]
+        for j in range(width):
+            left[j] = whole[j]
+        for step in range(length):
+            chains[chain, step] = band
+            if step == length - 1 or left[band] <= 0.0:
+                continue
+            row, source = factor[step], gram[band]
+            for j in range(width):
+                row[j] = source[j]
+            for k in range(0, step - 3, 4):
+                a, b, c, d = factor[k, band], factor[k + 1, band], factor[k + 2, band], factor[k + 3, band]
+                for j in range(width):
+                    row[j] -= (
+                        a * factor[k, j] + b * factor[k + 1, j] + c * factor[k + 2, j] + d * factor[k + 3, j]
+                    )
+            for k in range(step - step % 4, step):
+                a = factor[k, band]
+                for j in range(width):
+                    row[j] -= a * factor[k, j]
+            shrink, left[band] = 1.0 / np.sqrt(left[band]), 0.0
+            for j in range(width):
+                row[j] *= shrink
+                rest = left[j] - row[j] * row[j]
+                left[j] = rest if rest > _DEPENDENT * whole[j] else 0.0
+            most = 0.0
+            for j in range(width):
+                if left[j] > most:
+                    band, most = j, left[j]
+
+
+@vector_kernel
+def _prefix_errors(grams: FoldGrams, chains: Ints, press: Floats) -> None:
+    """Add to `press` the held-out squared error of a linear fit on each prefix of each chain.
+
+    Eliminating a column from the training products regresses all later columns on it. The same operations
+    on the held-out products leave the targets' squared residuals on the diagonal.
+    """
+    targets, folds, length = grams.targets, len(grams.edges) - 1, chains.shape[1]
+    size = 1 + targets + length
+    backwards = np.empty(length, dtype=np.int64)
+    vectors = np.zeros((2, size))
+    slopes, mixed = vectors[0], vectors[1]
+    for chain in range(len(chains)):
+        # Last band first, so that what remains to be eliminated is always a leading corner.
+        for step in range(length):
+            backwards[length - 1 - step] = chains[chain, step]
+        gathered = gather(grams, backwards, 1 + folds)
+        total, train = gathered[0], np.zeros((size, size))
+        for fold in range(folds):
+            held = gathered[1 + fold]
+            for i in range(size):
+                for j in range(i + 1):
+                    train[i, j] = total[i, j] - held[i, j]
+            for step in range(length + 1):
+                pivot, live = (size - step) % size, size - step
+                if train[pivot, pivot] > _DEPENDENT * total[pivot, pivot]:
+                    for j in range(live):
+                        i, k = max(pivot, j), min(pivot, j)
+                        slopes[j] = train[i, k] / train[pivot, pivot]
+                        mixed[j] = held[i, k] - 0.5 * slopes[j] * held[pivot, pivot]
+                    squares = train[pivot, pivot]
+                    for i in range(1, live):
+                        slope, mix = slopes[i], mixed[i]
+                        for j in range(i + 1):
+                            train[i, j] -= slope * squares * slopes[j]
+                            held[i, j] -= slope * mixed[j] + mix * slopes[j]
+                if step:
+                    for target in range(1, 1 + targets):
+                        press[chain, step - 1] += held[target, target]

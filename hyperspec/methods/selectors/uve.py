@@ -15,9 +15,9 @@ from hyperspec.methods.pls.validation import (
     MaxComponents,
     Scale,
     Validation,
+    row_kernel_work,
     settled_fit,
     settled_work,
-    sweep_work,
 )
 from hyperspec.methods.protocol.record import Record
 from hyperspec.methods.selector import MaxBands, MinBands, Selection, Selector, by_score
@@ -60,7 +60,9 @@ class UVE(Selector):
 
     def work(self, shape: Shape) -> float:
         widened = replace(shape, width=shape.width + self.noise_bands)
-        refits = sweep_work(widened, min(self.jackknife, shape.units), self.components or self.max_components)
+        refits = row_kernel_work(
+            widened, min(self.jackknife, shape.units), self.components or self.max_components
+        )
         return refits + settled_work(shape, self.components, self.max_components, self.folds)
 
     def _select(self, train: Training) -> Selection:

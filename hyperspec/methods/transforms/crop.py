@@ -10,7 +10,7 @@ from hyperspec.matrix import Columns
 from hyperspec.methods.method import method
 from hyperspec.methods.protocol.record import Rescaling
 from hyperspec.methods.transforms.operator import BandOperator
-from hyperspec.wavelengths import SAME_NM, coverage
+from hyperspec.wavelengths import coverage, within
 
 
 @method
@@ -29,10 +29,8 @@ class Crop(BandOperator):
     def _kept(self, source: Floats) -> Ints:
         kept = np.ones(len(source), dtype=bool)
         cuts = [("range", self.range)] if self.range is not None else []
-        for key, (low, high) in cuts + [("drop", span) for span in self.drop]:
-            if low > high:
-                raise SettingError(f"A range starts at its shorter wavelength: [{high:g}, {low:g}].", key)
-            inside = (source >= low - SAME_NM) & (source <= high + SAME_NM)
+        for key, span in cuts + [("drop", span) for span in self.drop]:
+            inside = within(source, span, key)
             kept &= inside if key == "range" else ~inside
             if not kept.any():
                 raise SettingError(f"'{key}' leaves no band: the spectra cover {coverage(source)}.", key)

@@ -5,14 +5,11 @@ from pydantic import Field
 from scipy import sparse
 
 from hyperspec.arrays import Floats
-from hyperspec.errors import SettingError
 from hyperspec.matrix import Columns
 from hyperspec.methods.method import method
 from hyperspec.methods.transforms.operator import BandOperator
 from hyperspec.methods.transforms.passband import band_means
-from hyperspec.wavelengths import coverage, even_grid, interpolation
-
-_MOST_BANDS = 100_000
+from hyperspec.wavelengths import interpolation, resampling_grid
 
 
 @method
@@ -30,13 +27,7 @@ class Resample(BandOperator):
     average: Annotated[bool, Field(description="Take the mean over each step, not the value at it.")] = False
 
     def _output(self, source: Columns) -> Columns:
-        nm = source.spectrum()
-        if nm[-1] - nm[0] > _MOST_BANDS * self.step:
-            raise SettingError(f"A step of {self.step:g} nm gives over {_MOST_BANDS:,} bands.", "step")
-        grid = even_grid(nm, self.step)
-        if not len(grid):
-            raise SettingError(f"No multiple of {self.step:g} nm lies within {coverage(nm)}.", "step")
-        return Columns.of_bands(grid, source.quantity)
+        return Columns.of_bands(resampling_grid(source.spectrum(), self.step, "step"), source.quantity)
 
     def _weights(self, source: Floats) -> sparse.csr_array:
         grid = self.columns_.wavelengths

@@ -64,7 +64,7 @@ class SearchResult:
 class SearchHistory:
     """`stages` are the ascending values of the axis `staged`; without such an axis there is one stage.
 
-    `work` is that of a trial, `pace` as in `Shortcuts`, and `plain_work` that of the model as given.
+    `work` is that of a trial, `pace` as in `TuningHooks`, and `plain_work` that of the model as given.
     """
 
     space: Space

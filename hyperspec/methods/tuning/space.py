@@ -13,7 +13,10 @@ from hyperspec.methods.protocol.parameters import Parameter, as_json, parameter_
 Point = tuple[Any, ...]
 """A value for each axis."""
 
-_KEYS = ("from", "to", "step", "log")
+_KEYS = {
+    key: Parameter(key, kind, None, "", None)
+    for key, kind in {"from": float, "to": float, "step": float, "log": bool}.items()
+}
 _FORMS = "a list, {from, to, step}, or {from, to} with an optional log: true"
 _MOST_STEPS = 10**12
 
@@ -158,11 +161,10 @@ def _span(entry: Mapping[str, Any], parameter: Parameter) -> Axis:
     for key, value in entry.items():
         if key not in _KEYS:
             raise InputError(f"The range of '{name}' has no key '{key}'. {suggestion(key, _KEYS)}")
-        if isinstance(value, bool) != (key == "log") or not isinstance(value, int | float | np.number):
-            kind = "true or false" if key == "log" else "a number"
-            raise InputError(
-                f"In the range of '{name}', '{key}' should be {kind}; it is {as_json(value)[:80]}."
-            )
+        try:
+            _KEYS[key].validated(value)
+        except SettingError as error:
+            raise InputError(f"In the range of '{name}', {error}") from None
     step, log = entry.get("step"), entry.get("log", False)
     if "from" not in entry or "to" not in entry or (log and step is not None):
         raise InputError(f"'{name}' should be {_FORMS}.")

@@ -1,4 +1,4 @@
-"""Scores the points of a search on training rows, with the shortcuts that the model offers."""
+"""Scores the points of a search on training rows, with the tuning hooks that the model offers."""
 
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
@@ -19,7 +19,7 @@ from hyperspec.methods.tuning.hooks import TuningHooks
 from hyperspec.methods.tuning.space import Interval, Listed, Point, Space
 
 
-def shortcuts_of(model: Model) -> TuningHooks:
+def hooks_of(model: Model) -> TuningHooks:
     return model if isinstance(model, TuningHooks) else TuningHooks()
 
 
@@ -38,7 +38,7 @@ class TrialDesign:
     @classmethod
     def of(cls, chain: Chain, space: Space, shape: Shape, folds: int, may_leave_out: bool) -> Self:
         design = cls(chain, space, shape, None, [0], max(2, min(folds, shape.units)))
-        models = [shortcuts_of(design.model_at(point)) for point in design.samples()]
+        models = [hooks_of(design.model_at(point)) for point in design.samples()]
         name, *others = {model.staged_parameter() for model in models}
         if not others and name in space.names:
             axis = space.axes[space.names.index(name)]
@@ -63,7 +63,7 @@ class TrialDesign:
 
     def model_at(self, point: Point) -> Model:
         model = copy(self.chain.model)
-        model.__dict__.update(self.space.settings(point), **shortcuts_of(model).trial_settings)
+        model.__dict__.update(self.space.settings(point), **hooks_of(model).trial_settings)
         return model
 
     def trial_shape(self) -> Shape:
@@ -81,7 +81,7 @@ class TrialDesign:
             self.folds,
             bool(shape.classes),
             work=lambda point: self.model_at(point).work(shape),
-            pace=lambda point: shortcuts_of(self.model_at(point)).pace(),
+            pace=lambda point: hooks_of(self.model_at(point)).pace(),
             plain_work=self.chain.model.work(replace(shape, rows=self.shape.rows, units=self.shape.units)),
         )
 
@@ -136,9 +136,9 @@ class Trials:
         self, model: Model, kept: Training, held: Matrix, stages: Sequence[int]
     ) -> Iterable[Floats]:
         if self.design.left_out:
-            return shortcuts_of(model).left_out(model.admitted(kept), stages, self._memo)
+            return hooks_of(model).left_out(model.admitted(kept), stages, self._memo)
         model.learn(kept)
-        return shortcuts_of(model).staged(held, stages) if stages else [model._estimate(held)]
+        return hooks_of(model).staged(held, stages) if stages else [model._estimate(held)]
 
 
 def _loss(model: Model, estimates: Floats, truth: Floats) -> float:

@@ -8,7 +8,7 @@ from hyperspec.errors import InputError
 from hyperspec.methods import MSC, PLS, Bands, Blend, Indices, Linear
 from hyperspec.methods.models.blending import defaults, kernel_ridge
 from hyperspec.methods.models.blending.kernel_ridge import PENALTIES, KernelRidge, matern
-from hyperspec.methods.models.blending.pretreatments import views_for
+from hyperspec.methods.models.blending.pretreatments import pretreatments_for
 from hyperspec.methods.models.blending.targets import scales_for
 from hyperspec.methods.models.blending.weights import blend_weights
 from tests.support import shared_table, simulated_table, training
@@ -27,7 +27,7 @@ def curved(rows, seed):
 
 
 def labels(train):
-    return " | ".join(view.label for view in views_for(train.x))
+    return " | ".join(pretreatment.label for pretreatment in pretreatments_for(train.x))
 
 
 def test_it_learns_a_curve_that_pls_cannot():

@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
+from scipy.special import softmax
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.datasets import make_classification
 from sklearn.metrics import log_loss
@@ -12,7 +13,7 @@ from sklearn.svm import SVC, SVR
 
 from hyperspec.errors import InputError
 from hyperspec.methods import SVM, Tune
-from hyperspec.methods.models import duels, svm
+from hyperspec.methods.models import svm
 
 SCALERS = {"standardize": StandardScaler, "minmax": MinMaxScaler, "none": FunctionTransformer}
 KERNELS = [{"kernel": "rbf"}, {"kernel": "linear"}, {"kernel": "poly", "degree": 2, "gamma": 0.3, "coef0": 1}]
@@ -47,10 +48,10 @@ def test_the_likeliest_class_is_libsvms_vote(kernel, classes, precomputed_up_to,
 
 
 @given(arrays(float, (5, 6), elements=st.sampled_from([-2, -0.5, 0, 0.5, 2])))
-def test_circles_and_ties_of_duels_go_to_the_first_class_with_the_most_votes(decisions):
-    first, second = duels.pairs(4).T
+def test_circles_and_ties_of_pairs_go_to_the_first_class_with_the_most_votes(decisions):
+    first, second = svm.class_pairs(4).T
     winners = [np.bincount(np.where(row > 0, first, second), minlength=4).argmax() for row in decisions]
-    assert duels.softmax(0.03 * duels.margins(decisions, 4)).argmax(axis=1).tolist() == winners
+    assert softmax(0.03 * svm.one_vs_one_margins(decisions, 4), axis=1).argmax(axis=1).tolist() == winners
 
 
 @pytest.mark.parametrize("classes", [2, 4])

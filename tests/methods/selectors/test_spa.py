@@ -5,8 +5,7 @@ from scipy.stats import f
 from hyperspec.errors import InputError
 from hyperspec.matrix import Shape
 from hyperspec.methods.folds import fold_rows, inner_folds
-from hyperspec.methods.selectors.projections import project
-from hyperspec.methods.selectors.spa import SPA
+from hyperspec.methods.selectors.spa import SPA, project
 from tests.methods.plain_pls import columns_for, leaves
 from tests.support import shared_table, training
 

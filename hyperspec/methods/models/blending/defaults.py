@@ -1,4 +1,4 @@
-"""The default candidates: kernel ridge models on several views, scored in closed form."""
+"""The default candidates: kernel ridge models on several pretreatments, scored in closed form."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -10,7 +10,7 @@ from hyperspec.arrays import Floats, Ints
 from hyperspec.matrix import Training
 from hyperspec.methods.folds import inner_folds
 from hyperspec.methods.models.blending.kernel_ridge import PENALTIES, KernelRidge
-from hyperspec.methods.models.blending.pretreatments import Pretreatment, treated, views_for
+from hyperspec.methods.models.blending.pretreatments import Pretreatment, pretreatments_for, treated
 from hyperspec.methods.models.blending.targets import TargetScale, scales_for
 from hyperspec.methods.models.blending.weights import blend_weights
 from hyperspec.methods.models.kernel_system import LeftOutUnits
@@ -28,7 +28,7 @@ _CLEARLY_WORSE = 1.03
 
 @dataclass(frozen=True, eq=False)
 class CandidateDesign:
-    view: Pretreatment
+    pretreatment: Pretreatment
     standardised: bool
     rate: float
 
@@ -45,7 +45,7 @@ class Candidate:
     @property
     def label(self) -> str:
         parts = (
-            self.design.view.label,
+            self.design.pretreatment.label,
             "" if self.design.standardised else "unscaled",
             _KERNELS[self.design.rate],
             self.scale.name and f"{self.scale.name} of target",
@@ -56,10 +56,10 @@ class Candidate:
 def scored_defaults(train: Training, seed: int) -> list[Candidate]:
     """With many rows, only the designs that do best on a sample are scored on all."""
     designs = [
-        CandidateDesign(view, standardised, rate)
-        for view in views_for(train.x)
+        CandidateDesign(pretreatment, standardised, rate)
+        for pretreatment in pretreatments_for(train.x)
         for standardised, rate in [*((True, rate) for rate in _KERNELS), (False, 0.0)]
-        if standardised or not view.is_derivative
+        if standardised or not pretreatment.is_derivative
     ]
     if len(train) > ALL_SCORED_ROWS:
         sample = train.take(_screening_rows(train))
@@ -100,9 +100,14 @@ def _scored(designs: Sequence[CandidateDesign], train: Training, seed: int) -> I
     grouped = train.shape.units < len(train)
     folds = max(_GROUP_FOLDS, len(train) // _FOLD_ROWS)
     units = LeftOutUnits.of(inner_folds(train, folds) if grouped else np.arange(len(train)))
-    by_view = {view: list(own) for view, own in groupby(designs, key=lambda design: design.view)}
-    for view, _, values in treated(by_view, train):
-        for standardised, own in groupby(by_view[view], key=lambda design: design.standardised):
+    by_pretreatment = {
+        pretreatment: list(own)
+        for pretreatment, own in groupby(designs, key=lambda design: design.pretreatment)
+    }
+    for pretreatment, _, values in treated(by_pretreatment, train):
+        for standardised, own in groupby(
+            by_pretreatment[pretreatment], key=lambda design: design.standardised
+        ):
             weighted = values - values.mean(axis=0)
             weighted *= band_weights(values, standardised)
             for design in own:

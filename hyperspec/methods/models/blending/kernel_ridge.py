@@ -97,15 +97,7 @@ class KernelRidge:
 
         On few rows this is much steadier than the penalty with the lowest left-out error.
         """
-        centred = targets - targets.mean(axis=0)
-        along = np.square(centred.T @ self.system.vectors).sum(axis=0)
-        variances = self.system.eigenvalues + PENALTIES[:, None]
-        freedom = len(targets) - 1
-        unspanned = freedom - len(along)
-        outside = max(np.square(centred).sum() - along.sum(), 0.0) if unspanned else 0.0
-        misfit = (along / variances).sum(axis=1) + outside / PENALTIES + np.finfo(float).tiny
-        volume = np.log(variances).sum(axis=1) + unspanned * np.log(PENALTIES)
-        likelihoods = -(freedom * np.log(misfit) + volume) / 2
+        likelihoods = -self.system.deviances(targets, PENALTIES) / 2
         return float(PENALTIES[likelihoods.argmax()]), float(likelihoods.max())
 
     def function(self, targets: Floats, penalty: float) -> Function:

@@ -40,10 +40,10 @@ class Member:
 
 
 def fitted_members(candidates: Sequence[Candidate], train: Training, seed: int) -> list[Member]:
-    views = treated([candidate.design.view for candidate in candidates], train)
+    pretreatments = treated([candidate.design.pretreatment for candidate in candidates], train)
     return [
         _focused(candidate, treatment, values, train, seed)
-        for candidate, (_, treatment, values) in zip(candidates, views, strict=True)
+        for candidate, (_, treatment, values) in zip(candidates, pretreatments, strict=True)
     ]
 
 
@@ -65,7 +65,7 @@ def _focused(candidate: Candidate, treatment: Chain, values: Floats, train: Trai
         use = function.squared_slopes(weighted) * shares if rounds else np.zeros(1)
         if not use.any():
             return Member(treatment, centre, weights * np.sqrt(shares), function, candidate.scale)
-        if design.view.is_spectrum:
+        if design.pretreatment.is_spectrum:
             use = np.convolve(np.pad(use, len(_NEIGHBOURS) // 2, mode="symmetric"), _NEIGHBOURS, "valid")
         shares = np.sqrt(use) / np.sqrt(use).mean() + _LEAST_SHARE
         rounds -= 1

@@ -32,7 +32,7 @@ _DERIVATIVES: list[_Part] = [
 
 @dataclass(frozen=True, eq=False)
 class Pretreatment:
-    """Unfitted steps. Views that start alike share their step objects, which `treated` relies on."""
+    """Unfitted steps. Those that start alike share their step objects, which `treated` relies on."""
 
     label: str
     steps: tuple[Transformer, ...]
@@ -40,7 +40,7 @@ class Pretreatment:
     is_derivative: bool
 
 
-def views_for(x: Matrix) -> list[Pretreatment]:
+def pretreatments_for(x: Matrix) -> list[Pretreatment]:
     """Smoothing × scale of the values × derivative, as far as each suits the input."""
     nm = x.columns.wavelengths
     are_bands = not np.isnan(nm).any()
@@ -52,12 +52,12 @@ def views_for(x: Matrix) -> list[Pretreatment]:
         bases += [(f"{label} SNV".strip(), (*steps, SNV())) for label, steps in bases]
     is_spectrum = are_bands and _is_spectrum(nm)
     smoothings = _smoothings(nm) if is_spectrum else [_AS_IS]
-    views = []
+    pretreatments = []
     for parts in product(smoothings, bases, [_AS_IS, *_DERIVATIVES] if is_spectrum else [_AS_IS]):
         label = ", ".join(name for name, _ in parts if name) or "as is"
         steps = tuple(step for _, own in parts for step in own)
-        views.append(Pretreatment(label, steps, is_spectrum, parts[-1] is not _AS_IS))
-    return views
+        pretreatments.append(Pretreatment(label, steps, is_spectrum, parts[-1] is not _AS_IS))
+    return pretreatments
 
 
 def _is_spectrum(nm: Floats) -> bool:
@@ -76,15 +76,21 @@ def _smoothings(nm: Floats) -> list[_Part]:
     return averaged if _STEPS_NM[0] in steps and len(steps) > 2 else [_AS_IS, *averaged]
 
 
-def treated(views: Iterable[Pretreatment], train: Training) -> Iterator[tuple[Pretreatment, Chain, Floats]]:
-    """Each view, its fitted steps and the training values. A shared start is computed once."""
+def treated(
+    pretreatments: Iterable[Pretreatment], train: Training
+) -> Iterator[tuple[Pretreatment, Chain, Floats]]:
+    """Each pretreatment, its fitted steps and the training values. A shared start is computed once."""
     done: list[tuple[Transformer, Transformer, Training]] = []
-    for view in views:
-        for depth, step in enumerate(view.steps):
+    for pretreatment in pretreatments:
+        for depth, step in enumerate(pretreatment.steps):
             if depth >= len(done) or done[depth][0] is not step:
                 del done[depth:]
                 before = done[-1][2] if done else train
                 fitted = copy(step).learn(before)
                 done.append((step, fitted, before.with_x(fitted.apply(before.x))))
-        own = done[: len(view.steps)]
-        yield view, Chain(tuple(fitted for _, fitted, _ in own)), (own[-1][2] if own else train).x.values
+        own = done[: len(pretreatment.steps)]
+        yield (
+            pretreatment,
+            Chain(tuple(fitted for _, fitted, _ in own)),
+            (own[-1][2] if own else train).x.values,
+        )

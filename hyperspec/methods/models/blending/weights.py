@@ -1,9 +1,9 @@
 """How much each candidate counts."""
 
 import numpy as np
-from scipy.special import log_softmax
 
 from hyperspec.arrays import Floats, Ints
+from hyperspec.methods.numerics.calibration import inverse_temperature
 
 _VOTES = 20
 _SHARPNESSES = np.geomspace(0.5, 50, 41)
@@ -25,6 +25,4 @@ def blend_weights(residuals: Floats) -> Floats:
 
 def sharpness(scores: Floats, codes: Ints) -> float:
     """The factor that makes a softmax of held-out class scores likeliest."""
-    own = np.arange(len(codes)), codes
-    likelihoods = [log_softmax(factor * scores, axis=1)[own].sum() for factor in _SHARPNESSES]
-    return float(_SHARPNESSES[np.argmax(likelihoods)])
+    return inverse_temperature(scores, codes, _SHARPNESSES)
