@@ -1,0 +1,100 @@
+"""Galactic (Thermo GRAMS) SPC files, with one spectrum or several sub-files."""
+
+import io
+import logging
+import struct
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hyperspec.errors import InputError
+from hyperspec.readers.instruments.laboratory import Curve, as_reading, damaged, position_of, unknown_axis
+from hyperspec.readers.instruments.unread import refuse_binary
+from hyperspec.readers.reading import Reading
+from hyperspec.readers.units import unit_in
+
+_KIND = "Galactic SPC"
+_HEADER_BYTES = 512
+_NEW_LAYOUT, _OTHER_LAYOUTS = b"K", (b"L", b"M")
+# Offsets in the header, and its flags, as in Galactic's SPC.H.
+_EXPONENT, _POINTS, _COUNT, _LABELS, _LOG = 3, 4, 24, slice(218, 248), 248
+_MULTIPLE, _RANDOM_ORDER, _OWN_LABELS, _OWN_AXES, _LISTED_AXIS = 4, 8, 32, 64, 128
+_WORD = struct.Struct("<I")
+_UNITS = {"XWAVEN": "cm-1", "XUMETR": "um", "XNMETR": "nm"}
+_AXES = {"XARB": "arbitrary", "XRAMANS": "Raman shift", "XMUNITS": "mass", "XMINUTS": "minutes"}
+_MEASURES = {
+    "YABSRB": "absorbance",
+    "YLOGDR": "absorbance",
+    "YTRANS": "transmittance",
+    "YREFLEC": "reflectance",
+    "YKMONK": "Kubelka-Munk",
+    "YCOUNT": "counts",
+    # Many programs write these whatever they measured.
+    **dict.fromkeys(("YARB", "YPERCNT", "YINTENS", "YRELINT", "UNKNOWN"), ""),
+}
+
+
+def read_spc(path: Path, part: str | int | None = None, unit: str | None = None) -> Reading:
+    stored = path.read_bytes()
+    file = _opened(path, bytearray(stored))
+    header, axis, kind = file.main_header, str(file.main_header.fxtype), str(file.main_header.fytype)
+    labels = stored[_LABELS].decode("latin-1").split("\0") if stored[0] & _OWN_LABELS else []
+    x_label, y_label = [*labels, "", ""][:2]
+    # A label of the file's own replaces the coded one.
+    unit = unit or ("" if "raman" in x_label.casefold() else unit_in(x_label) or _UNITS.get(axis))
+    if not unit:
+        raise unknown_axis(path, x_label or _AXES.get(axis, axis[1:].lower()))
+    named = (word for word in _MEASURES.values() if word and word[:5] in y_label.casefold())
+    measure = next(named, _MEASURES.get(kind, "no share of the light"))
+    scale = 100.0 if (kind == "YPERCNT" or "%" in y_label) and measure != "absorbance" else None
+    subs = file.subs if part is None else [file.subs[position_of(path, part, [""] * len(file.subs))]]
+    shared = file.xarray
+    if shared is None and not stored[0] & _OWN_AXES:
+        with np.errstate(all="ignore"):
+            shared = np.linspace(header.ffirst, header.flast, header.fnpts)
+    curves = [
+        Curve("", sub.xarray if shared is None else shared, sub.yarray, unit, measure, scale) for sub in subs
+    ]
+    return as_reading(path, curves)
+
+
+def _opened(path: Path, stored: bytearray) -> Any:
+    from spc_io.low_level.spc_raw import SpcRaw
+
+    if stored[1:2] in _OTHER_LAYOUTS and b"\0" in stored[:_HEADER_BYTES]:
+        raise InputError(
+            f"{path} is a {_KIND} file in the old or the big-endian layout, which is not read. "
+            "In GRAMS or SpectraGryph, save it as a new SPC file, as JCAMP-DX or as text."
+        )
+    if stored[1:2] != _NEW_LAYOUT:
+        refuse_binary(path)
+        raise InputError(f"{path} does not start like a {_KIND} file. If it is a text export, name it .txt.")
+    if len(stored) < _HEADER_BYTES:
+        raise damaged(path, _KIND, "its header is incomplete")
+    (log,) = _WORD.unpack_from(stored, _LOG)
+    if log and (log + _WORD.size > len(stored) or log + _WORD.unpack_from(stored, log)[0] > len(stored)):
+        raise damaged(path, _KIND, "it ends within its spectra or its log")
+    _as_the_library_expects(stored)
+    # It reports the log, which it is not shown, as bytes left over.
+    logging.getLogger("spc_io").setLevel(logging.ERROR)
+    try:
+        return SpcRaw.from_bytes_io(io.BytesIO(stored))
+    except (ArithmeticError, LookupError, ValueError):
+        raise damaged(path, _KIND, "it ends before its spectra do") from None
+
+
+def _as_the_library_expects(stored: bytearray) -> None:
+    """It takes the log and the directory to follow without a gap, refuses sub-files in random order, and
+    scales a lone spectrum by its sub-file's exponent, where the format says to use the header's.
+    """
+    flags, (points,) = stored[0], _WORD.unpack_from(stored, _POINTS)
+    stored[0] &= ~_RANDOM_ORDER
+    _WORD.pack_into(stored, _LOG, 0)
+    if flags & _OWN_AXES:
+        _WORD.pack_into(stored, _POINTS, points := 0)
+    if not flags & _MULTIPLE and _WORD.unpack_from(stored, _COUNT)[0] <= 1:
+        _WORD.pack_into(stored, _COUNT, 1)
+        exponent = _HEADER_BYTES + 4 * points * bool(flags & _LISTED_AXIS) + 1
+        if exponent < len(stored):
+            stored[exponent] = stored[_EXPONENT]
