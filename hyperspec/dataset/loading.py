@@ -103,11 +103,16 @@ def _task_notes(section: DatasetSection, targets: tuple[Target, ...], stored: Ta
 
 
 def _references(spectra: Spectra, targets: tuple[Target, ...]) -> Bools:
-    """White and dark scans, but for those that make up a class: a panel or a shadow is then meant."""
+    """White and dark scans, but for those that make up a class: a panel or a shadow is then meant.
+
+    So is the blank of a calibration series, which absorbs nothing and holds nothing.
+    """
     references = reference_scans(spectra, np.zeros(len(spectra), dtype=np.int64))
     for target in targets:
         if target.classes:
             references &= np.isin(target.values, target.values[~references]) | np.isnan(target.values)
+        elif spectra.quantity == "absorbance":
+            references &= target.values != 0
     return references
 
 

@@ -42,6 +42,7 @@ _STEMS = tuple(
 _CHANCE = 1e-5
 _FEWEST_UNITS = 5
 _FEWEST_LEVELS = 10
+_MOST_DOSES = 24
 _FEWEST_BANDS = 5
 _SMALL_GROUP = 10
 # Repeats with lab values of their own differ by less than this share of the target's variance.
@@ -174,7 +175,9 @@ class _Finder:
         if not len(later) or count < _FEWEST_UNITS or np.bincount(first).max() > len(rows) / 3:
             return ""
         # Sets that are about as few as the classes, or as a handful of doses, only spell the target.
-        if _is_coarse(target) and count < 2 * len(counts):
+        # Nearly equal spectra of one dose are rescans all the same, as of the standards in a calibration.
+        fewest = 2 * len(counts) if target.classes or len(counts) < _FEWEST_LEVELS else len(counts) + 1
+        if _is_coarse(target) and count < fewest and (named or target.classes):
             return ""
         same = int((y[later] == y[first[later]]).sum())
         chance = (counts * (counts - 1)).sum() / (len(y) * (len(y) - 1))
@@ -264,11 +267,19 @@ def _is_coarse(target: Target) -> bool:
 
 
 def _is_design(levels: Floats) -> bool:
-    """Whether the values are a few scores or doses, which are round or evenly spaced."""
-    if len(levels) >= _FEWEST_LEVELS:
+    """Whether the values are scores or doses: steps of one size, a dilution series, or round numbers."""
+    if len(levels) > _MOST_DOSES:
         return False
-    gaps = np.diff(levels)
-    return np.allclose(gaps / gaps[:1], 1) or all(float(f"{v:.2g}") == v or v % 5 == 0 for v in levels)
+    series = (np.diff(levels), np.diff(np.log(levels[levels > 0])))
+    if any(len(gaps) >= len(levels) - 2 and np.allclose(gaps / gaps[:1], 1, rtol=0.01) for gaps in series):
+        return True
+    if len(levels) < _FEWEST_LEVELS:
+        # Round doses in another unit, such as 0, 56, 112 and 224 kg/ha, are multiples of the lowest.
+        steps = levels / levels[1] if levels[0] == 0 else levels
+        return any(all(float(f"{v:.2g}") == v or v % 5 == 0 for v in part) for part in (levels, steps))
+    # Lab values often have two digits, but seldom end in 0 or 5 throughout.
+    digits = [f"{v:.6e}".partition("e")[0].rstrip("0").lstrip("-") for v in levels]
+    return bool(np.mean([len(d) == 2 or (len(d) <= 4 and d.endswith("5")) for d in digits]) >= 0.85)
 
 
 def _chance_ties(levels: Floats, counts: Floats) -> float:

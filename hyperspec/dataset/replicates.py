@@ -18,7 +18,7 @@ from hyperspec.spectra import Spectra
 
 _OCCASION = re.compile(
     r"(?<![a-z])(date|day|doy|da[pst]|week|month|year|season|stage|visit|harvest|campaign|flight|time ?point"
-    r"|treatment|trt|dose|depth|site|variety|cultivar|genotype|species)s?(?![a-z])"
+    r"|cut|sampling|period|timing|layer|treatment|trt|dose|depth|site|variety|cultivar|genotype|species)s?(?![a-z])"
 )
 _REPLICATE = re.compile(
     r"(?<![a-z])(rep[a-z]*|dup[a-z]*|scan|reading|run|aliquot|subsample|vial|tube|leaf|file|folder|position"

@@ -25,6 +25,7 @@ CLASS_COLUMNS = (
 )
 """The titles of columns that hold classes, the likeliest first."""
 _MOST_CODED_CLASSES = 100
+_AMOUNT_WORDS = frozenset(("per", "after", "since", "before", "num", "number", "count", "total", "percent"))
 _MEASUREMENT = re.compile(r"[<>≤≥~$€£]?\s*[-+−]?(\d*[.,])?\d+\s*(%|\*+|\s[^\d\s]\S*)?")
 
 
@@ -35,12 +36,21 @@ def target_names(section: DatasetSection) -> list[str]:
     return names
 
 
-def names_classes(title: str) -> bool:
-    """`class`, `Species code` and `cropType`, but not `species_richness`."""
+def _are_class_codes(numbers: set[str], title: str) -> bool:
+    """Whole numbers under `class`, `Species code` or `cropType`, but not `species_richness`."""
     words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", title).casefold())
     if len(words) > 1 and words[-1] in ("id", "no", "nr", "number"):
         words.pop()
-    return bool(words) and words[-1] in CLASS_COLUMNS
+    if not words or words[-1] not in CLASS_COLUMNS or _AMOUNT_WORDS.intersection(words):
+        return False
+    if not all(comparable(cell).removeprefix("-").isdecimal() for cell in numbers):
+        return False
+    if words[-1] == "species" and words[0] in ("n", "no", "nr"):
+        return False
+    # A treatment may be a dose and a label any target, so there the numbers must look counted off.
+    codes = np.unique([float(comparable(cell)) for cell in numbers])
+    is_counted = len(codes) < 2 or np.median(codes) <= 10 or np.ptp(codes) < len(codes)
+    return bool(is_counted or words[-1] not in ("treatment", "label"))
 
 
 def task_of(cells: Sequence[str], title: str = "") -> Task:
@@ -48,8 +58,7 @@ def task_of(cells: Sequence[str], title: str = "") -> Task:
     filled = [cell for cell in cells if (value := number(cell)) is None or not math.isnan(value)]
     distinct = set(filled)
     numbers = {cell for cell in distinct if number(cell) is not None}
-    are_few = names_classes(title) and len(distinct) <= min(_MOST_CODED_CLASSES, len(filled) / 2)
-    if are_few and all(comparable(cell).removeprefix("-").isdecimal() for cell in numbers):
+    if len(distinct) <= min(_MOST_CODED_CLASSES, len(filled) / 2) and _are_class_codes(numbers, title):
         return "classification"
     nearly = {cell for cell in distinct if _MEASUREMENT.fullmatch(cell)} | numbers
     mostly = sum(cell in numbers for cell in filled) >= len(filled) / 2

@@ -284,3 +284,69 @@ def test_a_code_in_a_spectrum_is_a_missing_value(load, code, scale):
     table.loc[4, "500"] = code
     with pytest.raises(SettingError, match=r"500 nm in 1 spectrum \(x4\)"):
         load(table)
+
+
+@pytest.mark.parametrize(
+    "doses",
+    [
+        range(0, 300, 25),
+        [0, 10, 20, 40, 60, 80, 100, 150, 200, 250, 300, 400],
+        [0, 0.625, 1.25, 2.5, 5, 10, 20, 40],
+        [0, 56, 112, 168, 224, 336],
+        [0, 1, 2, 4, 8, 16, 32, 64, 128, 256, 512],
+        [0, 1, 2, *range(5, 100, 5), 99, 100],
+    ],
+)
+def test_plants_that_got_one_dose_are_separate_samples(load, doses):
+    table, _ = scans((1,) * 8 * len(doses))
+    dose = np.repeat(doses, 8)
+    table[BANDS] += 0.03 * np.outer(np.repeat(range(len(doses)), 8), np.linspace(0, 0.5, 30))
+    ids = [f"N{value:g}_{row % 8 + 1}" for row, value in enumerate(dose)]
+    assert load(table[BANDS].assign(id=ids, dose=dose, trt=[f"N{v:g}" for v in dose]), "dose").groups is None
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_few_leaves_with_lab_values_of_two_digits_are_no_doses(load, seed):
+    table, leaf = scans((3,) * 16, noise=0.03, seed=seed)
+    table["id"] = [f"leaf{number}_{row}" for row, number in enumerate(leaf)]
+    table["n"] = np.random.default_rng(seed).choice(np.arange(12, 48), 16, replace=False)[leaf] / 10
+    assert_units(load(table[[*BANDS, "id", "n"]], "n"), leaf)
+
+
+@pytest.mark.parametrize(
+    ("title", "values", "classes"),
+    [
+        ("days_after_treatment", range(8), 0),
+        ("yield per site", range(8), 0),
+        ("n_species", range(1, 9), 0),
+        ("N_treatment", [0, 50, 100, 150], 0),
+        ("label", [12, 19, 23, 31, 40, 44, 57], 0),
+        ("treatment", [1, 2, 3, 4], 4),
+        ("N_class", [1, 2, 3], 3),
+        ("label", [2, 3, 5, 11, 14], 5),
+        ("label", range(1, 31), 30),
+        ("class", [10, 40, 70], 3),
+    ],
+)
+def test_amounts_under_a_title_that_ends_like_one_for_classes_stay_amounts(load, title, values, classes):
+    table, _ = scans((1,) * 90)
+    assert len(load(table.assign(**{title: np.resize(values, 90)}), title).targets[0].classes) == classes
+
+
+@pytest.mark.parametrize(("first", "rows"), [(0, 30), (7, 29)])
+def test_the_blank_of_a_calibration_series_is_kept(load, first, rows):
+    table = pd.DataFrame(np.outer(range(30), np.linspace(0.02, 0.05, 30)), columns=BANDS)
+    dataset = load(table.assign(amount=[first, *range(1, 30)]), "amount", quantity="absorbance")
+    assert len(dataset.spectra) == rows
+
+
+@pytest.mark.parametrize("standards", [8, 12])
+def test_rescans_of_one_standard_for_each_dose_stay_together(load, standards):
+    table, leaf = scans((4,) * standards)
+    assert_units(load(table[[*BANDS, "id"]].assign(dose=25 * leaf), "dose"), leaf)
+
+
+def test_leaves_whose_rounded_values_leave_no_gap_are_still_found_by_their_ids(load):
+    table, leaf = scans((3,) * 18, noise=0.03)
+    ids = [f"leaf{number}_{row}" for row, number in enumerate(leaf)]
+    assert_units(load(table[BANDS].assign(id=ids, n=20 + leaf % 12), "n"), leaf)

@@ -27,7 +27,7 @@ def labelled_spectra(section: DatasetSection, reach: int) -> tuple[Spectra, str,
     """
     if section.splice:
         raise SettingError("Splice correction is for point spectrometers, not for cubes.", "splice")
-    cube = open_cube(section.path, section.quantity, section.scale)
+    cube = open_cube(section.path, section.quantity, section.scale, section.read_options)
     reader = PixelReader(cube, plan_bands(cube.wavelengths, section), reach)
     most = MOST_VALUES // len(reader.plan.wavelengths)
     labelling = labelling_of(section, cube.raster, most)
