@@ -29,23 +29,25 @@ def coverage(sets, truth):
     return shares
 
 
-@pytest.mark.reproduction
-@pytest.mark.parametrize(("units", "size", "least"), [(40, 1, 92), (40, 4, 92), (100, 1, 92), (12, 4, 89)])
-def test_intervals_cover_the_true_regression_scores(units, size, least):
-    shares = coverage((regression_set(seed, units, size) for seed in range(2000)), TRUE_REGRESSION)
-    assert all(least <= share <= 98 for share in shares.values()), shares
+# Over 2,000 sets, a coverage of 95% is measured as 93.5 to 96.5: three standard errors to each side.
+SETS, LEAST, MOST = 2000, 93.5, 96.5
+LONG = [pytest.param(*design, marks=pytest.mark.reproduction) for design in [(40, 1), (40, 4), (100, 1)]]
 
 
-@pytest.mark.reproduction
-@pytest.mark.parametrize(("units", "size", "least"), [(40, 1, 92), (40, 4, 92), (100, 1, 92), (12, 4, 89)])
-def test_intervals_cover_the_true_class_scores(units, size, least):
-    shares = coverage((class_set(seed, units, size) for seed in range(2000)), true_class_scores(0.85))
-    assert all(least <= share <= 98 for share in shares.values()), shares
+@pytest.mark.parametrize(("units", "size"), [*LONG, (12, 4)])
+def test_intervals_cover_the_true_regression_scores(units, size):
+    shares = coverage((regression_set(seed, units, size) for seed in range(SETS)), TRUE_REGRESSION)
+    # RPIQ's limits combine two intervals, and are wide.
+    assert LEAST <= shares.pop("rpiq") <= MOST + 1
+    # With 12 groups the report calls the intervals rough, and the manual gives 93% for these three.
+    rough = {"r2", "rmse", "rpd"} if units == 12 else ()
+    assert all(LEAST - (metric in rough) <= share <= MOST for metric, share in shares.items()), shares
 
 
-def test_intervals_of_twelve_groups_cover_in_a_quick_simulation():
-    shares = coverage((regression_set(seed, 12, 4) for seed in range(400)), TRUE_REGRESSION)
-    assert all(89 <= share <= 98 for share in shares.values()), shares
+@pytest.mark.parametrize(("units", "size"), [*LONG, (12, 4)])
+def test_intervals_cover_the_true_class_scores(units, size):
+    shares = coverage((class_set(seed, units, size) for seed in range(SETS)), true_class_scores(0.85))
+    assert all(LEAST <= share <= MOST + (units == 12) for share in shares.values()), shares
 
 
 @pytest.mark.parametrize("rows", [900, 50_000])

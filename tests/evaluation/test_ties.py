@@ -21,7 +21,7 @@ def ties(held):
 def test_equally_good_cells_all_tie_and_a_much_worse_one_does_not(units, size, worse, draws):
     found = np.array([ties(regression_set(s, units, size, [1] * 52 + [worse], 0.5)) for s in range(draws)])
     print(f"all 52 tie: {found[:, :52].all(axis=1).mean()}, the worse one: {found[:, 52].mean()}")
-    assert found[:, :52].all(axis=1).mean() >= 0.92
+    assert found[:, :52].all(axis=1).mean() == pytest.approx(0.95, abs=2 * np.sqrt(0.95 * 0.05 / draws))
     assert found[:, 52].mean() <= 0.05
 
 
@@ -50,11 +50,11 @@ def test_ties_do_not_depend_on_the_order_of_cells():
 
 def test_the_interval_of_a_paired_difference_covers_the_true_ratio():
     covered = []
-    for seed in range(500):
+    for seed in range(2000):
         held = regression_set(seed, 48, 1, [1, 1.3], 0.5)
         first, second = ranking_losses(held).sum(axis=0)
         covered.append(abs(np.log(second / first / 1.3**2)) <= difference_margin(held, ranking_losses(held)))
-    assert 0.92 <= np.mean(covered) <= 0.98
+    assert 0.935 <= np.mean(covered) <= 0.965
 
 
 @pytest.mark.reproduction

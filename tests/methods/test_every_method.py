@@ -2,6 +2,7 @@
 
 import json
 import pickle
+from dataclasses import replace
 from importlib.util import find_spec
 
 import numpy as np
@@ -17,8 +18,9 @@ from hyperspec.config.description import Description
 from hyperspec.config.grammar import parse_step
 from hyperspec.dataset.dataset import Dataset, Target
 from hyperspec.dataset.stored import store_dataset
-from hyperspec.matrix import Windows
+from hyperspec.matrix import Columns, Matrix, Windows
 from hyperspec.methods.protocol.chain import Chain
+from hyperspec.methods.protocol.frames import Layout
 from hyperspec.methods.registry import BUILT_IN, method_named
 from hyperspec.spectra import Spectra
 from tests.support import simulated_table, training
@@ -141,9 +143,11 @@ def test_a_fit_repeats_from_its_choice_survives_pickling_and_treats_each_row_alo
 @pytest.mark.parametrize("name", FOR_TABLES)
 def test_it_works_in_a_scikit_learn_pipeline_that_passes_wavelengths_on(name):
     steps = [built("savgol"), built(name), *([] if is_model(name) else [built("ridge")])]
+    if name == "lstm":
+        # Thirty rows cannot teach it to remember the dip through all the bands that follow.
+        steps[1:] = built("crop").set_params(range=(620, 720)), built(name).set_params(epochs=200)
     scores = cross_val_score(clone(make_pipeline(*steps)), SPECTRA, TRAIT, cv=2, error_score="raise")
-    # Five epochs teach the LSTM nothing; everything else must find the planted trait.
-    assert scores.min() > (-1 if name == "lstm" else 0.2)
+    assert scores.min() > 0.8
 
 
 def tuned(search, model="lssvm"):
@@ -246,26 +250,48 @@ def test_it_describes_itself(name):
     assert all(meaning.endswith((".", ")")) for *_, meaning in described.parameters)
 
 
-NEED_WAVELENGTHS = {"crop", "sensor", "indices", "absorption", "bands", "glcm", "resample"}
+class SpectralLayout(Layout):
+    """scikit-learn's checks pass a few bare columns. This reads each row as a spectrum in a small image."""
+
+    @classmethod
+    def of(cls, table, values):
+        return replace(super().of(table, values), columns=Columns.of_bands(SPECTRA.columns.to_numpy(float)))
+
+    def matrix(self, table, values):
+        waves = np.cos(np.outer(np.arange(1, values.shape[1] + 1), np.linspace(0, 6, len(self.columns))))
+        spectra = SPECTRA.to_numpy()[0] * (1 + 0.2 * np.tanh(np.einsum("ij,jk->ik", values, waves) / 10))
+        pixels = (spectra[:, None] * np.linspace(0.6, 1.4, 9)[:, None]).reshape(-1, spectra.shape[1])
+        return Matrix(spectra, self.columns, Windows(pixels, np.arange(len(pixels)).reshape(-1, 3, 3)))
+
+
+NEED_SPECTRA = {"crop", "sensor", "indices", "absorption", "bands", "glcm", "resample", "savgol"}
 # These checks look for scikit-learn's own wording in a refusal.
 WORDING = {"check_fit2d_1feature", "check_fit2d_1sample"}
-FOR_FEW_COLUMNS = {
-    "savgol": {"window": 3, "order": 1},
+FOR_THE_CHECKS = SETTINGS | {
     "detrend": {"order": 0},
     "absorbance": {"floor": 0.001},
     "pair_index": {"form": "difference"},
     "tune": {**SETTINGS["tune"], "model": "svm"},
     "concat": {"A": [], "B": "pca"},
+    "catboost": {"iterations": 20, "depth": 3, "learning_rate": 0.3},
+    "xgboost": {"trees": 10, "learning_rate": 0.3},
+    "mlp": {"epochs": 50, "learning_rate": 0.03},
+    "lstm": {"epochs": 60, "learning_rate": 0.05},
 }
 
 
 @pytest.mark.reproduction
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("name", [name for name in NAMES if name not in NEED_WAVELENGTHS])
-def test_it_passes_scikit_learns_estimator_checks(name):
-    settings = FOR_FEW_COLUMNS.get(name, {} if is_model(name) else SETTINGS.get(name, {}))
-    results = check_estimator(parse_step({name: settings}).build((0,)), on_fail=None)
-    failed = {r["check_name"]: str(r["exception"])[:150] for r in results if r["status"] == "failed"}
-    # Some checks have two columns, and no smoothing window is that narrow.
-    too_narrow = {check for check, why in failed.items() if why.startswith("'window' is 3")}
-    assert {check: why for check, why in failed.items() if check not in WORDING | too_narrow} == {}
+@pytest.mark.parametrize("name", NAMES)
+def test_it_passes_scikit_learns_estimator_checks(name, monkeypatch):
+    if name in NEED_SPECTRA:
+        monkeypatch.setattr("hyperspec.methods.method.Layout", SpectralLayout)
+    results = check_estimator(parse_step({name: FOR_THE_CHECKS.get(name, {})}).build((0,)), on_fail=None)
+    failed = {
+        result["check_name"]: str(result["exception"])[:150]
+        for result in results
+        if result["status"] == "failed"
+        and not (result["check_name"] in WORDING and isinstance(result["exception"].__cause__, InputError))
+    }
+    assert failed == {}
+    assert sum(result["status"] == "passed" for result in results) >= 40

@@ -1,5 +1,7 @@
 """The race on made-up error surfaces, with CatBoost's real costs."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -33,8 +35,10 @@ def raced(error, search="race"):
     return tried, tried.iloc[outcome.best], spent / CatBoost().work(SHAPE)
 
 
-def levelling_off(trees, rate, depth):
-    return (1 + np.exp(-trees * rate / 3)) * (1 + 0.1 * (depth - 6)) * (1 + np.log(rate / 0.04) ** 2 / 20)
+def levelling_off(trees, rate, depth, best_rate=0.04, best_depth=6):
+    """Never below 1, and within 0.2% of it at the best rate and depth with every tree."""
+    misses = (1 + 0.1 * abs(depth - best_depth)) * (1 + np.log(rate / best_rate) ** 2 / 20)
+    return (1 + np.exp(-trees * rate / 3)) * misses
 
 
 @pytest.mark.parametrize("budget", [2, 8, 100])
@@ -46,10 +50,18 @@ def test_the_budget_is_never_overspent(error, budget):
     assert budget / 10 < raced(error, {"race": {"budget": budget}})[2] <= budget
 
 
-def test_the_default_budget_comes_within_one_percent_of_the_optimum():
-    _, best, spent = raced(levelling_off)
-    assert spent <= 8
-    assert levelling_off(*best[list(SPACE)]) < 1.01
+@pytest.mark.parametrize(
+    ("budget", "rate", "depth"),
+    [(None, 0.025, 6), (None, 0.09, 6), (None, 0.04, 7), (None, 0.09, 7), (30, 0.04, 8), (100, 0.02, 9)],
+)
+def test_the_race_comes_within_one_percent_of_an_optimum_away_from_its_start(budget, rate, depth):
+    """Each level of depth about doubles the cost of a tree, so a deeper optimum takes a larger budget."""
+    error = partial(levelling_off, best_rate=rate, best_depth=depth)
+    tried, best, spent = raced(error, {"race": {"budget": budget}})
+    assert tried["depth"].iloc[0] == 6
+    assert spent <= (budget or 8)
+    assert best["depth"] == depth
+    assert error(*best[list(SPACE)]) < 1.01
 
 
 def test_a_dearer_depth_that_is_behind_gets_one_fold_and_nothing_deeper_is_tried():
