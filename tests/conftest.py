@@ -1,8 +1,20 @@
+import gc
+
 import pytest
 from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+
+# As the command does: the collector would sweep the scientific stack's lasting objects again and again.
+gc.set_threshold(100_000)
+
+LONGEST = ("test_installation.py", "test_reproductions.py")
+
+
+def pytest_collection_modifyitems(items):
+    """Long tests go first. The short ones at the end of the queue then keep every worker busy."""
+    items.sort(key=lambda item: (item.path.name not in LONGEST, not item.get_closest_marker("reproduction")))
 
 
 @pytest.fixture(scope="session", autouse=True)

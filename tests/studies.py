@@ -1,6 +1,7 @@
 """Small studies on simulated leaves, and commands that are watched while they run."""
 
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -40,6 +41,8 @@ def result_lines(folder):
 
 def started(*arguments, cwd=None, env=None):
     """The command in a process group of its own, as a shell would start it."""
+    # Tests that were started in the background ignore Ctrl-C, and would pass that on to the command.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     return subprocess.Popen(
         [sys.executable, "-m", *map(str, arguments)],
         stdout=subprocess.PIPE,

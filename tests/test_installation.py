@@ -16,10 +16,11 @@ QUICKER = (
     *("--set", "grid.model.CatBoost={catboost: {iterations: 30}}"),
     *("--set", "grid.model.CatBoost-tuned.tune.space={iterations: [10, 20], depth: [3, 4]}"),
 )
+NOT_A_NEWCOMERS = {"PYTHONPATH", "PYTHONDONTWRITEBYTECODE", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"}
 
 
 def call(*command, cwd, status=0):
-    env = {key: value for key, value in os.environ.items() if key != "PYTHONPATH"}
+    env = {key: value for key, value in os.environ.items() if key not in NOT_A_NEWCOMERS}
     done = subprocess.run(
         list(map(str, command)), cwd=cwd, env=env, capture_output=True, text=True, check=False
     )
@@ -27,8 +28,19 @@ def call(*command, cwd, status=0):
     return done.stdout + done.stderr
 
 
+@pytest.fixture(scope="module")
+def programs(tmp_path_factory):
+    """One environment for both sources, so that the dependencies are installed once."""
+    folder = tmp_path_factory.mktemp("installed")
+    venv.create(folder / "env", with_pip=True)
+    with pytest.MonkeyPatch.context() as patch:
+        # Numba keeps kernels by their file's path, so sharing a folder would share only its lock.
+        patch.setenv("NUMBA_CACHE_DIR", str(folder / "kernels"))
+        yield folder / "env" / ("Scripts" if os.name == "nt" else "bin")
+
+
 @pytest.mark.parametrize("source", ["wheel", "git"])
-def test_the_example_runs_and_reports_after_a_plain_install(tmp_path, source):
+def test_the_example_runs_and_reports_after_a_plain_install(programs, tmp_path, source):
     if source == "wheel":
         call(sys.executable, "-m", "build", "--outdir", tmp_path / "dist", ROOT, cwd=tmp_path)
         (requirement,) = (tmp_path / "dist").glob("*.whl")
@@ -36,9 +48,9 @@ def test_the_example_runs_and_reports_after_a_plain_install(tmp_path, source):
         requirement = f"git+{ROOT.as_uri()}"
     else:
         pytest.skip("this is not a git checkout")
-    venv.create(tmp_path / "env", with_pip=True)
-    programs, work = tmp_path / "env" / ("Scripts" if os.name == "nt" else "bin"), tmp_path / "work"
+    work = tmp_path / "work"
     work.mkdir()
+    call(programs / "python", "-m", "pip", "uninstall", "--yes", "hyperspec", cwd=work)
     call(programs / "python", "-m", "pip", "install", "--quiet", "--no-compile", requirement, cwd=work)
 
     hyperspec = programs / "hyperspec"
