@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
-Section: TypeAlias = Literal["data", "selection", "models", "search", "maps"]
+ReportSection: TypeAlias = Literal["data", "selection", "models", "search", "maps"]
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Chart(Exhibit):
     """It shows the best `steps` steps that left the trace."""
 
     trace: str
-    section: Section = "selection"
+    section: ReportSection = "selection"
     steps: int = 1
 
 
@@ -153,7 +153,7 @@ class ChoiceTable(Exhibit):
 
 @dataclass(frozen=True)
 class Idle:
-    """Settings that have no effect: always, or when the setting `when` is set, unset or one of some values."""
+    """Settings that have no effect: always, or if the setting `when` is set, unset or among some values."""
 
     settings: tuple[str, ...]
     when: str = ""

@@ -7,10 +7,12 @@ from typing import Any, Literal
 from pydantic import BaseModel, ValidationError
 
 from hyperspec.errors import InputError
+from hyperspec.presentation import Presentation
 from hyperspec.readers.profile import InputProfile
 
 FORMAT = 2
 FILE = "manifest.json"
+_FIELDS_NOTE = "Neighbouring pixels are near copies"
 
 
 class TargetEntry(BaseModel):
@@ -35,6 +37,8 @@ class MethodEntry(BaseModel):
     kind: str
     title: str
     reference: str
+    presentation: Presentation | None = None
+    """Folders of format 1 lack it."""
 
 
 class Failure(BaseModel):
@@ -64,6 +68,8 @@ class Manifest(BaseModel):
     methods: dict[str, MethodEntry]
     versions: dict[str, str]
     notes: list[str]
+    fields_on_both_sides: bool = False
+    """Whether pixels of one field lie on both sides of a split."""
     failed: list[Failure] = []
     timings: Timings = Timings()
 
@@ -85,4 +91,6 @@ def read_manifest(folder: Path) -> Manifest:
             f"{folder} has run-folder format {content['format']}, and this hyperspec reads up to "
             f"format {FORMAT}. Upgrade hyperspec."
         )
+    if manifest.format == 1:
+        manifest.fields_on_both_sides = any(note.startswith(_FIELDS_NOTE) for note in manifest.notes)
     return manifest
