@@ -291,6 +291,9 @@ def _chance_ties(levels: Floats, counts: Floats) -> float:
     gaps = pd.Series(np.diff(levels, append=np.nan))
     step = gaps.rolling(41, center=True, min_periods=1).min()
     taken = (step / gaps.rolling(9, center=True, min_periods=1).mean()).to_numpy().clip(1e-9, 1 - 1e-9)
+    # A logarithm or a root of rounded values has no one step, but its neighbouring gaps are often alike.
+    alike = float(((gaps / gaps.shift() - 1).abs() < 0.1).mean())
+    taken = np.maximum(taken, 2 * alike / (1 + alike))
     mean = -np.log1p(-taken)
     return float(np.minimum(mean / taken - 1, counts.max()).sum())
 

@@ -36,10 +36,10 @@ def target_names(section: DatasetSection) -> list[str]:
     return names
 
 
-def _are_class_codes(numbers: set[str], title: str) -> bool:
+def are_class_codes(numbers: set[str], title: str) -> bool:
     """Whole numbers under `class`, `Species code` or `cropType`, but not `species_richness`."""
     words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", title).casefold())
-    if len(words) > 1 and words[-1] in ("id", "no", "nr", "number"):
+    if len(words) > 1 and words[-1] in ("id", "no", "nr", "number", "name"):
         words.pop()
     if not words or words[-1] not in CLASS_COLUMNS or _AMOUNT_WORDS.intersection(words):
         return False
@@ -58,7 +58,7 @@ def task_of(cells: Sequence[str], title: str = "") -> Task:
     filled = [cell for cell in cells if (value := number(cell)) is None or not math.isnan(value)]
     distinct = set(filled)
     numbers = {cell for cell in distinct if number(cell) is not None}
-    if len(distinct) <= min(_MOST_CODED_CLASSES, len(filled) / 2) and _are_class_codes(numbers, title):
+    if len(distinct) <= min(_MOST_CODED_CLASSES, len(filled) / 2) and are_class_codes(numbers, title):
         return "classification"
     nearly = {cell for cell in distinct if _MEASUREMENT.fullmatch(cell)} | numbers
     mostly = sum(cell in numbers for cell in filled) >= len(filled) / 2

@@ -350,3 +350,11 @@ def test_leaves_whose_rounded_values_leave_no_gap_are_still_found_by_their_ids(l
     table, leaf = scans((3,) * 18, noise=0.03)
     ids = [f"leaf{number}_{row}" for row, number in enumerate(leaf)]
     assert_units(load(table[BANDS].assign(id=ids, n=20 + leaf % 12), "n"), leaf)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("transform", [np.log, np.sqrt, np.reciprocal])
+def test_a_rounded_trait_on_another_scale_is_not_grouped(load, transform, seed):
+    table, _ = scans((1,) * 300, seed=seed)
+    rounded = np.random.default_rng(seed).uniform(2, 80, 300).round()
+    assert load(table[[*BANDS, "id"]].assign(y=transform(rounded)), "y").groups is None

@@ -11,7 +11,7 @@ from hyperspec.arrays import Ints
 from hyperspec.dataset.dataset import Dataset, Target
 from hyperspec.dataset.rows import column_of
 from hyperspec.dataset.section import DatasetSection, Labels
-from hyperspec.dataset.targets import CLASS_COLUMNS, target_names, task_of
+from hyperspec.dataset.targets import are_class_codes, target_names, task_of
 from hyperspec.errors import InputError, SettingError, counted, listing
 from hyperspec.readers.images.areas import holds_areas, read_areas
 from hyperspec.readers.images.label_raster import class_names, class_pixels, trait_pixels
@@ -131,7 +131,9 @@ def _of_areas(section: DatasetSection, labels: Labels, cube: Raster) -> Labellin
     cells = column_of(attributes, column, "labels")
     are_classes = (section.task or task_of(cells)) == "classification"
     are_codes = all(cell.isdecimal() for cell in cells if cell)
-    if section.task is None and are_codes and column.casefold() in CLASS_COLUMNS:
+    # In a GIS, unlike in a table for machine learning, a label is never an amount.
+    are_codes = are_codes and (column.casefold() == "label" or are_class_codes(set(cells) - {""}, column))
+    if section.task is None and are_codes:
         attributes[column], are_classes = [cell and CODE_PREFIX + cell for cell in cells], True
     features = np.repeat(np.arange(len(sizes)), sizes)
     are_polygons = bool((dimensions == 2).any())

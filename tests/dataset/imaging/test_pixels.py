@@ -69,6 +69,17 @@ def test_numbers_stay_classes_when_the_column_or_the_task_says_so(cube, tmp_path
     assert (len(dataset.spectra), len(dataset.targets[0].classes), len(set(dataset.groups))) == (10, 2, 2)
 
 
+@pytest.mark.parametrize(
+    ("column", "rows", "classes"), [("crop_type", 10, 2), ("label", 10, 2), ("treatment", 2, 0)]
+)
+def test_polygons_tell_class_codes_from_doses_as_tables_do(cube, tmp_path, column, rows, classes):
+    path = write_geojson(tmp_path / "a.geojson", AREAS, **{column: [50, 100]})
+
+    dataset = load_dataset(DatasetSection(path=cube, labels=path))
+
+    assert (len(dataset.spectra), len(dataset.targets[0].classes)) == (rows, classes)
+
+
 def test_overlaps_count_once_or_not_at_all_and_strays_are_named(cube, tmp_path):
     shapes = [
         rectangle(0, 1, 0, 3),
