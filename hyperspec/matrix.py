@@ -37,6 +37,23 @@ class Columns:
         described = blank if formulas is None else np.array(formulas, dtype=np.str_)
         return cls(np.array(names, dtype=np.str_), np.full(len(names), np.nan), described, blank, "other")
 
+    @classmethod
+    def joined(cls, parts: Sequence[tuple[str, "Columns"]]) -> Self:
+        """Side by side, each part under the label of its branch."""
+        quantities = {part.quantity for _, part in parts}
+        branches = [
+            f"{label}/{inner}" if label and inner else label or inner
+            for label, part in parts
+            for inner in part.branches.tolist()
+        ]
+        return cls(
+            np.concatenate([part.names for _, part in parts]),
+            np.concatenate([part.wavelengths for _, part in parts]),
+            np.concatenate([part.formulas for _, part in parts]),
+            np.array(branches, dtype=np.str_),
+            quantities.pop() if len(quantities) == 1 else "other",
+        )
+
     def __len__(self) -> int:
         return len(self.names)
 
@@ -104,9 +121,12 @@ class Matrix:
         windows = None if self.windows is None else self.windows.take(rows)
         return replace(self, values=np.asarray(self.values[rows]), windows=windows)
 
+    def with_features(self, values: Floats, columns: Columns) -> Self:
+        """The same rows after a step. What travels beside the features passes every step untouched."""
+        return replace(self, values=np.ascontiguousarray(values), columns=columns)
+
     def keep(self, positions: Ints) -> Self:
-        values = np.take(self.values, positions, axis=1)
-        return replace(self, values=values, columns=self.columns.take(positions))
+        return self.with_features(np.take(self.values, positions, axis=1), self.columns.take(positions))
 
     def require_finite(self) -> None:
         if np.isfinite(self.values.sum()):

@@ -1,7 +1,6 @@
 """Brings the fits of a plan about: from the cache where it has them, and else on a back end."""
 
 import os
-import pickle
 from collections.abc import Collection, Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -13,12 +12,12 @@ from hyperspec.engine.backends.backend import Backend
 from hyperspec.engine.backends.processes import ProcessBackend
 from hyperspec.engine.backends.thread import ThreadBackend
 from hyperspec.engine.cache import Cache
+from hyperspec.engine.outcomes import Outcomes, from_cache
 from hyperspec.engine.plan import Fit, Plan
 from hyperspec.engine.progress import Observer, Progress
-from hyperspec.engine.schedule import Schedule, pickle_key
+from hyperspec.engine.schedule import Schedule
 from hyperspec.errors import InputError, require_extra
 from hyperspec.matrix import Matrix
-from hyperspec.methods.protocol.chain import Chain
 from hyperspec.runfolder.manifest import Timings
 from hyperspec.storage.folders import scratch_folder
 
@@ -44,31 +43,8 @@ class Resources:
             require_extra("cluster", "distributed", "--scheduler")
 
 
-def restore(plan: Plan, cache: Cache, kept: Collection[Fit] = ()) -> list[Fit]:
-    """Fill in what the cache holds, and give the fits that remain, parents first.
-
-    A fitted step is read only where it is `kept`, or a step after it has yet to be fitted.
-    """
-    needed_whole = {earlier for fit in kept for earlier in fit.lineage()}
-    pending = []
-    for fit in reversed(plan.fits.values()):
-        if fit.failure is not None:
-            continue
-        if fit.outcome is None and (stored := cache.read(fit.key)) is not None:
-            fit.outcome = pickle.loads(stored)
-        if fit in needed_whole and fit.outcome is not None and fit.pickled is None:
-            fit.pickled = cache.read(pickle_key(fit))
-        if fit.outcome is None or (fit in needed_whole and fit.pickled is None):
-            pending.append(fit)
-            needed_whole.update(fit.lineage()[:-1])
-    return pending[::-1]
-
-
-def chain_of(fit: Fit | None) -> Chain:
-    """The fitted steps up to one that was `kept`."""
-    if fit is not None and fit.failure is not None:
-        raise InputError(f"The model could not be fitted. {fit.failure}")
-    return Chain(tuple(pickle.loads(step.pickled or b"") for step in (fit.lineage() if fit else [])))
+def restore(plan: Plan, cache: Cache) -> list[Fit]:
+    return from_cache(plan.fits.values(), cache)[1]
 
 
 class Executor:
@@ -77,6 +53,7 @@ class Executor:
     def __init__(self, matrix: Matrix, resources: Resources) -> None:
         self._resources = resources
         self._backend: Backend | None = None
+        self._known = Outcomes()
         self.timings = Timings()
         with ExitStack() as cleanup:
             self._matrix_file = cleanup.enter_context(scratch_folder()) / "matrix"
@@ -103,17 +80,19 @@ class Executor:
             if self._backend:
                 self._backend.close()
 
-    def execute(self, plan: Plan, stage: str, kept: Iterable[Fit] = ()) -> None:
-        """Afterwards each fit has an outcome or a failure, and `chain_of` works on those in `kept`."""
-        cache, observer, kept = self._resources.cache, self._resources.observer, set(kept)
-        open_before = sum(fit.outcome is None and fit.failure is None for fit in plan.fits.values())
-        pending = restore(plan, cache, kept)
+    def execute(self, fits: Iterable[Fit], stage: str, kept: Collection[Fit] = ()) -> Outcomes:
+        """A result or a failure for each fit, and the fitted methods of those in `kept`.
+
+        What an earlier call brought about is not fitted again, even without a cache.
+        """
+        cache, observer, before = self._resources.cache, self._resources.observer, self._known
+        self._known, pending = from_cache(fits, cache, kept, before)
         self.timings.fitted += len(pending)
-        self.timings.cached += open_before - sum(fit.outcome is None for fit in pending)
+        self.timings.cached += len(self._known.results) - len(before.results)
         if not pending:
-            return
+            return self._known
         work = sum(fit.work for fit in pending)
-        schedule = Schedule(plan, pending, kept, cache)
+        schedule = Schedule(pending, self._known, set(kept), cache)
 
         def report() -> None:
             if observer:
@@ -124,11 +103,13 @@ class Executor:
 
         # After an edit, only a new process is sure to run the code that the keys stand for.
         is_edited = any(code.is_edited for fit in pending for code in fit.code)
-        schedule.run(self._backend_for(is_brief=work < _WORTH_PROCESSES and not is_edited), report)
+        backend = self._backend_for(is_brief=work < _WORTH_PROCESSES and not is_edited)
+        self._known = schedule.run(backend, report)
         report()
         self.timings.fit_seconds += schedule.fit_seconds
         self.timings.workers = max(self.timings.workers, schedule.most_at_once)
         cache.trim()
+        return self._known
 
     def _backend_for(self, is_brief: bool) -> Backend:
         if not is_brief and isinstance(self._backend, ThreadBackend):

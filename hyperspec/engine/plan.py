@@ -1,50 +1,59 @@
 """The graph of fits, in which chains that start alike share their first fits."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
+
+import numpy as np
 
 from hyperspec.config.code import Code
 from hyperspec.config.digest import digest
 from hyperspec.config.step import Step, Steps
-from hyperspec.engine.problem import Problem
-from hyperspec.engine.worker import FitResult, Worker
+from hyperspec.dataset.dataset import Target
+from hyperspec.engine.worker import Problem, Worker
 from hyperspec.errors import InputError, SettingError
-from hyperspec.matrix import Matrix, Shape
+from hyperspec.evaluation.splits import Split
+from hyperspec.matrix import Columns, Matrix, Shape
+from hyperspec.methods.method import Method
+from hyperspec.methods.protocol.decision import Decisions
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class Fit:
-    """One step on one problem. Execution fills in `outcome`, `pickled` and `failure`.
+    """One step on one problem, whose rows have `shape` before the first step.
 
     `code` is what a worker runs for it: the worker's own, and that of the chain up to here.
     """
 
     key: str
     problem: Problem
+    shape: Shape
     step: Step
-    choice: Any
+    decisions: Decisions
     parent: "Fit | None"
     work: float
     code: tuple[Code, ...]
-    children: list["Fit"] = field(default_factory=list)
-    outcome: FitResult | None = None
-    pickled: bytes | None = None
-    failure: str | None = None
 
     @property
     def is_model(self) -> bool:
         return self.step.method.kind == "model"
 
-    @property
-    def result(self) -> FitResult:
-        if self.outcome is None:
-            raise InputError(f"The model could not be fitted. {self.failure}")
-        return self.outcome
-
     def lineage(self) -> list["Fit"]:
         """From the first step of the chain to this one."""
         return [*(self.parent.lineage() if self.parent else []), self]
+
+    def build(self) -> Method:
+        return self.step.build(self.problem.seed).decided(self.decisions)
+
+
+@dataclass(frozen=True, eq=False)
+class PlannedChain:
+    """`fits` holds the fit of the last step on each split. `source` describes the dataset's own columns."""
+
+    target: Target
+    splits: Sequence[Split]
+    fits: Sequence[Fit]
+    source: Columns
 
 
 class StepError(SettingError):
@@ -56,23 +65,48 @@ class StepError(SettingError):
 
 
 class Plan:
-    def __init__(self, matrix: Matrix) -> None:
-        self._columns, self._has_windows = matrix.columns, matrix.windows is not None
+    def __init__(self, matrix: Matrix, seed: int) -> None:
+        windows = () if matrix.windows is None else (matrix.windows.pool, matrix.windows.around)
+        self.data_key = digest(matrix.values, matrix.columns.wavelengths, matrix.columns.quantity, *windows)
+        self.fits: dict[str, Fit] = {}
+        self._seed, self._columns, self._has_windows = seed, matrix.columns, bool(windows)
+        self._problems: dict[tuple[Target, Split], tuple[Problem, Shape]] = {}
         self._previews: dict[tuple[Any, ...], tuple[Shape, float]] = {}
-        self._inputs: dict[str, Shape] = {}
         self._codes: dict[tuple[str, tuple[str, ...]], tuple[Code, str]] = {}
         self._worker_code = Code.of(Worker.__module__)
         self._worker_key = digest(self._worker_code)
-        self.fits: dict[str, Fit] = {}
 
-    def add(self, problem: Problem, steps: Steps, choices: Sequence[Any] | None = None) -> Fit:
-        """The fit of the chain's last step. A step that has a choice repeats it instead of searching."""
-        if problem.key not in self._inputs:
-            self._inputs[problem.key] = problem.shape(self._columns, self._has_windows)
-        shape = self._inputs[problem.key]
+    def add(
+        self,
+        target: Target,
+        splits: Sequence[Split],
+        steps: Steps,
+        decisions: Sequence[Sequence[Decisions]] | None = None,
+    ) -> PlannedChain:
+        """`decisions` has, for each split and each step, what is to be chosen without a search."""
+        fits = []
+        for split, decided in zip(splits, decisions or [[{}] * len(steps)] * len(splits), strict=True):
+            if (target, split) not in self._problems:
+                self._problems[target, split] = self._problem(target, split)
+            fits.append(self._last_fit(*self._problems[target, split], steps, decided))
+        return PlannedChain(target, splits, fits, self._columns)
+
+    def _problem(self, target: Target, split: Split) -> tuple[Problem, Shape]:
+        train, held = split.train, np.r_[split.test, split.external]
+        groups = None if split.groups is None else np.unique(split.groups[train], return_inverse=True)[1]
+        y, classes, seed = target.values[train], len(target.classes), (self._seed, split.repeat, split.fold)
+        key = digest(self.data_key, seed, train, held, y, groups, classes)
+        units = len(train) if groups is None else int(groups.max()) + 1
+        return (
+            Problem(key, seed, train, held, y, groups, classes, traced=seed[1:] == (1, 1)),
+            Shape(len(train), units, len(self._columns), classes, self._columns, self._has_windows),
+        )
+
+    def _last_fit(self, problem: Problem, rows: Shape, steps: Steps, decisions: Sequence[Decisions]) -> Fit:
+        shape = rows
         prefix: tuple[Any, ...] = (shape.rows, shape.units, shape.classes)
         chain: list[Fit] = []
-        for step, choice in zip(steps, choices or [None] * len(steps), strict=True):
+        for step, decided in zip(steps, decisions, strict=True):
             prefix = (*prefix, step.identity)
             if prefix not in self._previews:
                 self._previews[prefix] = _preview(step, shape, len(chain))
@@ -80,13 +114,10 @@ class Plan:
             parent = chain[-1] if chain else None
             codes, code_keys = zip(*map(self._code_of, step.walk()), strict=True)
             start = parent.key if parent else (problem.key, self._worker_key)
-            key = digest(start, step.identity, code_keys, step.code, choice)
+            key = digest(start, step.identity, code_keys, step.code, decided)
             if key not in self.fits:
                 code = (*(parent.code if parent else [self._worker_code]), *codes)
-                self.fits[key] = Fit(key, problem, step, choice, parent, work, code)
-                if parent:
-                    self.fits[key].failure = parent.failure
-                    parent.children.append(self.fits[key])
+                self.fits[key] = Fit(key, problem, rows, step, decided, parent, work, code)
             chain.append(self.fits[key])
         return chain[-1]
 
@@ -97,12 +128,6 @@ class Plan:
             code = Code.of(*which)
             self._codes[which] = code, digest(code)
         return self._codes[which]
-
-    def input_shape(self, fit: Fit) -> Shape:
-        """What the step really gets, once its parent has been fitted."""
-        shape = self._inputs[fit.problem.key]
-        columns = fit.parent.result.columns if fit.parent else None
-        return shape if columns is None else shape.with_columns(columns)
 
 
 def _preview(step: Step, shape: Shape, position: int) -> tuple[Shape, float]:

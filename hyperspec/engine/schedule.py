@@ -3,6 +3,7 @@
 import heapq
 import pickle
 import time
+from collections import defaultdict
 from collections.abc import Callable, Collection, Generator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from dataclasses import dataclass, field
@@ -12,9 +13,10 @@ from typing import Any
 from hyperspec.config.digest import digest
 from hyperspec.engine.backends.backend import Answers, Backend
 from hyperspec.engine.cache import Cache
-from hyperspec.engine.plan import Fit, Plan
-from hyperspec.engine.worker import Attempt, Conclude, Done, Failed, Job, Learn
-from hyperspec.errors import InputError
+from hyperspec.engine.outcomes import Outcomes, pickle_key
+from hyperspec.engine.plan import Fit
+from hyperspec.engine.worker import Attempt, Conclude, Done, Failed, Job
+from hyperspec.matrix import Shape
 from hyperspec.methods.protocol.divisible import DivisibleModel
 
 _BATCH_WORK = 0.05
@@ -23,15 +25,12 @@ _POLL_SECONDS = 0.2
 WORKER_DIED = "The worker process died twice on this fit, from a crash in a library or for lack of memory."
 
 
-def pickle_key(fit: Fit) -> str:
-    return f"{fit.key}-step"
-
-
 @dataclass(eq=False)
 class _Search:
     """A divisible fit between two of its rounds."""
 
     method: DivisibleModel
+    shape: Shape
     rounds: Generator[list[Any], list[Any], Any]
     results: list[Any] = field(default_factory=list)
     missing: int = 0
@@ -40,20 +39,23 @@ class _Search:
 @dataclass(eq=False)
 class _Task:
     fit: Fit
-    action: Learn | Attempt | Conclude
+    action: Attempt | Conclude | None
     work: float
     slot: int = 0
     deaths: int = 0
 
 
 class Schedule:
-    def __init__(self, plan: Plan, pending: list[Fit], kept: Collection[Fit], cache: Cache) -> None:
-        self._plan, self._kept, self._cache = plan, kept, cache
+    def __init__(self, pending: list[Fit], known: Outcomes, kept: Collection[Fit], cache: Cache) -> None:
+        self._outcomes, self._kept, self._cache = known.copy(), kept, cache
         self._work_left = {fit: fit.work for fit in pending}
+        self._waiting: dict[Fit | None, list[Fit]] = defaultdict(list)
+        for fit in pending:
+            self._waiting[fit.parent].append(fit)
         self._path_work: dict[Fit, float] = {}
         for fit in reversed(pending):
             self._path_work[fit] = fit.work + max(
-                (self._path_work.get(c, 0.0) for c in fit.children), default=0.0
+                map(self._path_work.__getitem__, self._waiting[fit]), default=0.0
             )
         self._ready: list[tuple[float, int, _Task]] = []
         self._arrival = count()
@@ -72,7 +74,7 @@ class Schedule:
     def running(self) -> list[Fit]:
         return [tasks[0].fit for tasks in self._running.values()]
 
-    def run(self, backend: Backend, on_change: Callable[[], None]) -> None:
+    def run(self, backend: Backend, on_change: Callable[[], None]) -> Outcomes:
         self._feed(backend)
         while self._ready or self._running:
             on_change()
@@ -82,6 +84,7 @@ class Schedule:
             for future in finished:
                 self._collect(future, self._running.pop(future))
             self._feed(backend)
+        return self._outcomes
 
     def _feed(self, backend: Backend) -> None:
         while self._ready and len(self._running) < backend.capacity():
@@ -98,16 +101,16 @@ class Schedule:
             if batch and (work + task.work > _BATCH_WORK or task.deaths or batch[0].deaths):
                 break
             heapq.heappop(self._ready)
-            if task.fit.failure is None:
+            if task.fit not in self._outcomes.failures:
                 batch.append(task)
                 work += task.work
         return batch
 
     def _job(self, task: _Task) -> Job:
         fit = task.fit
-        before = tuple(earlier.pickled for earlier in fit.lineage()[:-1] if earlier.pickled)
+        before = tuple(self._outcomes.pickles[earlier] for earlier in fit.lineage()[:-1])
         input_key = fit.parent.key if fit.parent else fit.problem.key
-        return Job(fit.problem, before, input_key, fit.step.build(fit.problem.seed), task.action, fit.code)
+        return Job(fit.problem, before, input_key, fit.step.name, fit.build(), task.action, fit.code)
 
     def _queue(self, task: _Task) -> None:
         # A search's own rounds wait for each other, so what is left of it counts, not the one piece.
@@ -115,16 +118,29 @@ class Schedule:
         heapq.heappush(self._ready, (-urgency, next(self._arrival), task))
 
     def _begin(self, fit: Fit) -> None:
-        if fit.choice is None and issubclass(fit.step.method, DivisibleModel):
-            method, shape = fit.step.build(fit.problem.seed), self._plan.input_shape(fit)
-            if isinstance(method, DivisibleModel) and method.worth_dividing(shape):
-                self._searches[fit] = _Search(method, method.rounds(shape))
-                self._next_round(fit, None)
+        if () not in fit.decisions and issubclass(fit.step.method, DivisibleModel):
+            self._advance(fit)
+        else:
+            self._queue(_Task(fit, None, fit.work))
+
+    def _advance(self, fit: Fit) -> None:
+        """Start or continue a divisible fit. Its own code runs here, on columns that no preview foresaw."""
+        try:
+            if fit in self._searches:
+                self._next_round(fit, self._searches[fit].results)
                 return
-        self._queue(_Task(fit, Learn(fit.choice), fit.work))
+            columns = self._outcomes.results[fit.parent].step.columns if fit.parent else None
+            method, shape = fit.build(), fit.shape.with_columns(columns) if columns else fit.shape
+            if isinstance(method, DivisibleModel) and method.worth_dividing(shape):
+                self._searches[fit] = _Search(method, shape, method.rounds(shape))
+                self._next_round(fit, None)
+            else:
+                self._queue(_Task(fit, None, fit.work))
+        except Exception as error:  # noqa: BLE001  As in a worker, it costs this cell alone.
+            self._fail(fit, Failed.by(error).reason)
 
     def _next_round(self, fit: Fit, results: Any) -> None:
-        search, shape = self._searches[fit], self._plan.input_shape(fit)
+        search = self._searches[fit]
         while not search.missing:
             try:
                 pieces = search.rounds.send(results)
@@ -132,32 +148,31 @@ class Schedule:
                 del self._searches[fit]
                 self._queue(_Task(fit, Conclude(finished.value), _BATCH_WORK))
                 return
-            except InputError as error:
-                self._fail(fit, f"{fit.step.name}: {error}")
-                return
             search.results = results = [None] * len(pieces)
             for slot, piece in enumerate(pieces):
                 if (stored := self._cache.read(digest(fit.key, piece))) is not None:
                     results[slot] = pickle.loads(stored)
                 else:
                     search.missing += 1
-                    self._queue(_Task(fit, Attempt(piece), search.method.piece_work(shape, piece), slot))
+                    self._queue(
+                        _Task(fit, Attempt(piece), search.method.piece_work(search.shape, piece), slot)
+                    )
 
     def _collect(self, future: Future[Answers], batch: list[_Task]) -> None:
         try:
             answers = future.result()
         except BrokenExecutor:
-            for task in (task for task in batch if task.fit.failure is None):
+            for task in (task for task in batch if task.fit not in self._outcomes.failures):
                 task.deaths += 1
                 if task.deaths == 1:
                     self._queue(task)
                 else:
-                    self._fail(task.fit, f"{task.fit.step.name}: {WORKER_DIED}")
+                    self._fail(task.fit, WORKER_DIED)
             return
         for task, answer in zip(batch, answers, strict=True):
             if isinstance(answer, Failed):
-                self._fail(task.fit, f"{task.fit.step.name}: {answer.reason}")
-            elif task.fit.failure is None:
+                self._fail(task.fit, answer.reason)
+            elif task.fit not in self._outcomes.failures:
                 self.fit_seconds += answer.seconds
                 if isinstance(task.action, Attempt):
                     self._finish_piece(task, task.action.piece, answer)
@@ -173,21 +188,23 @@ class Schedule:
         search.results[task.slot] = pickle.loads(answer.result)
         search.missing -= 1
         if not search.missing:
-            self._next_round(task.fit, search.results)
+            self._advance(task.fit)
 
     def _finish(self, fit: Fit, answer: Done) -> None:
         self._cache.write(pickle_key(fit), answer.pickled or b"")
         self._cache.write(fit.key, answer.result)
-        fit.outcome = pickle.loads(answer.result)
-        if not fit.is_model or fit in self._kept:
-            fit.pickled = answer.pickled
+        self._outcomes.results[fit] = pickle.loads(answer.result)
+        if answer.pickled and (not fit.is_model or fit in self._kept):
+            self._outcomes.pickles[fit] = answer.pickled
         self.work_done += self._work_left.pop(fit)
-        for child in fit.children:
-            if child in self._work_left:
-                self._begin(child)
+        for child in self._waiting[fit]:
+            self._begin(child)
 
     def _fail(self, fit: Fit, reason: str) -> None:
-        fit.failure, fit.outcome = fit.failure or reason, None
+        self._outcomes.failures.setdefault(fit, f"{fit.step.name}: {reason}")
+        self._give_up(fit)
+
+    def _give_up(self, fit: Fit) -> None:
         self.work_done += self._work_left.pop(fit, 0.0)
-        for child in fit.children:
-            self._fail(child, reason)
+        for child in self._waiting[fit]:
+            self._give_up(child)

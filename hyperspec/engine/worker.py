@@ -4,25 +4,23 @@ import pickle
 import time
 import warnings
 from collections import OrderedDict
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from threading import Lock
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from hyperspec.arrays import Floats, Ints
-from hyperspec.engine.problem import Problem
 from hyperspec.errors import InputError
-from hyperspec.matrix import Columns, Matrix, Training
+from hyperspec.matrix import Matrix, Training
 from hyperspec.methods.method import Method
 from hyperspec.methods.model import Model
 from hyperspec.methods.numerics.blocks import row_blocks
 from hyperspec.methods.protocol.chain import Chain
 from hyperspec.methods.protocol.divisible import DivisibleModel
-from hyperspec.methods.protocol.record import Equation, Record, Rescaling
-from hyperspec.methods.transformer import Transformer
+from hyperspec.methods.protocol.fitted import FittedStep, has_equation, summarised
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # A worker runs none of that code for a fit, so it stays out of the cache keys.
     from hyperspec.config.code import Code
 
 _BLOCK_VALUES = 2**21
@@ -32,25 +30,30 @@ _PROBE_ROWS = 3
 
 
 @dataclass(frozen=True, eq=False)
-class FitResult:
-    """All that the run folder needs of a fit, so that a cached run never unpickles a model.
+class Problem:
+    """What one split gives a chain to learn from.
 
-    `probe` holds a linear model's features for a few rows that are the same in every split.
+    `y` and `groups` are those of the training rows: no other row's target ever reaches a worker. `held` are
+    the test rows followed by the external ones. Only a `traced` problem keeps traces.
     """
 
-    record: Record
-    choice: Any
-    columns: Columns | None = None
-    rescaling: Rescaling | None = None
-    equation: Equation | None = None
-    probe: Floats | None = None
+    key: str
+    seed: tuple[int, int, int]
+    train: Ints
+    held: Ints
+    y: Floats
+    groups: Ints | None
+    classes: int
+    traced: bool
+
+
+@dataclass(frozen=True, eq=False)
+class FitResult:
+    """All that the run folder needs of a fit, so that a cached run never unpickles a model."""
+
+    step: FittedStep
     train_estimates: Floats | None = None
     held_estimates: Floats | None = None
-
-
-@dataclass(frozen=True)
-class Learn:
-    choice: Any
 
 
 @dataclass(frozen=True)
@@ -65,13 +68,17 @@ class Conclude:
 
 @dataclass(frozen=True, eq=False)
 class Job:
-    """`before` holds the chain's earlier steps, fitted and pickled; `input_key` names their output."""
+    """`before` holds the chain's earlier steps, fitted and pickled; `input_key` names their output.
+
+    Without an `action`, the method is fitted whole.
+    """
 
     problem: Problem
     before: tuple[bytes, ...]
     input_key: str
+    name: str
     method: Method
-    action: Learn | Attempt | Conclude
+    action: Attempt | Conclude | None
     code: tuple["Code", ...] = ()
 
 
@@ -87,6 +94,12 @@ class Done:
 @dataclass(frozen=True)
 class Failed:
     reason: str
+
+    @classmethod
+    def by(cls, error: Exception) -> "Failed":
+        if isinstance(error, InputError):
+            return cls(str(error))
+        return cls(f"{type(error).__name__}: {' '.join(str(error).split())[:500]}")
 
 
 class Worker:
@@ -106,37 +119,31 @@ class Worker:
             with warnings.catch_warnings(action="ignore"):
                 result, fitted = self._perform(job)
             return Done(pickle.dumps(result), fitted and pickle.dumps(fitted), time.perf_counter() - start)
-        except InputError as error:
-            return Failed(str(error))
         except Exception as error:  # noqa: BLE001  Whatever a library raises costs this cell alone.
-            return Failed(f"{type(error).__name__}: {' '.join(str(error).split())[:500]}")
+            return Failed.by(error)
 
     def _perform(self, job: Job) -> tuple[Any, Any]:
         problem, method, action = job.problem, job.method, job.action
         train = Training(self._input(job, "train", problem.train), problem.y, problem.groups, problem.classes)
-        if isinstance(action, Learn):
-            method.learn(train, action.choice)
+        if action is None:
+            method.learn(train)
         elif isinstance(method, DivisibleModel):
             if isinstance(action, Attempt):
                 return method.attempt(method.admitted(train), action.piece), None
             method.conclude(method.admitted(train), action.summary)
-        record = method.record() if problem.traced else _untraced(method.record())
-        outcome = FitResult(record, method.choice())
-        if isinstance(method, Transformer):
-            outcome = replace(outcome, columns=method.columns_, rescaling=method.rescaling())
-        elif isinstance(method, Model):
-            outcome = replace(
-                outcome, equation=method.equation(), train_estimates=_estimates(method, train.x)
+        source = train.x.columns
+        if not isinstance(method, Model):
+            return FitResult(summarised(method, job.name, source, None, problem.traced)), method
+        train_estimates = _estimates(method, train.x)
+        del train
+        probe = None
+        if has_equation(method):
+            probe = self._input(
+                job, "probe", np.linspace(0, len(self._matrix) - 1, _PROBE_ROWS).astype(np.int64)
             )
-            del train
-            if outcome.equation:
-                rows = np.linspace(0, len(self._matrix) - 1, _PROBE_ROWS).astype(np.int64)
-                outcome = replace(outcome, probe=self._input(job, "probe", rows).values)
-            if len(problem.held):
-                outcome = replace(
-                    outcome, held_estimates=_estimates(method, self._input(job, "held", problem.held))
-                )
-        return outcome, method
+        step = summarised(method, job.name, source, probe, problem.traced)
+        held = _estimates(method, self._input(job, "held", problem.held)) if len(problem.held) else None
+        return FitResult(step, train_estimates, held), method
 
     def _input(self, job: Job, name: str, rows: Ints) -> Matrix:
         key = job.input_key, name
@@ -157,7 +164,7 @@ class Worker:
 
 def transformed(matrix: Matrix, rows: Ints, chain: Chain) -> Matrix:
     """The rows after the fitted steps. In blocks, so that only the result is ever held whole."""
-    columns = chain.transformers[-1].columns_ if chain.transformers else matrix.columns
+    columns = chain.output(matrix.columns)
     values = np.empty((len(rows), len(columns)))
     for block in row_blocks(len(rows), len(matrix.columns), _BLOCK_VALUES):
         values[block] = chain.apply(matrix.take(rows[block])).values
@@ -172,11 +179,3 @@ def _estimates(model: Model, x: Matrix) -> Floats:
             "The model's predictions are not finite. Check its parameters and the scale of its input."
         )
     return estimates
-
-
-def _untraced(record: Record) -> Record:
-    return replace(
-        record,
-        traces={name: trace for name, trace in record.traces.items() if name == "tuning"},
-        parts=tuple((branch, name, _untraced(part)) for branch, name, part in record.parts),
-    )

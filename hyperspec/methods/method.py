@@ -1,8 +1,8 @@
 """What all methods share. Each is a dataclass of parameters and a scikit-learn estimator."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, Literal, Self, TypeVar, dataclass_transform, get_args
+from typing import Any, ClassVar, Literal, Protocol, Self, TypeVar, dataclass_transform, get_args
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -12,13 +12,30 @@ from hyperspec.arrays import Floats
 from hyperspec.errors import InputError, SettingError
 from hyperspec.matrix import Matrix, Shape, Training
 from hyperspec.methods.numerics.blas import one_thread
+from hyperspec.methods.protocol.decision import Address, Decision, Decisions
 from hyperspec.methods.protocol.frames import Layout
 from hyperspec.methods.protocol.parameters import Parameter, parameters_of
 from hyperspec.methods.protocol.record import Record
+from hyperspec.presentation import Presentation
 
 Class = TypeVar("Class", bound=type)
 Kind = Literal["transform", "feature", "selector", "model"]
 Task = Literal["regression", "classification"]
+
+
+class Tree(Protocol):
+    def children(self) -> Mapping[str, Iterable[Self]]: ...
+
+
+Node = TypeVar("Node", bound=Tree)
+
+
+def walk(step: Node, address: Address = ()) -> Iterator[tuple[Address, Node]]:
+    """A step and all those inside it, in the order in which they are fitted."""
+    yield address, step
+    for label, chain in step.children().items():
+        for position, inner in enumerate(chain):
+            yield from walk(inner, (*address, label, position))
 
 
 @dataclass_transform(eq_default=False, field_specifiers=(field,))
@@ -44,16 +61,25 @@ class Method(BaseEstimator):  # type: ignore[misc]
     """Whether it looks for bands of its own at fixed wavelengths, for which band numbers cannot stand."""
     libraries: ClassVar[tuple[str, ...]] = ()
     """Modules beyond the core stack whose version can change the result."""
+    picks_chains: ClassVar[bool] = False
+    """Whether its `choice` says which of the chains that it holds are fitted at all."""
 
     random_state: int = field(default=0, kw_only=True)
     task: Task | None = field(default=None, kw_only=True)
     first_release: bool = field(default=False, kw_only=True)
     """Fit as release 0.1.0 did. A run folder holds no models, so this is how its own are rebuilt."""
+    decision: Decision | None = field(default=None, kw_only=True)
+    """What to choose without a search. Copies keep it, so it reaches the inner folds of an outer step."""
 
     @classmethod
     def parameters(cls) -> dict[str, Parameter]:
         method_class: type = cls
         return parameters_of(method_class)
+
+    @classmethod
+    def presentation(cls, classifies: bool) -> Presentation:
+        """Its figures, tables and wording in the report."""
+        return Presentation()
 
     def preview(self, shape: Shape) -> Shape:
         """Refuse, before any fitting, what cannot work on such input; describe the output."""
@@ -65,7 +91,31 @@ class Method(BaseEstimator):  # type: ignore[misc]
 
     def reach(self) -> int:
         """How many pixels to each side of a row this step looks at."""
-        return 0
+        return max((step.reach() for chain in self.children().values() for step in chain), default=0)
+
+    def given_chains(self) -> dict[str, list["Method"]]:
+        """The chains in the parameters marked `Nested`, by label. A lone `model` has the empty label."""
+        chains = {}
+        for name, parameter in self.parameters().items():
+            if parameter.nested is not None and (held := getattr(self, name)) is not None:
+                labelled = held if isinstance(held, Mapping) else {"" if name == "model" else name: held}
+                chains.update({label: _methods_in(steps) for label, steps in labelled.items()})
+        return chains
+
+    def children(self) -> Mapping[str, Iterable["Method"]]:
+        """The chains inside this step: as given or, once it is fitted, the copies that it uses.
+
+        A step that holds others keeps those copies in `children_`, and hands each its own input. A
+        transformer puts their outputs side by side, and a model reads its input through them alone. The
+        other hooks speak of the step itself, and never of its children.
+        """
+        return self.children_ if hasattr(self, "children_") else self.given_chains()
+
+    def decided(self, decisions: Decisions) -> Self:
+        """Tell this unfitted step, and those inside it, what to choose."""
+        for address, step in walk(self) if decisions else ():
+            step.decision = decisions.get(address)
+        return self
 
     def _fit(self, train: Training) -> None:
         raise NotImplementedError
@@ -83,6 +133,9 @@ class Method(BaseEstimator):  # type: ignore[misc]
     def learn(self, train: Training, choice: Any = None) -> Self:
         if self.first_release:
             train = replace(train, first_release=True)
+        self.children_: Mapping[str, Iterable[Method]] = {}
+        if choice is None and self.decision is not None:
+            choice = self.decision.choice_among(train.x.columns)
         if choice is None:
             self._fit(train)
         else:
@@ -98,11 +151,12 @@ class Method(BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
         """Fit on an array, or on a data frame whose column names are wavelengths in nm."""
-        for step in self._with_nested():
+        self.__dict__.pop("children_", None)
+        for _, step in walk(self):
             step._check_parameters()
         values = validate_data(self, X, dtype=np.float64, order="C", ensure_min_samples=1 + self.supervised)
         self._layout = Layout.of(X, values)
-        if self._layout.is_numbered and any(step.needs_wavelengths for step in self._with_nested()):
+        if self._layout.is_numbered and any(step.needs_wavelengths for _, step in walk(self)):
             raise InputError(
                 f"{type(self).__name__} needs wavelengths, and these bands only count 0, 1, 2 and so on. "
                 "Pass pandas.DataFrame(X, columns=wavelengths)."
@@ -114,12 +168,6 @@ class Method(BaseEstimator):  # type: ignore[misc]
         self.checked(train.shape)
         with one_thread():
             return self.learn(train)
-
-    def _with_nested(self) -> Iterator["Method"]:
-        yield self
-        for parameter in self.parameters().values():
-            if parameter.nested is not None:
-                yield from _methods_in(getattr(self, parameter.name))
 
     def _check_parameters(self) -> None:
         if self.task not in (None, *get_args(Task)):
@@ -149,11 +197,9 @@ class Method(BaseEstimator):  # type: ignore[misc]
         return self._layout.matrix(X, validate_data(self, X, dtype=np.float64, order="C", reset=False))
 
 
-def _methods_in(held: object) -> Iterator[Method]:
+def _methods_in(held: object) -> list[Method]:
     if isinstance(held, Method):
-        yield from held._with_nested()
-    elif isinstance(held, Mapping | Sequence) and not isinstance(held, str):
-        for item in held.values() if isinstance(held, Mapping) else held:
-            yield from _methods_in(item)
-    elif held is not None:
-        raise InputError(f"A chain holds methods of hyperspec.methods, such as PLS(), not {held!r}.")
+        return [held]
+    if isinstance(held, Sequence) and not isinstance(held, str):
+        return [step for item in held for step in _methods_in(item)]
+    raise InputError(f"A chain holds methods of hyperspec.methods, such as PLS(), not {held!r}.")

@@ -1,5 +1,6 @@
 """Steps that end a chain by predicting the target."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Self
 
@@ -29,6 +30,10 @@ class Model(Method):
         raise NotImplementedError
 
     def equation(self) -> Equation | None:
+        return None
+
+    def shares(self) -> Mapping[str, float] | None:
+        """The weight of each of its `children`, where the estimate is a weighted sum of theirs."""
         return None
 
     def admitted(self, train: Training) -> Training:

@@ -9,6 +9,7 @@ from pydantic import Field
 from hyperspec.arrays import Array, Bools, Floats, Ints
 from hyperspec.matrix import Matrix, Shape, Training
 from hyperspec.methods.method import Method, method
+from hyperspec.methods.protocol.decision import Subset, subset_choice
 from hyperspec.methods.protocol.record import Record, Rescaling
 from hyperspec.methods.transformer import Narrowed, Transformer
 
@@ -53,7 +54,13 @@ class Selector(Transformer):
         self._keep(train, self._select(train))
 
     def choice(self) -> Any:
-        return {"kept": self.kept_.tolist(), "of": self.width_in_}
+        return subset_choice(self.kept_, self.width_in_)
+
+    def subset(self) -> Subset | None:
+        """What it chose from the data, which controls choose otherwise."""
+        if self.choice() is None:
+            return None
+        return Subset(tuple(self.kept_.tolist()), self.width_in_, tuple(self.columns_.labels()))
 
     def _fit_chosen(self, train: Training, choice: Any) -> None:
         self._keep(train, Selection(np.array(choice["kept"], dtype=np.int64)))

@@ -25,7 +25,14 @@ class Narrowed:
     compute: Callable[[Matrix], Floats]
 
     def apply(self, x: Matrix) -> Matrix:
-        return Matrix(np.ascontiguousarray(self.compute(x)), self.columns, x.windows)
+        return x.with_features(self.compute(x), self.columns)
+
+    def among(self, inputs: Ints) -> "Narrowed":
+        """The same step for a matrix of these ascending inputs, which include its own."""
+        if np.array_equal(inputs, self.inputs):
+            return self
+        positions = inputs.searchsorted(self.inputs)
+        return Narrowed(inputs, self.columns, lambda x: self.compute(x.keep(positions)))
 
 
 @method
@@ -55,7 +62,7 @@ class Transformer(TransformerMixin, Method):  # type: ignore[misc]
         return super().learn(train, choice)
 
     def apply(self, x: Matrix) -> Matrix:
-        return Matrix(np.ascontiguousarray(self._apply(x)), self.columns_, x.windows)
+        return x.with_features(self._apply(x), self.columns_)
 
     def narrowed(self, wanted: Ints) -> Narrowed:
         """Override where some outputs cost less, or need fewer bands, than all of them."""

@@ -8,11 +8,11 @@ import pandas as pd
 
 from hyperspec.arrays import Array, Floats, Ints
 from hyperspec.errors import InputError
+from hyperspec.evaluation.averaging import joint_prediction
 from hyperspec.evaluation.metrics import classification_metrics, confusion_matrix, regression_metrics
 from hyperspec.evaluation.splits import Split, Units, dealt_folds
 from hyperspec.methods.protocol.chain import Chain
 from hyperspec.prediction.conformal import Conformal, Residuals, limits_of, require_support
-from hyperspec.study.ensemble import outcome
 from hyperspec.study.refit import StoredStudy
 
 _DESIGNED_SPLITS = {"kennard_stone", "spxy"}
@@ -105,7 +105,8 @@ def _units(splits: Sequence[Split]) -> Array:
 def _held_out(study: StoredStudy, chains: Sequence[Chain], splits: Sequence[Split]) -> list[Floats]:
     x = study.dataset.spectra.matrix()
     return [
-        outcome(chain.estimate(x.take(split.test))[None]) for chain, split in zip(chains, splits, strict=True)
+        joint_prediction(chain.estimate(x.take(split.test))[None])
+        for chain, split in zip(chains, splits, strict=True)
     ]
 
 

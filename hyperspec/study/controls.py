@@ -1,8 +1,7 @@
 """Experiments that show what the best cell's score is worth. They never enter the ranking."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -13,9 +12,12 @@ from hyperspec.config.grid import Cell
 from hyperspec.config.sections import NullControl
 from hyperspec.config.step import Steps
 from hyperspec.engine.executor import Executor
-from hyperspec.engine.problem import Problem
+from hyperspec.engine.plan import Plan, PlannedChain
+from hyperspec.methods.method import walk
+from hyperspec.methods.protocol.decision import Decision, Decisions, Repeated
+from hyperspec.methods.protocol.fitted import FittedStep
 from hyperspec.study.experiment import Experiment
-from hyperspec.study.validation import Validation
+from hyperspec.study.validation import Ranking, Validation
 
 BASELINE = "plsr_baseline"
 
@@ -25,87 +27,88 @@ class Control:
     name: str
     cell: str
     draw: int
-    trial: Validation
+    validation: Validation
 
 
 def baseline_steps() -> Steps:
     return (parse_step("pls"),)
 
 
-def plan_baselines(experiment: Experiment) -> list[Control]:
-    if BASELINE not in experiment.study.controls:
-        return []
-    steps = baseline_steps()
-    return [
-        Control(BASELINE, "", 1, experiment.planner.trial(splitting.target, splitting.splits, steps))
-        for splitting in experiment.splittings
-    ]
-
-
-def plan_reruns(
-    experiment: Experiment, cell: Cell, best: Validation, executor: Executor
+def run_controls(
+    experiment: Experiment, rankings: Mapping[str, Ranking], executor: Executor
 ) -> tuple[list[Control], list[str]]:
-    """The controls that run the best cell again, and notes on those that do not apply to it."""
-    controls: list[Control] = []
+    """The study's controls, and notes on those that failed or do not apply to the best cell."""
+    planned: list[tuple[str, str, int, PlannedChain]] = []
     notes = []
-    for name, section in experiment.study.controls.items():
-        draws = range(1, section.draws + 1) if isinstance(section, NullControl) else ()
-        rngs = [np.random.default_rng(seed_from(experiment.study.seed, name, draw)) for draw in draws]
-        if name == "shuffled_target":
-            trials = [_shuffled(experiment, cell, best, rng) for rng in rngs]
-        elif name == "random_bands":
-            trials = [_on_random_bands(experiment, cell, best, rng) for rng in rngs] if _selects(best) else []
-        elif name == "leaky_selection":
-            trials = list(_leaky(experiment, cell, best, executor))
-        else:
-            continue
-        if not trials:
-            notes.append(
-                f"The control {name} was left out: the best cell, {cell.name}, has no selection to redo."
-            )
-        controls += [Control(name, cell.name, draw, trial) for draw, trial in enumerate(trials, 1)]
-    return controls, notes
+    if BASELINE in experiment.study.controls:
+        planned += [
+            (BASELINE, "", 1, experiment.plan.add(splitting.target, splitting.splits, baseline_steps()))
+            for splitting in experiment.splittings
+        ]
+    for cell, best in (ranking[0] for ranking in rankings.values() if ranking):
+        for name in (name for name in experiment.study.controls if name != BASELINE):
+            reruns = _reruns(name, experiment, cell, best, executor)
+            planned += [(name, cell.name, draw, chain) for draw, chain in enumerate(reruns, 1)]
+            if not reruns:
+                notes.append(
+                    f"The control {name} was left out: the best cell, {cell.name}, has no selection to redo."
+                )
+    outcomes = executor.execute((fit for *_, chain in planned for fit in chain.fits), "Controls")
+    controls = [
+        Control(name, cell, draw, Validation.of(chain, outcomes)) for name, cell, draw, chain in planned
+    ]
+    notes += [
+        f"The control {c.name} failed. {c.validation.failure}" for c in controls if c.validation.failure
+    ]
+    return [control for control in controls if not control.validation.failure], list(dict.fromkeys(notes))
 
 
-def _choices(trial: Validation) -> list[list[Any]]:
-    """What each step before the model chose, in each split. The model always chooses afresh."""
-    return [[*(step.result.choice for step in fit.lineage()[:-1]), None] for fit in trial.fits]
+def _reruns(
+    name: str, experiment: Experiment, cell: Cell, best: Validation, executor: Executor
+) -> list[PlannedChain]:
+    if name == "leaky_selection":
+        return _leaky(experiment.plan, cell, best, executor)
+    section = experiment.study.controls[name]
+    draws = range(1, section.draws + 1) if isinstance(section, NullControl) else ()
+    rngs = [np.random.default_rng(seed_from(experiment.study.seed, name, draw)) for draw in draws]
+    if name == "shuffled_target":
+        return [_shuffled(experiment.plan, cell, best, rng) for rng in rngs]
+    selects = any(step.subset for one in best.fitted for step in _all_within(one.chain.steps))
+    return [_on_random_bands(experiment.plan, cell, best, rng) for rng in rngs] if selects else []
 
 
-def _selects(trial: Validation) -> bool:
-    def holds_selection(choice: Any) -> bool:
-        if isinstance(choice, dict):
-            return choice.keys() == {"kept", "of"} or any(map(holds_selection, choice.values()))
-        return isinstance(choice, list) and any(map(holds_selection, choice))
-
-    return holds_selection(_choices(trial)[0])
+def _all_within(steps: Iterable[FittedStep]) -> Iterable[FittedStep]:
+    return (inner for step in steps for _, inner in walk(step))
 
 
-def _on_random_bands(
-    experiment: Experiment, cell: Cell, best: Validation, rng: np.random.Generator
-) -> Validation:
-    def redrawn(choice: Any) -> Any:
-        if isinstance(choice, dict) and choice.keys() == {"kept", "of"}:
-            return {
-                **choice,
-                "kept": sorted(rng.choice(choice["of"], len(choice["kept"]), replace=False).tolist()),
-            }
-        if isinstance(choice, dict):
-            return {key: redrawn(item) for key, item in choice.items()}
-        return [redrawn(item) for item in choice] if isinstance(choice, list) else choice
-
-    return experiment.planner.trial(best.target, best.splits, cell.steps, redrawn(_choices(best)))
+def _decisions(
+    steps: Iterable[FittedStep], decide: Callable[[FittedStep], Decision | None]
+) -> list[Decisions]:
+    return [{address: made for address, inner in walk(step) if (made := decide(inner))} for step in steps]
 
 
-def _all_rows(trial: Validation) -> Ints:
-    return np.setdiff1d(trial.target.measured, trial.splits[0].external)
+def _on_random_bands(plan: Plan, cell: Cell, best: Validation, rng: np.random.Generator) -> PlannedChain:
+    """Every selection is drawn at random, and all else is chosen afresh."""
+
+    def decide(step: FittedStep) -> Decision | None:
+        if step.picks_chains and any(inner.subset for inner in _all_within([step])):
+            # Or a chain that was passed over, and so has no selection to draw, would take their place.
+            return Repeated(step.choice)
+        return step.subset and step.subset.redrawn(rng)
+
+    decisions = [_decisions(one.chain.steps, decide) for one in best.fitted]
+    return plan.add(best.target, best.splits, cell.steps, decisions)
 
 
-def _shuffled(experiment: Experiment, cell: Cell, best: Validation, rng: np.random.Generator) -> Validation:
+def _all_rows(best: Validation) -> Ints:
+    return np.setdiff1d(best.target.measured, best.splits[0].external)
+
+
+def _shuffled(plan: Plan, cell: Cell, best: Validation, rng: np.random.Generator) -> PlannedChain:
     rows, groups = _all_rows(best), best.splits[0].groups
     values = best.target.values.copy()
     values[rows] = shuffled_by_group(values[rows], None if groups is None else groups[rows], rng)
-    return experiment.planner.trial(replace(best.target, values=values), best.splits, cell.steps)
+    return plan.add(replace(best.target, values=values), best.splits, cell.steps)
 
 
 def shuffled_by_group(values: Floats, groups: Texts | None, rng: np.random.Generator) -> Floats:
@@ -118,17 +121,28 @@ def shuffled_by_group(values: Floats, groups: Texts | None, rng: np.random.Gener
     return shuffled
 
 
-def _leaky(experiment: Experiment, cell: Cell, best: Validation, executor: Executor) -> Iterator[Validation]:
-    if not _selects(best) and not any(
-        step.method.supervised for outer in cell.steps[:-1] for step in outer.walk()
-    ):
-        return
-    planner, nothing = experiment.planner, np.empty(0, dtype=np.int64)
+def _leaky(plan: Plan, cell: Cell, best: Validation, executor: Executor) -> list[PlannedChain]:
+    """Features are chosen once on all rows, and the models are then validated as usual."""
+    choosing = [
+        position
+        for one in best.fitted
+        for position, decided in enumerate(_decisions(one.chain.steps, _leaked))
+        if decided
+    ]
+    if not choosing:
+        return []
+    nothing = np.empty(0, dtype=np.int64)
     everything = replace(best.splits[0], train=_all_rows(best), test=nothing, external=nothing)
-    selection = planner.plan.add(
-        Problem.of(planner.data_key, experiment.study.seed, best.target, everything), cell.steps[:-1]
-    )
-    executor.execute(planner.plan, "Selecting on all rows")
-    if selection.failure is None:
-        leaked = [*(step.result.choice for step in selection.lineage()), None]
-        yield planner.trial(best.target, best.splits, cell.steps, [leaked] * len(best.splits))
+    on_all_rows = plan.add(best.target, [everything], cell.steps[: max(choosing) + 1])
+    outcomes, (last,) = executor.execute(on_all_rows.fits, "Selecting on all rows"), on_all_rows.fits
+    if outcomes.failure(last):
+        return [on_all_rows]  # Its failure is the control's.
+    leaked = _decisions((outcomes.results[fit].step for fit in last.lineage()), _leaked)
+    leaked += [{}] * (len(cell.steps) - len(leaked))
+    return [plan.add(best.target, best.splits, cell.steps, [leaked] * len(best.splits))]
+
+
+def _leaked(step: FittedStep) -> Decision | None:
+    if step.kind == "model" or step.choice is None:
+        return None
+    return step.subset or Repeated(step.choice, step.width_in)

@@ -20,29 +20,32 @@ _SMALLEST_FIELD = 9
 _NEARLY_ALL = 0.9
 
 
-def with_fields(study: Study, dataset: Dataset, reach: int) -> Dataset:
-    """Groups the pixels by patch. `random` deals single pixels, as papers do, unless a group is named."""
+def with_fields(study: Study, dataset: Dataset, reach: int) -> tuple[Dataset, bool]:
+    """The pixels grouped by patch, and whether a field had to be cut into several groups.
+
+    `random` deals single pixels, as papers do, unless a group is named.
+    """
     pixels, groups = dataset.spectra.pixels, dataset.groups
     if pixels is None or not study.dataset.labels:
-        return dataset
+        return dataset, False
     if isinstance(study.split, RandomSplit) and not study.dataset.group:
-        return replace(dataset, groups=None) if are_areas(groups) else dataset
+        return replace(dataset, groups=None) if are_areas(groups) else dataset, False
     are_plot_means = dataset.spectra.ids[0] != "r{}c{}".format(*pixels[0])
     if are_plot_means or are_areas(groups):
-        return dataset
+        return dataset, False
     side = (study.split.size if isinstance(study.split, BlocksSplit) else None) or usual_side(pixels, reach)
     squares = _numbered(*(pixels // side).T)
     find = _class_patches if dataset.targets[0].classes else _trait_patches
     patches, is_cut, notes = find(dataset, pixels, squares, side)
     sizes = np.bincount(patches)
     if sizes.max() == 1:
-        return dataset
+        return dataset, False
     if are_areas(patches):
         # Specks are the frayed edges of a field, or mixed pixels, rather than fields of their own.
         places = np.where(sizes[patches] < _SMALLEST_FIELD, _square_of(patches, squares), -1 - patches)
         patches = merged_patches(patches, places)
     parted = _numbered(patches, *_chosen_sides(study, dataset))
-    if parted.max() > patches.max():
+    if is_parted := bool(parted.max() > patches.max()):
         notes.append(FLATTERED)
     if groups is not None:
         parted = merged_patches(parted, _numbered(groups))
@@ -53,7 +56,8 @@ def with_fields(study: Study, dataset: Dataset, reach: int) -> Dataset:
     if not is_cut.all():
         count = counted(len(np.unique(parted[~is_cut])), "patch", "patches")
         notes.insert(0, f"Neighbouring labelled pixels form {count}, which stay whole in every split.")
-    return replace(dataset, spectra=dataset.spectra.noting(*notes), groups=names[parted])
+    grouped = replace(dataset, spectra=dataset.spectra.noting(*notes), groups=names[parted])
+    return grouped, is_parted or bool(is_cut.any())
 
 
 def _class_patches(dataset: Dataset, pixels: Ints, squares: Ints, side: int) -> tuple[Ints, Bools, list[str]]:

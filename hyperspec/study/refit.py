@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -16,13 +16,16 @@ from hyperspec.dataset.dataset import Dataset, Target
 from hyperspec.dataset.loading import load_dataset
 from hyperspec.dataset.section import DatasetSection
 from hyperspec.engine.cache import Cache, cache_directory
-from hyperspec.engine.executor import Executor, Resources, chain_of, restore
+from hyperspec.engine.executor import Executor, Resources
+from hyperspec.engine.outcomes import from_cache
+from hyperspec.engine.plan import Fit, Plan
 from hyperspec.errors import InputError, suggestion
 from hyperspec.evaluation.splits import Split
 from hyperspec.methods.protocol.chain import Chain
+from hyperspec.methods.protocol.decision import Decisions
 from hyperspec.runfolder.run import Run
+from hyperspec.study.choices import CHOICES, split_key, stored_decisions
 from hyperspec.study.controls import BASELINE, baseline_steps
-from hyperspec.study.experiment import Planner
 from hyperspec.study.first_release import as_validated
 from hyperspec.study.provenance import STORED_SPECTRA
 
@@ -73,11 +76,11 @@ class StoredStudy:
 
     def validated(self, cell: str) -> list[Chain]:
         """The chain of each split: from the cache, or fitted again with the stored bands and parameters."""
-        planner = self._planner()
-        fits = planner.trial(self.target, self.splits, self._steps(cell)).fits
-        if not restore(planner.plan, self.resources.cache, fits):
-            return [chain_of(fit) for fit in fits]
-        return self._fitted(cell, self.splits, None if self._is_baseline(cell) else self._choices(cell))
+        fits = self._planned(cell, self.splits, None)
+        cached, missing = from_cache(fits, self.resources.cache, kept=fits)
+        if not missing:
+            return [cached.chain(fit) for fit in fits]
+        return self._fitted(cell, self.splits, None if self._is_baseline(cell) else self._decisions(cell))
 
     def test_predictions(self, cell: str) -> pd.DataFrame:
         """What the run itself predicted for the held-out rows."""
@@ -90,15 +93,19 @@ class StoredStudy:
         """The chain fitted afresh, selection and tuning included, on the training rows of each split."""
         return self._fitted(cell, splits, None)
 
-    def _planner(self) -> Planner:
-        return Planner(self.dataset.spectra.matrix(), self.study.seed)
+    def _planned(
+        self, cell: str, splits: Sequence[Split], decisions: list[list[Decisions]] | None
+    ) -> Sequence[Fit]:
+        plan = Plan(self.dataset.spectra.matrix(), self.study.seed)
+        return plan.add(self.target, splits, self._steps(cell), decisions).fits
 
-    def _fitted(self, cell: str, splits: Sequence[Split], choices: list[list[Any]] | None) -> list[Chain]:
-        planner = self._planner()
-        fits = planner.trial(self.target, splits, self._steps(cell), choices).fits
+    def _fitted(
+        self, cell: str, splits: Sequence[Split], decisions: list[list[Decisions]] | None
+    ) -> list[Chain]:
+        fits = self._planned(cell, splits, decisions)
         with Executor(self.dataset.spectra.matrix(), self.resources) as executor:
-            executor.execute(planner.plan, "Fitting", fits)
-        return [chain_of(fit) for fit in fits]
+            outcomes = executor.execute(fits, "Fitting", kept=fits)
+        return [outcomes.chain(fit) for fit in fits]
 
     def _is_baseline(self, cell: str) -> bool:
         is_cell = any(known.name == cell for known in self.study.grid.cells)
@@ -116,17 +123,21 @@ class StoredStudy:
                 raise InputError(f"The cell {cell} failed, so it has no model. {failure.reason}")
         return as_validated(cells[cell].steps, self.run.manifest)
 
-    def _choices(self, cell: str) -> list[list[Any]]:
-        path = self.run.path / "choices.json"
+    def _decisions(self, cell: str) -> list[list[Decisions]]:
+        path, steps = self.run.path / CHOICES, self._steps(cell)
         step_ids = self.run.steps.loc[self.run.steps["cell"] == cell, "step"]
-        if len(step_ids) != len(self._steps(cell)):
+        if len(step_ids) != len(steps):
             raise _damaged(self.run.path / "steps.csv")
         try:
             stored = json.loads(path.read_bytes()).get(self.target.name, {})
             return [
-                [stored.get(step, {}).get(f"{s.repeat}/{s.fold}") for step in step_ids] for s in self.splits
+                [
+                    stored_decisions(step, stored.get(step_id, {}).get(split_key(split)))
+                    for step, step_id in zip(steps, step_ids, strict=True)
+                ]
+                for split in self.splits
             ]
-        except (ValueError, AttributeError, RecursionError):
+        except (ValueError, AttributeError, KeyError, TypeError, RecursionError):
             raise _damaged(path) from None
 
 

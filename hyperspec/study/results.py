@@ -17,15 +17,17 @@ from hyperspec.config.digest import digest
 from hyperspec.config.grid import Cell
 from hyperspec.engine.plan import Fit
 from hyperspec.evaluation.metrics import CLASSIFICATION, REGRESSION
-from hyperspec.evaluation.splits import Split
 from hyperspec.matrix import Columns
+from hyperspec.methods.protocol.fitted import FittedStep
 from hyperspec.runfolder.tables import COLUMNS, INTERCEPT, PROBABILITY_PREFIX, write_rows, write_table
+from hyperspec.study.choices import CHOICES, split_key, stored_choice
 from hyperspec.study.controls import Control
-from hyperspec.study.equation import has_one_equation, unscaled_equation
 from hyperspec.study.experiment import Experiment
-from hyperspec.study.validation import Score, Validation, flattened, scored_sets
+from hyperspec.study.validation import FittedSplit, Score, Validation
 
 Row = Sequence[Any]
+Validations = Sequence[tuple[Cell, Validation]]
+"""Each cell for each target, in the order of the study file."""
 
 _TRACED = ("target", "step", "branch", "method")
 
@@ -35,13 +37,12 @@ class _CellFit:
     """One cell on one split. `where` is its target, cell, repeat and fold."""
 
     where: tuple[str, str, int, int]
-    trial: Validation
-    split: Split
-    fit: Fit
+    validation: Validation
+    fitted: FittedSplit
     step_ids: Sequence[str]
 
-    def steps(self) -> Iterator[tuple[str, Fit]]:
-        return zip(self.step_ids, self.fit.lineage(), strict=True)
+    def steps(self) -> Iterator[tuple[str, Fit, FittedStep]]:
+        return zip(self.step_ids, self.fitted.fit.lineage(), self.fitted.chain.steps, strict=True)
 
 
 def _step_ids(cell: Cell) -> list[str]:
@@ -49,14 +50,11 @@ def _step_ids(cell: Cell) -> list[str]:
     return [f"{step.name}-{digest(identities[: end + 1])[:10]}" for end, step in enumerate(cell.steps)]
 
 
-def _fits_of(name: str, trial: Validation, step_ids: Sequence[str] = ()) -> Iterator[_CellFit]:
-    for split, fit in zip(trial.splits, trial.fits, strict=True):
-        yield _CellFit((trial.target.name, name, split.repeat, split.fold), trial, split, fit, step_ids)
-
-
-def _cells(experiment: Experiment) -> Iterator[tuple[Cell, Validation]]:
-    for trials in experiment.trials.values():
-        yield from trials.items()
+def _fits_of(name: str, validation: Validation, step_ids: Sequence[str] = ()) -> Iterator[_CellFit]:
+    for one in validation.fitted:
+        yield _CellFit(
+            (validation.target.name, name, one.split.repeat, one.split.fold), validation, one, step_ids
+        )
 
 
 def _metric_names(experiment: Experiment) -> tuple[str, ...]:
@@ -71,27 +69,24 @@ def _blank_nan(values: list[float]) -> list[float | None]:
     return [value if value == value else None for value in values]
 
 
-def metrics_table(experiment: Experiment) -> pd.DataFrame:
+def metrics_table(experiment: Experiment, cells: Validations) -> pd.DataFrame:
     rows = [
-        (trial.target.name, cell.name, *cell.labels, *_score_row(score))
-        for cell, trial in _cells(experiment)
-        if trial.failure is None
-        for score in trial.scores()
+        (validation.target.name, cell.name, *cell.labels, *_score_row(score))
+        for cell, validation in cells
+        for score in validation.scores()
     ]
     return pd.DataFrame(rows, columns=[*COLUMNS["metrics"], *_metric_names(experiment)], dtype=object)
 
 
-def write_tables(folder: Path, experiment: Experiment, controls: list[Control]) -> None:
+def write_tables(folder: Path, experiment: Experiment, cells: Validations, controls: list[Control]) -> None:
     step_ids = {cell: _step_ids(cell) for cell in experiment.study.grid.cells}
-    finished = [(cell, trial) for cell, trial in _cells(experiment) if trial.failure is None]
-    fits = [one for cell, trial in finished for one in _fits_of(cell.name, trial, step_ids[cell])]
-    controls = [control for control in controls if control.trial.failure is None]
+    fits = [one for cell, validation in cells for one in _fits_of(cell.name, validation, step_ids[cell])]
     single = [c for c in controls if c.name in ("plsr_baseline", "leaky_selection")]
     classes = list(dict.fromkeys(name for target in experiment.dataset.targets for name in target.classes))
     probabilities = [PROBABILITY_PREFIX + name for name in classes]
     ids = experiment.dataset.spectra.ids
 
-    cell_rows = (_cell_row(cell, trial) for cell, trial in _cells(experiment))
+    cell_rows = (_cell_row(cell, validation) for cell, validation in cells)
     write_rows(folder, "cells", cell_rows, ["one_equation"])
     write_rows(folder, "steps", (row for cell, known in step_ids.items() for row in _step_rows(cell, known)))
     write_rows(
@@ -105,21 +100,21 @@ def write_tables(folder: Path, experiment: Experiment, controls: list[Control]) 
     write_rows(folder, "coefficients", _coefficient_rows(fits))
     write_rows(folder, "fitted", _fitted_rows(fits))
     control_rows = (
-        (c.trial.target.name, c.name, c.cell, c.draw, *_score_row(s))
+        (c.validation.target.name, c.name, c.cell, c.draw, *_score_row(s))
         for c in controls
-        for s in c.trial.scores()
+        for s in c.validation.scores()
     )
     write_rows(folder, "controls", control_rows, _metric_names(experiment))
-    control_fits = [one for control in single for one in _fits_of(control.name, control.trial)]
+    control_fits = [one for control in single for one in _fits_of(control.name, control.validation)]
     write_rows(folder, "control_predictions", _prediction_rows(control_fits, ids, classes), probabilities)
     _write_traces(folder, fits)
     _write_choices(folder, fits)
 
 
-def _cell_row(cell: Cell, trial: Validation) -> Row:
-    failure = trial.failure
-    state = ("failed", False, failure) if failure else ("ok", trial.found_nothing, "")
-    return (trial.target.name, cell.name, *cell.labels, *state, has_one_equation(trial))
+def _cell_row(cell: Cell, validation: Validation) -> Row:
+    failure = validation.failure
+    state = ("failed", False, failure) if failure else ("ok", validation.found_nothing, "")
+    return (validation.target.name, cell.name, *cell.labels, *state, validation.has_one_equation)
 
 
 def _step_rows(cell: Cell, step_ids: list[str]) -> Iterator[Row]:
@@ -148,8 +143,8 @@ def _split_rows(experiment: Experiment) -> Iterator[Row]:
 
 def _prediction_rows(fits: list[_CellFit], ids: Texts, classes: list[str]) -> Iterator[Row]:
     for one in fits:
-        target = one.trial.target
-        for part in scored_sets(one.split, one.fit)[1 if one.trial.has_folds else 0 :]:
+        target = one.validation.target
+        for part in one.fitted.sets[1 if one.validation.has_folds else 0 :]:
             measured: Array = target.values[part.rows]
             values: list[Any] = [measured.tolist(), part.estimates.tolist()]
             if target.classes:
@@ -174,14 +169,14 @@ def _described(columns: Columns) -> tuple[list[str], list[str], list[str], list[
 
 def _band_rows(fits: list[_CellFit]) -> Iterator[Row]:
     for one in fits:
-        yield from zip(*map(repeat, one.where), *_described(one.trial.inputs(one.fit)), strict=False)
+        yield from zip(*map(repeat, one.where), *_described(one.fitted.chain.features), strict=False)
 
 
 def _coefficient_rows(fits: list[_CellFit]) -> Iterator[Row]:
     for one in fits:
-        if equation := unscaled_equation(one.fit):
+        if equation := one.fitted.chain.equation():
             yield (*one.where, "", INTERCEPT, "", float(equation.intercept), "")
-            features = _described(one.trial.inputs(one.fit))[:3]
+            features = _described(one.fitted.chain.features)[:3]
             vip = repeat(None) if equation.vip is None else _blank_nan(equation.vip.tolist())
             yield from zip(
                 *map(repeat, one.where), *features, equation.coefficients.tolist(), vip, strict=False
@@ -190,10 +185,10 @@ def _coefficient_rows(fits: list[_CellFit]) -> Iterator[Row]:
 
 def _fitted_rows(fits: list[_CellFit]) -> Iterator[Row]:
     for one in fits:
-        for step_id, step in one.steps():
-            for branch, method, record in flattened(step.result.record, step.step.name):
+        for step_id, _, step in one.steps():
+            for branch, method, record in step.records():
                 error = None if record.inner_error is None else float(record.inner_error)
-                errors = (None, error) if one.trial.target.classes else (error, None)
+                errors = (None, error) if one.validation.target.classes else (error, None)
                 for parameter, value in (record.chosen or ({} if error is None else {"": ""})).items():
                     yield (*one.where, step_id, branch, method, parameter, value, *errors)
 
@@ -202,10 +197,10 @@ def _write_traces(folder: Path, fits: list[_CellFit]) -> None:
     tables: dict[str, list[dict[str, Any]]] = defaultdict(list)
     seen = set()
     for one in fits:
-        for step_id, step in one.steps():
-            is_new = (one.where[0], step.key) not in seen
-            seen.add((one.where[0], step.key))
-            for branch, method, record in flattened(step.result.record, step.step.name):
+        for step_id, fit, step in one.steps():
+            is_new = (one.where[0], fit.key) not in seen
+            seen.add((one.where[0], fit.key))
+            for branch, method, record in step.records():
                 for name, trace in record.traces.items():
                     if name == "tuning":
                         tables[name].append(_led(trace, COLUMNS[name], (*one.where, step_id)))
@@ -237,7 +232,7 @@ def _stacked(parts: list[dict[str, Any]], leading: tuple[str, ...]) -> pd.DataFr
 def _write_choices(folder: Path, fits: list[_CellFit]) -> None:
     choices: dict[str, dict[str, dict[str, Any]]] = defaultdict(lambda: defaultdict(dict))
     for one in fits:
-        for step_id, step in one.steps():
-            if step.result.choice is not None:
-                choices[one.where[0]][step_id][f"{one.split.repeat}/{one.split.fold}"] = step.result.choice
-    (folder / "choices.json").write_text(json.dumps(choices, default=lambda value: value.tolist()), "utf-8")
+        for step_id, fit, step in one.steps():
+            if (choice := stored_choice(fit.step, step)) is not None:
+                choices[one.where[0]][step_id][split_key(one.fitted.split)] = choice
+    (folder / CHOICES).write_text(json.dumps(choices, default=lambda value: value.tolist()), "utf-8")

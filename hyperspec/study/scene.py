@@ -10,14 +10,15 @@ from hyperspec.dataset.bands import plan_bands
 from hyperspec.dataset.dataset import Dataset
 from hyperspec.dataset.imaging.tiles import PixelReader
 from hyperspec.dataset.section import DatasetSection
+from hyperspec.evaluation.averaging import joint_prediction
 from hyperspec.evaluation.outliers import fit_outliers
 from hyperspec.methods.numerics.blas import one_thread
 from hyperspec.methods.protocol.chain import Chain
+from hyperspec.methods.protocol.ensemble import Ensemble
 from hyperspec.readers.images.cube import is_cube, open_cube
 from hyperspec.runfolder.manifest import FORMAT
 from hyperspec.runfolder.maps import CellMap, FeatureMap, SceneMaps, write_maps
 from hyperspec.runfolder.tables import read_table
-from hyperspec.study.ensemble import Ensemble, outcome
 
 OVERVIEW_SIDE = 200
 _MOST_FEATURES = 12
@@ -66,7 +67,9 @@ def write_scene_maps(
             colours[patch.found] = patch.values[:, colour_bands]
             for (target, cell), ensemble in ensembles.items():
                 values = patch.values.take(ensemble.bands, axis=1)
-                predicted[target, cell][patch.found] = outcome(ensemble.estimates(values, patch.windows))
+                predicted[target, cell][patch.found] = joint_prediction(
+                    ensemble.estimates(values, patch.windows)
+                )
                 novel[target, cell][patch.found] = outliers[target, cell].outlying(values)
                 if cell == best.get(target):
                     features[target][patch.found] = ensemble.features(values, patch.windows).values[

@@ -43,9 +43,13 @@ class Splitting:
     target: Target
     splits: list[Split]
     notes: list[str]
+    fields_on_both_sides: bool
+    """Whether pixels of one field are trained on and tested, which flatters the scores."""
 
 
-def splitting_of(study: Study, dataset: Dataset, target: Target, reach: int) -> Splitting:
+def splitting_of(
+    study: Study, dataset: Dataset, target: Target, reach: int, are_fields_cut: bool = False
+) -> Splitting:
     is_external = np.zeros(len(dataset.spectra), dtype=bool)
     if study.external:
         with within("external"):
@@ -71,7 +75,7 @@ def splitting_of(study: Study, dataset: Dataset, target: Target, reach: int) -> 
         if dataset.spectra.pixels is not None:
             splits, notes = _kept_apart(study.split, splits, dataset.spectra.pixels, reach)
         _require_enough_rows(splits, target)
-    return Splitting(target, splits, notes + _one_sided(splits, target))
+    return Splitting(target, splits, notes + _one_sided(splits, target), are_fields_cut or FLATTERED in notes)
 
 
 def _groups(section: Section, dataset: Dataset, reach: int) -> Texts | None:

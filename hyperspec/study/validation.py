@@ -1,18 +1,23 @@
-"""One chain over all the splits of one target, and how it scored."""
+"""One chain over all the splits of one target: what was fitted, and how it scored."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
+from typing import Self, TypeAlias
 
 import numpy as np
 
 from hyperspec.arrays import Floats, Ints
+from hyperspec.config.grid import Cell
 from hyperspec.dataset.dataset import Target
-from hyperspec.engine.plan import Fit
+from hyperspec.engine.outcomes import Outcomes
+from hyperspec.engine.plan import Fit, PlannedChain
+from hyperspec.evaluation.averaging import joint_prediction
 from hyperspec.evaluation.metrics import classification_metrics, confusion_matrix, regression_metrics
 from hyperspec.evaluation.splits import Split
-from hyperspec.matrix import Columns
-from hyperspec.methods.protocol.record import Record
+from hyperspec.methods.protocol.fitted import FittedChain
+
+_ROUNDING = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,17 +39,40 @@ class Score:
 
 
 @dataclass(frozen=True, eq=False)
+class FittedSplit:
+    """`sets` are the training rows, the test rows and, if there are any, the external ones."""
+
+    split: Split
+    fit: Fit
+    chain: FittedChain
+    sets: list[Scored]
+
+
+@dataclass(frozen=True, eq=False)
 class Validation:
-    """`fits` holds the model's fit on each split. `source` describes the dataset's own columns."""
+    """A chain that failed on any split has a `failure`, and nothing `fitted`."""
 
     target: Target
     splits: Sequence[Split]
-    fits: Sequence[Fit]
-    source: Columns
+    fitted: Sequence[FittedSplit]
+    failure: str | None = None
 
-    @property
-    def failure(self) -> str | None:
-        return next((fit.failure for fit in self.fits if fit.failure), None)
+    @classmethod
+    def of(cls, planned: PlannedChain, outcomes: Outcomes) -> Self:
+        if failure := next(filter(None, map(outcomes.failure, planned.fits)), None):
+            return cls(planned.target, planned.splits, (), failure)
+        fitted = []
+        for split, fit in zip(planned.splits, planned.fits, strict=True):
+            results = [outcomes.results[step] for step in fit.lineage()]
+            chain = FittedChain(planned.source, tuple(result.step for result in results))
+            train, held = np.asarray(results[-1].train_estimates), np.asarray(results[-1].held_estimates)
+            sets = [
+                Scored("train", split.train, train),
+                Scored("test", split.test, held[: len(split.test)]),
+                Scored("external", split.external, held[len(split.test) :]),
+            ]
+            fitted.append(FittedSplit(split, fit, chain, [part for part in sets if len(part.rows)]))
+        return cls(planned.target, planned.splits, fitted)
 
     @property
     def has_folds(self) -> bool:
@@ -52,55 +80,51 @@ class Validation:
 
     @property
     def found_nothing(self) -> bool:
-        records = (step.result.record for fit in self.fits for step in fit.lineage())
-        return any(part.found_nothing for record in records for _, _, part in flattened(record))
+        steps = (step for one in self.fitted for step in one.chain.steps)
+        return any(record.found_nothing for step in steps for *_, record in step.records())
 
-    def inputs(self, fit: Fit) -> Columns:
-        """The features that this fit gets."""
-        columns = fit.parent.result.columns if fit.parent else None
-        return self.source if columns is None else columns
+    @property
+    def has_one_equation(self) -> bool:
+        """Whether the splits' equations can be averaged, since a feature's name means the same in all.
+
+        Components, band pairs and scatter-corrected bands keep their names while their meaning changes.
+        """
+        chains = [one.chain for one in self.fitted]
+        if self.failure or not all(chain.is_linear for chain in chains):
+            return False
+        if len(chains) == 1:
+            return True
+        labels = [label for chain in chains for label in chain.features.labels()]
+        values, sizes = map(np.hstack, zip(*(chain.probed() for chain in chains), strict=True))
+        _, first, feature = np.unique(labels, return_index=True, return_inverse=True)
+        return bool((np.abs(values - values[:, first[feature]]) <= _ROUNDING * sizes).all())
 
     def scores(self) -> Iterator[Score]:
-        for repeat, pairs in groupby(zip(self.splits, self.fits, strict=True), lambda pair: pair[0].repeat):
-            splits, fits = zip(*pairs, strict=True)
-            features = _mean([len(self.inputs(fit)) for fit in fits])
-            train, test, *external = zip(*map(scored_sets, splits, fits), strict=True)
-            per_fold = [self._metrics(part.rows, part.estimates) for part in train]
-            means = {name: sum(metrics[name] for metrics in per_fold) / len(fits) for name in per_fold[0]}
+        for repeat, group in groupby(self.fitted, lambda one: one.split.repeat):
+            folds = list(group)
+            features = _mean([len(one.chain.features) for one in folds])
+            train, test, *external = zip(*(one.sets for one in folds), strict=True)
+            per_fold = [self._metrics(part.rows, part.estimates[None]) for part in train]
+            means = {name: sum(metrics[name] for metrics in per_fold) / len(folds) for name in per_fold[0]}
             yield Score(repeat, "train", _mean([len(part.rows) for part in train]), features, means)
             rows = np.concatenate([part.rows for part in test])
-            pooled = self._metrics(rows, np.concatenate([part.estimates for part in test]))
+            pooled = self._metrics(rows, np.concatenate([part.estimates for part in test])[None])
             yield Score(repeat, "test", len(rows), features, pooled)
             for parts in external:
-                averaged = self._metrics(parts[0].rows, np.mean([part.estimates for part in parts], axis=0))
-                yield Score(repeat, "external", len(parts[0].rows), features, averaged)
+                joint = self._metrics(parts[0].rows, np.array([part.estimates for part in parts]))
+                yield Score(repeat, "external", len(parts[0].rows), features, joint)
 
     def _metrics(self, rows: Ints, estimates: Floats) -> dict[str, float]:
-        measured = self.target.values[rows]
+        """Of the joint prediction of one or more models."""
+        measured, predicted = self.target.values[rows], joint_prediction(estimates)
         if not self.target.classes:
-            return regression_metrics(measured, estimates)
-        codes = measured.astype(np.int64)
-        return classification_metrics(
-            confusion_matrix(codes, estimates.argmax(axis=1), len(self.target.classes))
-        )
+            return regression_metrics(measured, predicted)
+        codes = measured.astype(np.int64), predicted.astype(np.int64)
+        return classification_metrics(confusion_matrix(*codes, len(self.target.classes)))
 
 
-def scored_sets(split: Split, fit: Fit) -> list[Scored]:
-    """The training rows, the test rows and, if there are any, the external ones."""
-    train, held = np.asarray(fit.result.train_estimates), np.asarray(fit.result.held_estimates)
-    sets = [
-        Scored("train", split.train, train),
-        Scored("test", split.test, held[: len(split.test)]),
-        Scored("external", split.external, held[len(split.test) :]),
-    ]
-    return [part for part in sets if len(part.rows)]
-
-
-def flattened(record: Record, method: str = "", branch: str = "") -> Iterator[tuple[str, str, Record]]:
-    """A record and all those inside it, each with its branch and method."""
-    yield branch, method, record
-    for inner_branch, inner_method, part in record.parts:
-        yield from flattened(part, inner_method, "/".join(filter(None, (branch, inner_branch))))
+Ranking: TypeAlias = list[tuple[Cell, Validation]]
+"""The cells of one target that did not fail, the best first."""
 
 
 def _mean(counts: list[int]) -> float:

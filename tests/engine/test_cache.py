@@ -6,10 +6,11 @@ from pathlib import Path
 import pytest
 
 import hyperspec
-from hyperspec import InputError, signing
+from hyperspec import InputError
 from hyperspec.config import step
 from hyperspec.engine.cache import Cache
 from hyperspec.methods.method import Method
+from hyperspec.storage import signing
 from hyperspec.study import runner
 from tests.studies import result_lines, small_study
 from tests.support import simulated_table

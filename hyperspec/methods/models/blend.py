@@ -1,9 +1,8 @@
 from collections.abc import Mapping, Sequence
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import Field
-from scipy.special import softmax
 
 from hyperspec.arrays import Floats
 from hyperspec.errors import InputError, SettingError
@@ -15,10 +14,12 @@ from hyperspec.methods.models.blending.defaults import ALL_SCORED_ROWS, SCREENIN
 from hyperspec.methods.models.blending.kernel_ridge import kernel_columns
 from hyperspec.methods.models.blending.member import Member, fitted_members
 from hyperspec.methods.models.blending.weights import blend_weights, sharpness
+from hyperspec.methods.numerics.calibration import softmax
 from hyperspec.methods.numerics.moments import targets_of
 from hyperspec.methods.protocol.chain import Chain, Steps
 from hyperspec.methods.protocol.parameters import Nested
 from hyperspec.methods.protocol.record import Record, Scalar
+from hyperspec.presentation import Idle, Presentation, TraceTable, WeightChart
 
 
 @method
@@ -48,6 +49,7 @@ class Blend(Model):
         "Proceedings of the 21st International Conference on Machine Learning"
     )
     shorthand = "candidates"
+    picks_chains = True
 
     candidates: Annotated[
         Mapping[str, Steps] | None,
@@ -56,8 +58,31 @@ class Blend(Model):
     ] = None
     folds: Annotated[int, Field(ge=2, le=1000, description="Inner folds that score your own chains.")] = 5
 
-    def _chains(self) -> dict[str, Chain]:
-        return {label: Chain.of(steps) for label, steps in (self.candidates or {}).items()}
+    @classmethod
+    def presentation(cls, classifies: bool) -> Presentation:
+        title = "What the blend chose"
+        caption = (
+            "The weight and the inner error of {shown}. "
+            "These errors come from the rows that chose the weights"
+        )
+        chart = WeightChart(
+            "blend",
+            title,
+            caption,
+            trace="blend",
+            section="search",
+            label="Weight in the blend",
+            whole="The blend",
+        )
+        table = TraceTable(
+            "blend",
+            title,
+            "Candidates by weight, with their inner scores",
+            trace="blend",
+            ranked_by=("-weight",),
+            decimals=("weight",),
+        )
+        return Presentation(charts=(chart,), tables=(table,), idle=(Idle(("folds",), "candidates", "unset"),))
 
     def preview(self, shape: Shape) -> Shape:
         if shape.units < 2:
@@ -65,42 +90,55 @@ class Blend(Model):
                 "The training rows form a single group, which leaves nothing to score candidates on. "
                 "Use a finer dataset.group."
             )
-        for label, chain in self._chains().items():
+        for label, chain in Chain.given_to(self).items():
             try:
                 chain.preview(shape)
             except InputError as error:
                 raise SettingError(f"In candidate '{label}': {error}", "candidates", label) from None
         return shape
 
-    def reach(self) -> int:
-        return max((chain.reach() for chain in self._chains().values()), default=0)
-
     def work(self, shape: Shape) -> float:
         if self.candidates:
-            return self.folds * sum(chain.work(shape) for chain in self._chains().values())
+            return self.folds * sum(chain.work(shape) for chain in Chain.given_to(self).values())
         rows = shape.rows if shape.rows <= ALL_SCORED_ROWS else SCREENING_ROWS
-        views = 4 if shape.columns is None else 45
-        scoring = views * (2e-3 + 2.5e-7 * rows**2 + 1e-8 * rows * shape.width)
+        pretreatments = 4 if shape.columns is None else 45
+        scoring = pretreatments * (2e-3 + 2.5e-7 * rows**2 + 1e-8 * rows * shape.width)
         final = 1.6e-9 * shape.rows * kernel_columns(shape.rows) ** 2
         return scoring + (final if shape.rows > ALL_SCORED_ROWS else 0)
 
     def _fit(self, train: Training) -> None:
-        self.members_: Sequence[Member | Chain]
         if self.candidates:
-            chains = self._chains()
-            self.labels_ = list(chains)
-            kept = self._weigh([self._held_out(label, train) for label in chains], train)
-            members = [chains[self.labels_[position]] for position in kept]
-            for chain in members:
-                chain.learn(train)
-            self.members_ = members
+            self.labels_ = list(self.candidates)
+            self._weigh([self._held_out(label, train) for label in self.labels_], train)
+            self._fit_own_members(train)
         else:
             candidates = scored_defaults(train, self.random_state)
             self.labels_ = [candidate.label for candidate in candidates]
             kept = self._weigh([candidate.held_out for candidate in candidates], train)
-            self.members_ = fitted_members(
+            self.members_: Sequence[Member] = fitted_members(
                 [candidates[position] for position in kept], train, self.random_state
             )
+
+    def choice(self) -> Any:
+        return {"weights": self.shares()} if self.candidates else None
+
+    def _fit_chosen(self, train: Training, choice: Any) -> None:
+        self.labels_ = list(self.candidates or {})
+        self.weights_ = np.array([choice["weights"].get(label, 0.0) for label in self.labels_])
+        self.errors_ = np.full(len(self.labels_), np.nan)
+        self.inner_error_: float | None = None
+        self.sharpness_: float | None = None
+        self._fit_own_members(train)
+
+    def _fit_own_members(self, train: Training) -> None:
+        chains = Chain.given_to(self)
+        self.children_: dict[str, Chain] = {label: chains[label] for label in self.shares()}
+        for chain in self.children_.values():
+            chain.learn(train)
+
+    def shares(self) -> Mapping[str, float]:
+        weights = zip(self.labels_, self.weights_.tolist(), strict=True)
+        return {label: weight for label, weight in weights if weight}
 
     def _held_out(self, label: str, train: Training) -> Floats:
         estimates = np.empty((len(train), train.classes or 1))
@@ -127,25 +165,25 @@ class Blend(Model):
 
     def _estimate(self, x: Matrix) -> Floats:
         blended = np.zeros((len(x), len(self.seen_classes_) if self.class_count_ else 1))
-        for weight, member in zip(self.weights_[self.weights_ > 0], self.members_, strict=True):
+        members: Sequence[Member | Chain] = list(self.children_.values()) or self.members_
+        for weight, member in zip(self.weights_[self.weights_ > 0], members, strict=True):
             blended += weight * member.estimate(x).reshape(blended.shape)
         if self.sharpness_ is not None:
-            return np.asarray(softmax(self.sharpness_ * blended, axis=1))
+            return softmax(self.sharpness_ * blended)
         return blended if self.class_count_ else blended[:, 0]
 
     def record(self) -> Record:
         order = np.lexsort((self.errors_, -self.weights_))
-        chosen: dict[str, Scalar] = {"candidates": len(order), "members": len(self.members_)}
-        for position in order[: len(self.members_)]:
+        members = int(np.count_nonzero(self.weights_))
+        chosen: dict[str, Scalar] = {"candidates": len(order), "members": members}
+        for position in order[:members]:
             chosen[f"weight of {self.labels_[position]}"] = float(self.weights_[position])
         trace = {
             "candidate": np.array(self.labels_)[order],
             "weight": self.weights_[order],
             "cv_error_rate" if self.class_count_ else "rmsecv": self.errors_[order],
         }
-        labelled = zip(np.flatnonzero(self.weights_), self.members_, strict=True)
-        parts = [member.parts(self.labels_[at]) for at, member in labelled if isinstance(member, Chain)]
-        return Record(chosen, self.inner_error_, {"blend": trace}, parts=sum(parts, ()))
+        return Record(chosen, self.inner_error_, {"blend": trace})
 
 
 def _error(estimates: Floats, train: Training) -> float:

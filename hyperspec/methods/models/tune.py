@@ -1,5 +1,4 @@
 from collections.abc import Generator, Mapping
-from dataclasses import replace
 from typing import Annotated, Any
 
 import numpy as np
@@ -12,13 +11,14 @@ from hyperspec.methods.method import method
 from hyperspec.methods.protocol.chain import Chain, Steps
 from hyperspec.methods.protocol.divisible import DivisibleModel
 from hyperspec.methods.protocol.parameters import Nested, as_json
-from hyperspec.methods.protocol.record import Equation, Record, Scalar
+from hyperspec.methods.protocol.record import Record, Scalar
 from hyperspec.methods.registry import name_of
 from hyperspec.methods.tuning.catalogue import SearchSchema, parse_search
 from hyperspec.methods.tuning.history import SearchResult, Trial, TrialScore
 from hyperspec.methods.tuning.search import MOST_POINTS
 from hyperspec.methods.tuning.space import SCHEMA, Space
 from hyperspec.methods.tuning.trials import TrialDesign, Trials
+from hyperspec.presentation import Presentation, SearchFacts
 
 _WORTH_A_TRIP = 0.1
 
@@ -64,9 +64,16 @@ class Tune(DivisibleModel):
     folds: Annotated[
         int | None,
         Field(
-            ge=2, le=1000, description="Inner folds. Null is 5, or 3 for race, or the model's own shortcut."
+            ge=2,
+            le=1000,
+            description="Inner folds. Null is 5, or 3 for race, or the model's own closed form.",
         ),
     ] = None
+
+    @classmethod
+    def presentation(cls, classifies: bool) -> Presentation:
+        facts = SearchFacts("space", "points_tried", "points_in_space", "scored_by")
+        return Presentation(phrase="{model}, tuned by {search}", listed="space", search=facts)
 
     def _space(self, chain: Chain) -> Space:
         return Space.parse(self.space, type(chain.model), name_of(type(chain.model)))
@@ -100,9 +107,6 @@ class Tune(DivisibleModel):
                     str(error), *(("space", error.place[0]) if searched else ("model",))
                 ) from None
         return shape
-
-    def reach(self) -> int:
-        return Chain.of(self.model).reach()
 
     def work(self, shape: Shape) -> float:
         design = self._design(shape)
@@ -151,27 +155,28 @@ class Tune(DivisibleModel):
         settings = {
             name: list(value) if isinstance(value, tuple) else value for name, value in self.best_.items()
         }
-        return {"settings": settings, "steps": self.chain_.choices()}
+        return {"settings": settings}
 
     def _fit_chosen(self, train: Training, choice: Any) -> None:
-        self.chain_ = Chain.of(self.model)
-        parameters = self.chain_.model.parameters()
+        chain = Chain.of(self.model)
+        parameters = chain.model.parameters()
         self.best_ = {name: parameters[name].validated(choice["settings"][name]) for name in self.space}
-        self.chain_.model.set_params(**self.best_)
-        self.chain_.learn(train, choice.get("steps"))
+        chain.model.set_params(**self.best_)
+        chain.learn(train)
+        self.children_: dict[str, Chain] = {"": chain}
         self.record_ = Record(self._shown_best())
 
     def _shown_best(self) -> dict[str, Scalar]:
         return {name: _shown(value) for name, value in self.best_.items()}
 
     def _estimate(self, x: Matrix) -> Floats:
-        return self.chain_.estimate(x)
+        return self.children_[""].estimate(x)
 
-    def equation(self) -> Equation | None:
-        return None if self.chain_.transformers else self.chain_.model.equation()
+    def shares(self) -> Mapping[str, float]:
+        return {"": 1.0}
 
     def record(self) -> Record:
-        return replace(self.record_, parts=self.chain_.parts(""))
+        return self.record_
 
 
 def _shown(value: Any) -> Scalar:

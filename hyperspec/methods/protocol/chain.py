@@ -1,8 +1,9 @@
 """Steps in a row."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass
-from typing import Any, Self, TypeAlias
+from typing import Self, TypeAlias
 
 import numpy as np
 from sklearn.base import clone
@@ -10,10 +11,8 @@ from sklearn.base import clone
 from hyperspec.arrays import Floats, Ints
 from hyperspec.errors import InputError
 from hyperspec.matrix import Columns, Matrix, Shape, Training
-from hyperspec.methods.method import Method
+from hyperspec.methods.method import Method, method
 from hyperspec.methods.model import Model
-from hyperspec.methods.protocol.record import Record
-from hyperspec.methods.registry import name_of
 from hyperspec.methods.transformer import Narrowed, Transformer
 
 Steps: TypeAlias = Method | Sequence[Method]
@@ -30,6 +29,14 @@ class Chain:
     def of(cls, steps: Steps) -> Self:
         """Unfitted copies, so that fitting leaves a method's parameters as they were given."""
         return cls(tuple(clone(step) for step in ([steps] if isinstance(steps, Method) else steps)))
+
+    @classmethod
+    def given_to(cls, holder: Method) -> dict[str, Self]:
+        """Unfitted copies of the chains in a method's parameters, by label."""
+        return {label: cls.of(steps) for label, steps in holder.given_chains().items()}
+
+    def __iter__(self) -> Iterator[Method]:
+        return iter(self.steps)
 
     @property
     def transformers(self) -> list[Transformer]:
@@ -56,20 +63,13 @@ class Chain:
     def reach(self) -> int:
         return max((step.reach() for step in self.steps), default=0)
 
-    def learn(self, train: Training, choices: Sequence[Any] | None = None) -> Training:
+    def learn(self, train: Training) -> Training:
         """Fit each step, and give the training rows as the last transformer leaves them."""
-        for step, choice in zip(self.steps, choices or [None] * len(self.steps), strict=True):
-            step.learn(train, choice)
+        for step in self.steps:
+            step.learn(train)
             if isinstance(step, Transformer):
                 train = train.with_x(step.apply(train.x))
         return train
-
-    def choices(self) -> list[Any]:
-        return [step.choice() for step in self.steps]
-
-    def parts(self, branch: str) -> tuple[tuple[str, str, Record], ...]:
-        """For `Record.parts` of the method that holds this chain."""
-        return tuple((branch, name_of(type(step)), step.record()) for step in self.steps)
 
     def apply(self, x: Matrix) -> Matrix:
         for step in self.transformers:
@@ -79,9 +79,12 @@ class Chain:
     def estimate(self, x: Matrix) -> Floats:
         return self.model.estimate(self.apply(x))
 
+    def output(self, source: Columns) -> Columns:
+        return self.transformers[-1].columns_ if self.transformers else source
+
     def narrowed(self, source: Columns, wanted: Ints | None = None) -> Narrowed:
         """The fitted transformers as one step that computes the wanted outputs and nothing else."""
-        columns = self.transformers[-1].columns_ if self.transformers else source
+        columns = self.output(source)
         inputs = np.arange(len(columns)) if wanted is None else wanted
         output = columns.take(inputs)
         stages: list[Narrowed] = []
@@ -95,3 +98,26 @@ class Chain:
             return x.values
 
         return Narrowed(inputs, output, compute)
+
+    def pruned(self, source: Columns) -> tuple[Narrowed, Model]:
+        """The fitted transformers and model, cut down at every depth to what the estimates need."""
+        features = self.output(source)
+        inner = {
+            label: Chain(tuple(steps)).pruned(features) for label, steps in self.model.children().items()
+        }
+        if not inner:
+            return self.narrowed(source), self.model
+        wanted = np.unique(np.concatenate([lead.inputs for lead, _ in inner.values()]))
+        model = copy(self.model)
+        model.children_ = {
+            label: Chain((_NarrowedSteps(lead.among(wanted)), last)) for label, (lead, last) in inner.items()
+        }
+        return self.narrowed(source, wanted), model
+
+
+@method
+class _NarrowedSteps(Transformer):
+    steps: Narrowed
+
+    def apply(self, x: Matrix) -> Matrix:
+        return self.steps.apply(x)

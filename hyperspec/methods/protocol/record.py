@@ -16,7 +16,7 @@ class Record:
     """`chosen` and `inner_error` (RMSECV, or the error rate of classes) go to `fitted.csv`.
 
     Each trace goes to `traces/<name>.csv` for the first split; the one named `tuning` goes to
-    `tuning.csv` for all. `parts` are the steps inside this one: branch label, method name, record.
+    `tuning.csv` for all. `parts` are searches that a step runs of its own accord: label, method, record.
     """
 
     chosen: Mapping[str, Scalar] = field(default_factory=dict)

@@ -45,6 +45,9 @@ class Bands(Selector):
     def _select(self, train: Training) -> Selection:
         return Selection(self._positions(train.x.columns))
 
+    def choice(self) -> None:
+        """The bands were named, not chosen, so no control chooses others."""
+
     def _positions(self, columns: Columns) -> Ints:
         axis = np.unique(columns.wavelengths[~np.isnan(columns.wavelengths)])
         if not len(axis):

@@ -11,11 +11,16 @@ from hyperspec.methods.method import method
 from hyperspec.methods.numerics.scaling import Mode, Scaling
 from hyperspec.methods.protocol.record import Rescaling
 from hyperspec.methods.transformer import Narrowed, Transformer
+from hyperspec.presentation import Presentation
 
 
 @method
 class Scaler(Transformer):
     _mode: ClassVar[Mode]
+
+    @classmethod
+    def presentation(cls, classifies: bool) -> Presentation:
+        return Presentation(rescales=True)
 
     def preview(self, shape: Shape) -> Shape:
         if shape.columns is None:

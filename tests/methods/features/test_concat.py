@@ -1,10 +1,10 @@
-import json
-
 import numpy as np
 import pytest
 
 from hyperspec.errors import SettingError
 from hyperspec.methods import GLCM, SNV, Concat, Correlation, Crop, Derivative, Indices
+from hyperspec.methods.method import walk
+from hyperspec.methods.protocol.decision import Repeated
 from tests.support import simulated_table, training
 
 TABLE = simulated_table()
@@ -37,18 +37,17 @@ def test_narrowing_drops_the_unused_branches():
     np.testing.assert_array_equal(narrowed.compute(TRAIN.x.keep(narrowed.inputs)), expected)
 
 
-def test_its_choice_repeats_the_selection_without_the_target():
+def test_the_choices_within_it_repeat_the_selection_without_the_target():
     step = mixed().learn(TRAIN)
-    again = mixed().learn(training(TABLE), json.loads(json.dumps(step.choice())))
+    decisions = {address: Repeated(inner.choice()) for address, inner in walk(step)}
+    again = mixed().decided(decisions).learn(training(TABLE))
     assert again.columns_.labels() == step.columns_.labels()
-    assert Concat({"R": [], "SNV": SNV()}).learn(TRAIN).choice() is None
 
 
-def test_it_passes_on_what_its_steps_record_and_reach():
-    record = Concat({"A": [], "B": Correlation(threshold=0.99999)}).learn(TRAIN).record()
-    assert record.found_nothing
-    assert [part[:2] for part in record.parts] == [("B", "correlation")]
-    assert not mixed().learn(TRAIN).record().found_nothing
+def test_it_shows_what_its_steps_record_and_reach():
+    step = Concat({"A": [], "B": Correlation(threshold=0.99999)}).learn(TRAIN)
+    assert {at: inner.record().found_nothing for at, inner in walk(step)} == {(): False, ("B", 0): True}
+    assert not any(inner.record().found_nothing for _, inner in walk(mixed().learn(TRAIN)))
     assert Concat({"A": [], "B": GLCM(window=5)}).reach() == 2
 
 

@@ -59,7 +59,7 @@ def test_a_selector_before_the_model_is_fitted_inside_each_fold():
     pipeline = make_pipeline(Correlation(top=2), LSSVM(gamma=0.1))
     expected = refitted_errors(tuned, pipeline, Y, inner_folds(training(X, Y), 5), "lssvm__")
     np.testing.assert_allclose(trace_of(tuned)["error"], list(expected))
-    assert [name for _, name, _ in tuned.record().parts] == ["correlation", "lssvm"]
+    assert [type(step) for step in tuned.children()[""]] == [Correlation, LSSVM]
 
 
 def test_an_lssvm_is_scored_by_leaving_each_group_out():
@@ -108,9 +108,8 @@ def test_pieces_run_apart_and_a_stored_choice_give_the_same_model(search):
 
 def test_a_tuned_linear_model_gives_its_equation():
     tuned = Tune(Ridge(), {"penalty": LOGS}).fit(X, Y)
-    np.testing.assert_allclose(
-        X @ tuned.equation().coefficients + tuned.equation().intercept, tuned.predict(X)
-    )
+    equation = tuned.children()[""].model.equation()
+    np.testing.assert_allclose(X @ equation.coefficients + equation.intercept, tuned.predict(X))
 
 
 def test_lists_can_be_searched_and_stored():
