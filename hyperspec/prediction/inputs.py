@@ -18,8 +18,9 @@ from hyperspec.dataset.replicates import averaged
 from hyperspec.dataset.sample_ids import with_pattern
 from hyperspec.errors import InputError, SettingError, counted, listing
 from hyperspec.readers.archive import is_archive, read_archive
+from hyperspec.readers.axes import on_axis
 from hyperspec.readers.files import read_file
-from hyperspec.readers.folder import merged, on_axis, read_folder
+from hyperspec.readers.folder import merged, read_folder
 from hyperspec.readers.formats import as_spectra
 from hyperspec.readers.images.cube import Cube, open_cube
 from hyperspec.readers.instruments.splice import correct_splices

@@ -1,7 +1,6 @@
 """A folder of instrument files, sub-folders included, as one set of spectra."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -9,19 +8,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from hyperspec.arrays import Floats
 from hyperspec.errors import InputError, counted, listing
+from hyperspec.readers.axes import on_axis, shared_axis
 from hyperspec.readers.files import read_file, readable_format, stem_of, with_listed_wavelengths
 from hyperspec.readers.options import UNSET, ReadOptions
-from hyperspec.readers.reading import Reading
+from hyperspec.readers.reading import NoSpectraError, Reading
 from hyperspec.readers.registry import first_bytes, format_of, is_binary
 from hyperspec.readers.scale import scale_of
 from hyperspec.readers.tables.cells import natural_order
-from hyperspec.readers.tables.table import NoSpectraError
-from hyperspec.wavelengths import coverage, covered, interpolation
-
-# Two instruments of one model start and end a few nm apart. A file that lacks more is cut short.
-_END_NM = 15.0
 
 
 def read_folder(folder: Path, options: ReadOptions = UNSET) -> dict[Path, Reading]:
@@ -92,7 +86,9 @@ def merged(readings: dict[Path, Reading], quietly: bool = False) -> Reading:
     # Files that differ only in a note's numbers, such as where detectors overlap, give that note once.
     alike = {re.sub(r"\d+", "", note): note for reading in readings.values() for note in reading.notes}
     notes = list(alike.values())
-    axis = _shared_axis(readings, [] if quietly else notes)
+    axis = shared_axis(
+        {path.as_posix(): one for path, one in readings.items()}, [] if quietly else notes, "file"
+    )
     counts = [len(reading.values) for reading in readings.values()]
     values = np.concatenate([on_axis(reading, axis) for reading in readings.values()])
     scales = [reading.scale for reading in readings.values()]
@@ -114,36 +110,6 @@ def merged(readings: dict[Path, Reading], quietly: bool = False) -> Reading:
     return Reading(
         values, axis, _names(readings), _attributes(readings, counts), quantity, scales[0], notes=tuple(notes)
     )
-
-
-def _shared_axis(readings: dict[Path, Reading], notes: list[str]) -> Floats:
-    axes = Counter(reading.wavelengths.tobytes() for reading in readings.values())
-    commonest, count = axes.most_common(1)[0]
-    axis = np.frombuffer(commonest).copy()
-    if len(axes) > 1:
-        starts, ends = np.array([np.frombuffer(other)[[0, -1]] for other in axes]).T
-        start, end = starts[starts <= axis[0] + _END_NM].max(), ends[ends >= axis[-1] - _END_NM].min()
-        trimmed = axis[(axis >= start) & (axis <= end)]
-        axis = trimmed if len(trimmed) else axis
-        unlike = [
-            path.as_posix()
-            for path, reading in readings.items()
-            if reading.wavelengths.tobytes() != commonest
-        ]
-        notes.append(
-            f"{counted(len(readings) - count, 'file')} with other wavelengths ({listing(unlike, 3)}) "
-            f"had to be interpolated to the commonest bands, {coverage(axis)}."
-        )
-    return axis
-
-
-def on_axis(reading: Reading, axis: Floats) -> Floats:
-    if np.array_equal(reading.wavelengths, axis):
-        return reading.values
-    inside = covered(reading.wavelengths, axis)
-    values = np.full((len(reading.values), len(axis)), np.nan)
-    values[:, inside] = (interpolation(reading.wavelengths, axis[inside]) @ reading.values.T).T
-    return values
 
 
 def _names(readings: dict[Path, Reading]) -> tuple[str, ...]:

@@ -28,7 +28,6 @@ from hyperspec.storage.paths import user_path
 
 _OPTIONS = TypeAdapter(ReadOptions)
 _LONGEST_ID = 500
-_LONGEST_LIKELY_NM = 3000
 
 
 def read_spectra(
@@ -72,7 +71,7 @@ def read_spectra(
         seams,
     )
     spectra = as_spectra(reading, found.quantity, id).noting(
-        *notes, *found.notes, *_cautions(reading, quantity, options)
+        *notes, *found.notes, *_cautions(reading, quantity)
     )
     return replace(spectra, treatment=treatment)
 
@@ -155,12 +154,10 @@ def _spliced(readings: list[Reading], quantity: Quantity | None) -> tuple[tuple[
     return seams, correct_splices(readings, seams, additive)
 
 
-def _cautions(reading: Reading, quantity: Quantity | None, options: ReadOptions) -> tuple[str, ...]:
+def _cautions(reading: Reading, quantity: Quantity | None) -> tuple[str, ...]:
     notes = []
     if reading.quantity == "other" and quantity is None:
         notes.append("The values are no reflectance, but counts or radiance without a white reference.")
-    if reading.wavelengths[0] > _LONGEST_LIKELY_NM:
-        notes.append(
-            "The bands are read as nm. If they are wavenumbers, add the unit to their titles: 4000 cm-1."
-        )
+    if reading.quantity == "absorbance" and quantity is None:
+        notes.append("The file states that the values are absorbance.")
     return tuple(notes)

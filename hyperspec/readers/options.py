@@ -61,6 +61,14 @@ class ReadOptions:
         taken = {key: getattr(training, key) for key in keys if getattr(self, key) is None}
         return replace(self, **taken, remembered=tuple(key for key in taken if taken[key]))
 
+    @property
+    def count(self) -> int | None:
+        """How many bands `wavelengths` gives, where that does not depend on the file."""
+        given = self.wavelengths
+        if isinstance(given, dict) and "to" in given and given.get("step"):
+            return round(abs((given["to"] - given["from"]) / given["step"])) + 1
+        return len(given) if isinstance(given, list) else None
+
     def unit(self, stated: str = "") -> str:
         """The unit of a file's wavelengths, given the one that it states."""
         return stated if stated and "wavelength_unit" in self.remembered else self.wavelength_unit or stated
@@ -75,19 +83,16 @@ class ReadOptions:
             )
         if given is None or ("wavelengths" in self.remembered and not is_silent):
             return stated
-        if isinstance(given, dict):
-            last = given["to"] if "to" in given else given["from"] + given["step"] * (count - 1)
-            spanned = round(abs((last - given["from"]) / given["step"])) + 1 if given.get("step") else count
-            stored = np.linspace(given["from"], last, min(spanned, 10**6)).round(6)
-        else:
-            stored = np.array(given, dtype=np.float64)
-        if len(stored) != count:
+        if self.count not in (None, count):
             raise SettingError(
-                f"{source} has {counted(count, 'band')}, but dataset.wavelengths gives {len(stored):,}. "
+                f"{source} has {counted(count, 'band')}, but dataset.wavelengths gives {self.count:,}. "
                 "Give one wavelength for each band.",
                 "wavelengths",
             )
-        return nanometres(stored, self.unit())
+        if isinstance(given, dict):
+            last = given["to"] if "to" in given else given["from"] + given["step"] * (count - 1)
+            return nanometres(np.linspace(given["from"], last, count).round(6), self.unit())
+        return nanometres(np.array(given, dtype=np.float64), self.unit())
 
     def chosen(self, parts: Sequence[str], source: object, noun: str, default: int | None = None) -> int:
         """The position of the part to read. Several parts need `part`, unless there is a `default`."""
@@ -98,7 +103,8 @@ class ReadOptions:
         if not is_set and (default is not None or len(parts) == 1):
             return default or 0
         problem = f"has no {noun} '{self.part}'" if is_set else f"has more than one {noun}"
-        raise SettingError(f"{source} {problem}. Set dataset.part to one of: {listing(parts, 15)}.", "part")
+        remedy = f"Set dataset.part to one of: {listing(parts, 15)}" if len(parts) > 1 else "Leave out part"
+        raise SettingError(f"{source} {problem}. {remedy}.", "part")
 
 
 UNSET = ReadOptions()

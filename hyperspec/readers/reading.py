@@ -1,12 +1,18 @@
 """What a parser finds in a file, before bands are ordered and the scale is settled."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from hyperspec.arrays import Bools, Floats
+from hyperspec.arrays import Bools, Floats, Ints
+from hyperspec.errors import InputError
 from hyperspec.matrix import Quantity
+
+
+class NoSpectraError(InputError):
+    """A table without wavelengths, such as one of lab values."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +35,15 @@ class Reading:
     notes: tuple[str, ...] = ()
     listed: Bools | None = None
     good: Bools | None = None
+
+    def take(self, rows: Ints) -> Self:
+        return replace(
+            self,
+            values=self.values[rows],
+            names=self.names and tuple(self.names[row] for row in rows),
+            attributes=None if self.attributes is None else self.attributes.iloc[rows].reset_index(drop=True),
+            listed=None if self.listed is None else self.listed[rows],
+        )
 
 
 def ratio(target: Floats, reference: Floats) -> Floats:

@@ -9,8 +9,11 @@ from hyperspec.arrays import Floats
 
 _NANOMETRES = re.compile(r"nm|nanomet(er|re)s?", re.IGNORECASE)
 _MICROMETRES = re.compile(r"[uµμ]m|microns?|micromet(er|re)s?", re.IGNORECASE)
-_WAVENUMBERS = re.compile(r"cm(\^?-1|⁻¹|\.1)|1/cm|wavenumbers?", re.IGNORECASE)
+_WAVENUMBERS = re.compile(
+    r"cm(\^?[-−]1|⁻¹|\.1)|1/cm|wave ?numbers?|wellenzahl|n[úu]mero de onda|nombre d.onde|波数", re.IGNORECASE
+)
 UNIT = "|".join(unit.pattern for unit in (_NANOMETRES, _MICROMETRES, _WAVENUMBERS))
+_UNIT_WORD = re.compile(rf"(?<![a-z])({UNIT})(?![a-z])", re.IGNORECASE)
 
 _LONGEST_MICROMETRES = 30
 
@@ -34,5 +37,5 @@ def unit_key(unit: str) -> Literal["nm", "um", "cm-1"] | None:
 
 def unit_in(title: str) -> str:
     """The unit in a title such as `Wavelength (µm)`, or ""."""
-    found = re.search(rf"(?<![a-z])({UNIT})(?![a-z])", title, re.IGNORECASE)
-    return found[1] if found else ""
+    found = _UNIT_WORD.findall(title)
+    return found[-1][0] if found else ""

@@ -3,12 +3,14 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hyperspec.arrays import Floats, Ints
-from hyperspec.errors import InputError, listing
+from hyperspec.arrays import Bools, Floats, Ints
+from hyperspec.errors import SettingError, listing
+from hyperspec.readers.options import UNSET, ReadOptions
+from hyperspec.readers.statements import names_length, stated
 from hyperspec.readers.units import UNIT, nanometres, unit_in
 
 _TITLE = re.compile(
@@ -21,13 +23,10 @@ _BAND_WORDS = re.compile(
     r"(x|r|a|b|w|λ|wl|wv|wvl|wave|wavelength|lambda|band|nm|ref|refl|reflectance|rrs|abs|absorbance"
     r"|spc|spec|spectra|spectrum|nir)*"
 )
-_AXIS_TITLE = re.compile(
-    rf"(wave ?(length|number)s?|wave|wvl|wv?l?|wellenlänge|lambda|λ|bands?)?"
-    rf"[ _.(\[/]*(in )?({UNIT})?[.)\]]?(?<=.)",
-    re.IGNORECASE,
-)
+_NUMBER_FIRST = re.compile(r"[^\d]{1,12}(\d{1,4})[ _:(\[-]+((\d{3,5}(?:\.\d+)?|\d+\.\d+)[^\d]*(?:-1\W?)?)")
 _NUMBERED_THINGS = ("plot", "sample", "leaf", "tree", "plant", "id", "day", "doy", "year")
 _FEWEST_UNDER_ANY_WORD = 10
+_LONGEST_NEAR_INFRARED = 3400
 _YEARS = (1980, 2049)
 
 
@@ -36,9 +35,14 @@ class BandTitles:
     """`sure` is false for a series such as `leaf_401, leaf_402`, which may as well name samples."""
 
     positions: Ints
+    stored: Floats
     wavelengths: Floats
     sure: bool
+    words: str = ""
+    unit: str = ""
     notes: tuple[str, ...] = ()
+    rivals: frozenset[int] = frozenset()
+    """The positions of the series that were not chosen."""
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -50,13 +54,62 @@ class BandTitles:
         return bool(max((signs > 0).mean(), (signs < 0).mean()) >= 0.9)
 
 
-def names_wavelengths(title: str) -> bool:
-    """Whether a column under this title would hold the wavelengths themselves."""
-    return bool(_AXIS_TITLE.fullmatch(title.strip(" #")))
-
-
-def band_titles(titles: Sequence[str], source: str, unit: str = "") -> BandTitles | None:
+def band_titles(
+    titles: Sequence[str], source: str, unit: str = "", options: ReadOptions = UNSET
+) -> BandTitles | None:
     """The largest series of titles that differ only in a number which can be a wavelength."""
+    found = [_bands(titles, members, words, own or unit, options) for words, own, members in _series(titles)]
+    ranked = sorted(
+        filter(None, found), key=lambda bands: len(bands) * (20 if bands.sure else 1), reverse=True
+    )
+    if not ranked:
+        return None
+    best = ranked[0]
+    rivals = [one for one in ranked[1:] if one.sure >= best.sure or stated(one.words).role or options.part]
+    series = [best, *(one for one in rivals if len(one) >= max(len(best) / 2, 5))]
+    names = [one.words.strip("_ ") or titles[one.positions[0]].strip() for one in series]
+    is_ranged = ".." in (options.part or "")
+    best = series.pop(0 if is_ranged else options.chosen(names, source, "series of wavelengths"))
+    return replace(best, rivals=frozenset(int(at) for one in series for at in one.positions))
+
+
+def numbered_titles(titles: Sequence[str]) -> list[int]:
+    """The positions of the largest series that counts bands, such as `V2, V3, …`."""
+    found: list[list[int]] = [[]]
+    for _, _, members in _series(titles):
+        stored = np.array([_value(text) for _, text in members])
+        counting = _lowest_run(stored) & (stored.min() < 100)
+        if counting.sum() > 2 and not (stored % 1).any() and len(set(stored)) == len(stored):
+            found.append(
+                [position for (position, _), counts in zip(members, counting, strict=True) if counts]
+            )
+    return max(found, key=len)
+
+
+def require_unit(nm: Floats, unit: str, title: str, source: object, options: ReadOptions) -> None:
+    """Bare numbers beyond the near infrared may be wavenumbers, unless they were converted from those."""
+    if (
+        options.unit(unit)
+        or options.wavelengths
+        or names_length(title)
+        or not nm.max() > _LONGEST_NEAR_INFRARED
+    ):
+        return
+    steps = np.abs(np.diff(1 / nm))
+    if len(nm) < 4 or not np.isclose(steps, np.median(steps), rtol=0.02, atol=0).mean() > 0.8:
+        raise SettingError(
+            f"{source}: the bands from {nm.min():g} to {nm.max():g} may be wavenumbers or wavelengths. "
+            "Set dataset.wavelength_unit to cm-1, nm or um.",
+            "wavelength_unit",
+        )
+
+
+def _series(titles: Sequence[str]) -> list[tuple[str, str, list[tuple[int, str]]]]:
+    """The words and the unit that titles share, with each one's position and number."""
+    both = {at: found for at, title in enumerate(titles) if (found := _NUMBER_FIRST.fullmatch(title.strip()))}
+    steps = np.diff([[float(found[1]), float(found[3])] for found in both.values()] or [[0, 0]], axis=0)
+    if len(steps) > 1 and (steps[:, 0] == 1).mean() > 0.7 and abs(np.sign(steps[:, 1]).mean()) > 0.9:
+        titles = [both[at][2] if at in both else title for at, title in enumerate(titles)]  # B1_400
     series: dict[tuple[str, str], list[tuple[int, str]]] = defaultdict(list)
     units: dict[tuple[str, str], str] = {}
     for position, title in enumerate(titles):
@@ -66,41 +119,35 @@ def band_titles(titles: Sequence[str], source: str, unit: str = "") -> BandTitle
             key = found["prefix"].casefold().strip(" _.-(["), found["suffix"].casefold()
             series[key].append((position, found["number"]))
             units[key] = units.get(key) or found["unit"] or unit_in(found["prefix"])
-    candidates = [
-        bands
+    return [
+        (" ".join(key).strip(), units.get(key, ""), members)
         for key, members in series.items()
-        if len(members) > 1
-        and key[0] not in _NUMBERED_THINGS
-        and (bands := _bands(titles, members, "".join(key), units.get(key) or unit))
+        if len(members) > 1 and key[0] not in _NUMBERED_THINGS
     ]
-    candidates.sort(key=lambda bands: len(bands) * (20 if bands.sure else 1), reverse=True)
-    if len(candidates) > 1:
-        best, second = candidates[:2]
-        if second.sure >= best.sure and len(second) >= max(len(best) / 2, 5):
-            raise InputError(
-                f"{source} has two series of wavelengths, starting at '{titles[best.positions[0]]}' and at "
-                f"'{titles[second.positions[0]]}'. Keep one of them, with titles spelt alike."
-            )
-    return candidates[0] if candidates else None
 
 
-def _bands(titles: Sequence[str], members: list[tuple[int, str]], words: str, unit: str) -> BandTitles | None:
+def _lowest_run(stored: Floats) -> Bools:
+    """The numbers that follow the lowest without a leap."""
+    ordered = np.sort(stored)
+    return np.asarray(stored <= ordered[np.argmax(np.append(np.diff(ordered) > 40, True))])
+
+
+def _bands(
+    titles: Sequence[str], members: list[tuple[int, str]], words: str, unit: str, options: ReadOptions
+) -> BandTitles | None:
     sure = bool(unit or _BAND_WORDS.fullmatch(re.sub(r"[\W_]", "", words)))
     positions = np.array([position for position, _ in members])
     stored = np.array([float(text) if text.isdecimal() else _value(text) for _, text in members])
-    if (
-        (stored[:3] <= 1).any()
-        and len(stored) > 2
-        and np.isin([2, 3], stored).all()
-        and (stored % 1 == 0).all()
-    ):
+    is_whole, lowest = not (stored % 1).any(), _lowest_run(stored)
+    if is_whole and stored.min() < (2 if unit else 100) and lowest.mean() > 0.5 and lowest.sum() > 2:
         return None  # Band or sample numbers.
-    if (stored < 30).mean() > 0.9 and (unit or (stored % 1 != 0).any()):
+    if (stored < 30).mean() > 0.9 and (unit or not is_whole):
         plausible = (stored >= 0.15) & (stored < 30)
     else:
         thousands = np.array([len(text) == 5 and text[1] in ".," for _, text in members])
         stored = np.where(thousands, np.round(stored * 1000), stored)
-        plausible = (stored >= 150) & (stored < 30_000)
+        goes_lower = lowest & (lowest.sum() > 2 and stored.min() >= (30 if unit else 100))
+        plausible = ((stored >= 150) | goes_lower) & (stored < (1e5 if unit else 30_000))
     positions, stored = positions[plausible], stored[plausible]
     if len(stored) < (2 if sure else _FEWEST_UNDER_ANY_WORD) or (not unit and _are_years(stored)):
         return None
@@ -110,7 +157,10 @@ def _bands(titles: Sequence[str], members: list[tuple[int, str]], words: str, un
     notes = (f"Not taken for a wavelength, since it lies apart from the bands: {listing(strays)}.",) * bool(
         strays
     )
-    return BandTitles(positions[lead:stop], nanometres(stored[lead:stop], unit), sure, notes)
+    stored = stored[lead:stop]
+    return BandTitles(
+        positions[lead:stop], stored, nanometres(stored, options.unit(unit)), sure, words, unit, notes
+    )
 
 
 def _value(text: str) -> float:

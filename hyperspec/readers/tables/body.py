@@ -31,6 +31,8 @@ class TableBody:
     numeric: Sequence[int]
     decimal_comma: bool = False
     skips_text: bool = True
+    scale: float | None = None
+    """1 once a cell with a percent sign has been divided."""
     others: list[int] = field(init=False)
     texts: list[list[str]] = field(default_factory=list)
     """The cells of the `others` columns, for each row read."""
@@ -73,7 +75,7 @@ class TableBody:
         if not all(lines) or any(len(cells) != len(self.others) for cells in texts):
             return None
         if not self.decimal_comma and self.sheet.delimiter != "," and "," in lines[0]:
-            self._finds_comma(lines[0].split(self.sheet.delimiter))
+            self.finds_comma(lines[0].split(self.sheet.delimiter))
         values = plain_numbers(lines, self.sheet.delimiter, self.decimal_comma)
         if values is None or values.shape != (len(rows), len(self.numeric)):
             return None
@@ -92,7 +94,7 @@ class TableBody:
             return [], ""
         return [cells[at] for at in self.others], delimiter.join([cells[at] for at in self.numeric])
 
-    def _finds_comma(self, cells: Iterable[str]) -> bool:
+    def finds_comma(self, cells: Iterable[str]) -> bool:
         self.decimal_comma = self.decimal_comma or any(shows_decimal_comma(cell.strip()) for cell in cells)
         return self.decimal_comma
 
@@ -103,7 +105,7 @@ class TableBody:
             self.skipped.append(row)
             return np.empty((0, len(self.numeric)))
         cells = self._fitted(row, cells)
-        self._finds_comma(cell.removesuffix("%") for cell in measured)
+        self.finds_comma(cell.removesuffix("%") for cell in measured)
         values = np.array([[self._number(row, cells[at], at) for at in self.numeric]])
         self.texts.append([cells[at] for at in self.others])
         return values
@@ -132,6 +134,7 @@ class TableBody:
 
     def _number(self, row: Row, cell: str, position: int) -> float:
         if cell.endswith("%") and is_numeric(cell[:-1]):
+            self.scale = 1.0
             return self._number(row, cell[:-1].strip(), position) / 100
         spelt = with_decimal_point(cell) if self.decimal_comma else cell
         value = number(spelt)

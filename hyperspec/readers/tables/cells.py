@@ -153,7 +153,7 @@ def _tidied(cells: list[str], decimal_comma: bool) -> list[str]:
     return [spelling.get(cell, cell) for cell in cells] if spelling else cells
 
 
-_ID_NAMES = ("id", "sampleid", "samplename", "sample", "spectranames")
+_ID_NAMES = ("id", "sampleid", "samplename", "sample", "spectranames", "样本", "样品")
 
 
 def _plain(name: str) -> str:

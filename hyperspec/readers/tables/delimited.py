@@ -11,10 +11,13 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
-from hyperspec.errors import InputError, SettingError
-from hyperspec.readers.tables.cells import is_numeric
+import numpy as np
 
-HEAD_ROWS = 120
+from hyperspec.arrays import Floats
+from hyperspec.errors import InputError, SettingError
+from hyperspec.readers.tables.cells import is_numeric, number
+
+HEAD_ROWS = 160
 """A table must start within this many rows of the top."""
 
 _DELIMITERS = "\t;,|"
@@ -35,6 +38,7 @@ class Sheet:
     delimiter: str
     head: list[Row]
     tail: Iterable[str]
+    name: str = ""
 
     def rows(self, start: int = 0) -> Iterator[Row]:
         last = self.head[-1]
@@ -57,6 +61,13 @@ class Sheet:
             return _split(row.text, self.delimiter)
         except csv.Error:
             raise self.error(row, "a quoted cell is too long. Is its closing quote missing?") from None
+
+    def numbers(self, rows: Iterable[Row], positions: Iterable[int]) -> Floats:
+        """A rough look at some cells, with NaN for any that is no number."""
+        wanted = list(positions)
+        cells = [row[at] if at < len(row) else "" for row in map(self.cells, rows) for at in wanted]
+        parsed = np.array([number(cell.replace(",", ".")) for cell in cells], dtype=np.float64)
+        return np.where(np.isfinite(parsed), parsed, np.nan).reshape(-1, max(1, len(wanted)))
 
     def error(self, row: Row, problem: str) -> InputError:
         return InputError(f"{self.source}, line {row.number}: {problem}")
@@ -102,23 +113,25 @@ def _rows(source: str, numbered: Iterator[tuple[int, str]], delimiter: str) -> I
     open_quote = re.compile(
         rf'(?: *+"(?:[^"]|"")*+"[^{mark}]*+{mark}|(?! *")[^{mark}]*+{mark})*+ *+"(?:[^"]|"")*+'
     )
-    for number, text in numbered:
+    for line, text in numbered:
         while '"' in text and text.count('"') % 2 and open_quote.fullmatch(text):
             more = next(numbered, None)
-            if more is None or more[0] - number > _MOST_LINES_PER_CELL:
-                raise InputError(f"{source}, line {number}: a quote opens and is never closed.")
+            if more is None or more[0] - line > _MOST_LINES_PER_CELL:
+                raise InputError(f"{source}, line {line}: a quote opens and is never closed.")
             text += more[1]
         if text.lstrip(f' \t\n"\0\x1a{delimiter}'):
-            yield Row(number, " ".join(text.split()) if delimiter == " " else text.rstrip("\n"))
+            yield Row(line, " ".join(text.split()) if delimiter == " " else text.rstrip("\n"))
 
 
 def _delimiter(lines: list[str]) -> str:
     """The one that sets most numbers apart and, failing that, gives most lines the same width."""
     sample = [re.sub(r'"[^"]*"', "x", line[:600]) for line in lines[:: max(1, len(lines) // 8)] + lines[-3:]]
     present = [delimiter for delimiter in _DELIMITERS if any(delimiter in line for line in sample)]
-    if present in ([], [","]):
-        spaced = sum(_is_spaced(line.split()) for line in sample)
-        return " " if spaced > len(sample) / 2 else ","
+    spaced = [_is_spaced(line.split()) and not re.search("[\t;|]", line) for line in sample]
+    if sample and (all(spaced[-3:]) or sum(spaced) > len(sample) / 2):
+        return " "
+    if not present:
+        return ","
 
     def fit(delimiter: str) -> tuple[int, int]:
         split = [line.split(delimiter) for line in sample if delimiter in line]

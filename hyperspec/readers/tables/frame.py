@@ -7,10 +7,10 @@ import pandas as pd
 
 from hyperspec.errors import InputError, listing
 from hyperspec.matrix import Quantity
-from hyperspec.readers.files import in_order
+from hyperspec.readers.files import in_order, with_listed_wavelengths
 from hyperspec.readers.options import UNSET, ReadOptions
 from hyperspec.readers.reading import Reading
-from hyperspec.readers.tables.band_titles import band_titles
+from hyperspec.readers.tables.band_titles import BandTitles, band_titles, numbered_titles
 from hyperspec.readers.tables.cells import number, text_columns
 
 FRAME = "The frame"
@@ -19,7 +19,10 @@ FRAME = "The frame"
 def read_frame(frame: pd.DataFrame, options: ReadOptions = UNSET) -> Reading:
     """Samples in rows, with wavelengths as column names. The frame is not changed."""
     titles = [str(title) for title in frame.columns]
-    bands = band_titles(titles, FRAME)
+    bands = band_titles(titles, FRAME, options=options)
+    if bands is None and options.wavelengths and (numbered := numbered_titles(titles)):
+        unknown = np.full(len(numbered), np.nan)
+        bands = BandTitles(np.array(numbered), unknown, unknown, True)
     if bands is None:
         raise InputError(
             f"{FRAME} has no wavelengths among its column names ({listing(titles, 6)}). Name each band by "
@@ -40,7 +43,7 @@ def read_frame(frame: pd.DataFrame, options: ReadOptions = UNSET) -> Reading:
     quantity = frame.attrs.get("quantity")
     reading = Reading(
         np.array(cells.to_numpy(np.float64, na_value=np.nan), order="C"),
-        bands.wavelengths,
+        with_listed_wavelengths(options).axis(bands.wavelengths, FRAME),
         tuple(map(str, frame.index)),
         text_columns(list(map(str, described.columns)), described.to_numpy().tolist()),
         quantity if quantity in get_args(Quantity) and quantity != "unscaled" else None,

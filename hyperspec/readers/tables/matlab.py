@@ -9,12 +9,14 @@ import numpy as np
 
 from hyperspec.arrays import Array
 from hyperspec.errors import InputError, listing
-from hyperspec.readers.options import ReadOptions
-from hyperspec.readers.reading import Reading
+from hyperspec.readers.options import GIVE_WAVELENGTHS, ReadOptions
+from hyperspec.readers.reading import NoSpectraError, Reading
+from hyperspec.readers.statements import stated
+from hyperspec.readers.tables.band_titles import require_unit
 from hyperspec.readers.tables.cells import text_columns, tidied
-from hyperspec.readers.units import nanometres
+from hyperspec.readers.units import nanometres, unit_in
 
-_AXIS_NAME = re.compile(r"wave|wv?l|lambda|nm|axis|band", re.IGNORECASE)
+_AXIS_NAME = re.compile(r"wave|wv?l|lambda|nm|axis|band|^wn$", re.IGNORECASE)
 _MOST_TRAITS_PER_MATRIX = 50
 
 
@@ -23,35 +25,45 @@ def read_matlab(path: Path, options: ReadOptions) -> Reading:
     matrices = {name: array for name, array in variables.items() if _is_numeric(array) and array.ndim == 2}
     axes = {name: array for name, array in variables.items() if _is_axis(array)}
     axes = {name: array for name, array in axes.items() if _AXIS_NAME.search(name)} or axes
-    pairs = [
-        (matrix, axis) for matrix in matrices for axis in axes if len(axes[axis]) in matrices[matrix].shape
-    ]
-    if not pairs:
+    is_given = options.wavelengths is not None
+    sides = {len(axis) for axis in axes.values()}
+    fitting = [name for name in matrices if sides & set(matrices[name].shape) or name == options.part]
+    fitting = fitting or list(matrices) * is_given
+    if not fitting:
         found = listing(f"{name} ({' × '.join(map(str, array.shape))})" for name, array in variables.items())
-        raise InputError(
+        raise NoSpectraError(
             f"{path} needs a matrix of spectra and a vector of wavelengths that is as long as one of its "
-            f"sides. It holds: {found or 'nothing readable'}. Save MATLAB tables with writetable instead."
+            f"sides. It holds: {found or 'nothing readable'}. {GIVE_WAVELENGTHS} Save MATLAB tables "
+            "with writetable."
         )
-    largest = max(matrices[matrix].size for matrix, _ in pairs)
-    pairs = [(matrix, axis) for matrix, axis in pairs if matrices[matrix].size * 20 > largest]
-    (matrix, axis), *others = pairs
-    if any(other != matrix or not np.array_equal(axes[axis], axes[its]) for other, its in others):
-        choices = listing(f"{matrix} with {axis}" for matrix, axis in pairs)
-        raise InputError(
-            f"{path} can be read in several ways: {choices}. Save one matrix with its wavelengths."
-        )
-    values = matrices[matrix] if matrices[matrix].shape[1] == len(axes[axis]) else matrices[matrix].T
+    largest = max(matrices[name].size for name in fitting)
+    fitting = [name for name in fitting if matrices[name].size * 20 > largest or name == options.part]
+    matrix = fitting[options.chosen(fitting, path, "matrix")]
+    values = matrices[matrix]
+    own = [name for name in axes if len(axes[name]) in values.shape]
+    if (differ := any(not np.array_equal(axes[name], axes[own[0]]) for name in own)) and not is_given:
+        raise InputError(f"{path}: the wavelengths of {matrix} may be {listing(own)}. {GIVE_WAVELENGTHS}")
+    axis = own[0] if own and not differ else ""
+    count = len(axes[axis]) if axis else options.count
+    if count is None and _roughness(values.T) < _roughness(values) / 2:
+        count = len(values)
+    values = values.T if values.shape[1] != count == len(values) else values
+    unit = unit_in(axis) or ("cm-1" if re.search(r"(?i)wavenum|^wn$", axis) else "")
+    stored = axes[axis].astype(np.float64) if axis else np.full(values.shape[1], np.nan)
+    wavelengths = nanometres(stored, options.unit(unit))
+    require_unit(wavelengths, unit, axis, path, options)
     if values.shape[0] == values.shape[1] and _roughness(values.T) < _roughness(values):
         values = values.T
     columns = dict(
-        _columns({name: variables[name] for name in variables if name not in (matrix, axis)}, len(values))
+        _columns({name: variables[name] for name in variables if name not in (*fitting, axis)}, len(values))
     )
     rows = list(zip(*columns.values(), strict=True)) if columns else [()] * len(values)
     return Reading(
         np.array(values, dtype=np.float64, order="C"),
-        nanometres(axes[axis].astype(np.float64)),
+        wavelengths,
+        quantity=stated(matrix).quantity,
         attributes=tidied(text_columns(list(columns), rows)),
-        notes=(f"The spectra are the variable {matrix}, and the wavelengths {axis}.",),
+        notes=(f"The spectra are the variable {matrix}, and the wavelengths {axis or 'as set'}.",),
     )
 
 
@@ -93,7 +105,7 @@ def _is_numeric(array: Array) -> bool:
 def _is_axis(array: Array) -> bool:
     if not _is_numeric(array) or array.ndim != 1 or len(array) < 3:
         return False
-    counts_bands = array[0] == 1 and array[1] == 2
+    counts_bands = array[0] < 100 and array[0] % 1 == 0 and array[1] == array[0] + 1
     rising = (np.diff(array.astype(np.float64)) > 0).mean()
     return not counts_bands and bool(
         nanometres(array.astype(np.float64)).min() >= 150 and not 0.1 < rising < 0.9
@@ -101,7 +113,7 @@ def _is_axis(array: Array) -> bool:
 
 
 def _roughness(values: Array) -> float:
-    return float(np.nansum(np.abs(np.diff(values.astype(np.float64), axis=1))))
+    return float(np.nansum(np.abs(np.diff(values.astype(np.float64), axis=1))) / values.size)
 
 
 def _columns(variables: dict[str, Array], samples: int) -> Iterator[tuple[str, list[str]]]:

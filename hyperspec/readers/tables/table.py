@@ -1,60 +1,89 @@
-"""A table of spectra: where it starts, and whether samples lie in rows, in columns or stacked."""
+"""A table of spectra: its sheet, its start, and whether samples lie in rows, in columns or stacked."""
 
-import re
-from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from hyperspec.errors import InputError, counted, listing
+from hyperspec.errors import InputError, SettingError, counted, listing
 from hyperspec.readers.options import ReadOptions
-from hyperspec.readers.reading import Reading
-from hyperspec.readers.tables.band_titles import BandTitles, band_titles, names_wavelengths
-from hyperspec.readers.tables.body import TableBody
-from hyperspec.readers.tables.cells import is_numeric, number, text_columns, tidied, without_summaries
-from hyperspec.readers.tables.delimited import Row, Sheet
+from hyperspec.readers.reading import NoSpectraError, Reading
+from hyperspec.readers.statements import RESULTS, VALUE_KEY, names_wavelengths, stated
+from hyperspec.readers.tables.band_titles import BandTitles, band_titles
+from hyperspec.readers.tables.cells import is_numeric
+from hyperspec.readers.tables.delimited import Sheet
 from hyperspec.readers.tables.stacked import read_stacked, stacked_header
 from hyperspec.readers.tables.transposed import WavelengthColumn, read_transposed, wavelength_column
+from hyperspec.readers.tables.wide import read_untitled, read_wide
 from hyperspec.readers.tables.workbook import sheets_of
 
 _FEWEST_BELOW_TITLES = 20
 
 
-class NoSpectraError(InputError):
-    """A table without wavelengths, such as one of lab values."""
-
-
 def read_tables(path: Path, options: ReadOptions) -> Reading:
-    refusals = []
-    for sheet in sheets_of(path, options.encoding):
+    """Of a workbook, the sheet that `part` names, as `leaves` or `leaves/raw`, or the first with spectra."""
+    sheets = {sheet.name: sheet for sheet in sheets_of(path, options.encoding)}
+    if "" in sheets:
+        return read_table(sheets[""], options)
+    name, _, inner = (options.part or "").partition("/")
+    if named := [own for own in sheets if own == name or own.casefold() == name.casefold()]:
+        return read_table(sheets[named[0]], replace(options, part=inner or None))
+    found, notes, refusals = None, [], []
+    for name, sheet in sheets.items():
         try:
-            reading = read_table(sheet)
+            reading = read_table(sheet, replace(options, part=None) if found else options)
         except NoSpectraError as refusal:
             refusals.append(refusal)
+        except InputError as refusal:
+            if found:
+                notes.append(f"Sheet '{name}' seems to hold spectra too. To read it, set part: {name}.")
+            elif len(sheets) > 1 or options.part:
+                raise SettingError(f"{refusal} The sheets that part can name: {listing(sheets)}.") from None
+            else:
+                raise
+        else:
+            more = counted(len(reading.values), "more spectrum", "more spectra")
+            further = f"Sheet '{name}' holds {more}, left out here. To read it, set part: {name}."
+            notes.append(further if found else f"Read from sheet '{name}', the first with spectra.")
+            found = found or reading
+    if not found:
+        raise refusals[0] if refusals else NoSpectraError(f"{path} is empty.")
+    return replace(found, notes=(*notes, *found.notes))
+
+
+def read_table(sheet: Sheet, options: ReadOptions) -> Reading:
+    """A column such as `Mode` may state each row's quantity, and `part` then picks the rows."""
+    rows = stated(options.part or "").role
+    has_rows = rows in (*RESULTS, "counts") and any(
+        VALUE_KEY.fullmatch(cell.strip()) for row in sheet.head[:3] for cell in sheet.cells(row)[:100]
+    )
+    reading = _laid_out(
+        sheet, replace(options, remembered=(*options.remembered, "part")) if has_rows else options
+    )
+    for title, cells in () if reading.attributes is None else reading.attributes.items():
+        modes = {mode: stated(mode) for mode in cells.unique()} if VALUE_KEY.fullmatch(title) else {}
+        if not modes or any(one.is_name or one.role not in (*RESULTS, "counts") for one in modes.values()):
             continue
-        if reading.names and len(reading.names) == 1 and re.match("(?i)refl|value|abs", reading.names[0]):
-            return replace(reading, names=None)
-        return reading
-    raise refusals[0] if refusals else NoSpectraError(f"{path} is empty.")
+        if len({(one.quantity, one.scale) for one in modes.values()}) > 1 or has_rows:
+            mode = list(modes)[options.chosen(list(modes), sheet.source, f"quantity in column '{title}'")]
+            return modes[mode].applied(reading.take(np.flatnonzero(cells == mode)))
+        note = f"Column '{title}' mixes {listing(modes)}. To read one of them, set part."
+        return modes[cells.iloc[0]].applied(
+            replace(reading, notes=reading.notes + (note,) * (len(modes) > 1))
+        )
+    return reading
 
 
-def read_table(sheet: Sheet) -> Reading:
+def _laid_out(sheet: Sheet, options: ReadOptions) -> Reading:
     full = sheet.full_rows()
     if (start := stacked_header(sheet, full)) is not None:
-        return read_stacked(sheet, start)
+        return read_stacked(sheet, start, options)
     column = wavelength_column(sheet)
-    header = _wavelength_row(sheet, [at for at in full if not (column and _names_samples(sheet, at, column))])
+    rows = [at for at in full if not (column and _names_samples(sheet, at, column))]
+    header = _wavelength_row(sheet, rows, replace(options, remembered=("part",)) if column else options)
     if column and (header is None or _runs_down(sheet, *header, column)):
-        return read_transposed(sheet, column)
-    if header is None:
-        titles = listing((title.strip()[:20] for title in sheet.cells(sheet.head[(full or [0])[0]])), 6)
-        raise NoSpectraError(
-            f"{sheet.source}: no wavelengths were found among the titles ({titles}) "
-            "or down the first column. "
-            "Title each band with its wavelength, such as 400, X400 or 400 nm."
-        )
-    return _read_wide(sheet, *header)
+        return read_transposed(sheet, column, options)
+    return read_wide(sheet, *header, options) if header else read_untitled(sheet, full or [0], options)
 
 
 def _names_samples(sheet: Sheet, at: int, column: WavelengthColumn) -> bool:
@@ -63,78 +92,32 @@ def _names_samples(sheet: Sheet, at: int, column: WavelengthColumn) -> bool:
     return at >= column.start or (any(map(names_wavelengths, titles[:1])) and not is_numeric(titles[-1]))
 
 
-def _wavelength_row(sheet: Sheet, full: list[int]) -> tuple[int, BandTitles] | None:
+def _wavelength_row(sheet: Sheet, full: list[int], options: ReadOptions) -> tuple[int, BandTitles] | None:
     for start in full:
         titles = sheet.cells(sheet.head[start])
-        bands = band_titles(titles, sheet.source)
+        bands = band_titles(titles, sheet.source, options=options)
         if not bands:
             continue
         if not is_numeric(titles[bands.positions[0]]):
             return start, bands
         # Bare numbers may as well be the first spectrum of a table whose titles are no wavelengths.
-        steps = np.diff(np.sort(bands.wavelengths))
+        steps = np.diff(np.sort(bands.stored))
         even = steps.min() > 0 and np.isclose(steps, np.median(steps)).mean() > 0.5 and len(steps) > 3
-        if even or (bands.in_order and (start == full[0] or len(bands) >= _FEWEST_BELOW_TITLES)):
+        below = sheet.numbers(sheet.head[start + 1 : start + 2], bands.positions[:200])
+        is_spectrum = below.size and 1e-3 < np.quantile(np.abs(below / bands.stored[:200] - 1), 0.9) < 0.5
+        is_early = start == full[0] or len(bands) >= _FEWEST_BELOW_TITLES
+        if even or (bands.in_order and is_early and not is_spectrum):
             return start, bands
     return None
 
 
 def _runs_down(sheet: Sheet, start: int, bands: BandTitles, column: WavelengthColumn) -> bool:
     """With wavelength-like numbers both ways, the spectra run the way in which values change smoothly."""
-    rows = [sheet.cells(row) for row in sheet.head[column.start : column.start + 30]]
     ordered = [at for at in bands.positions[np.argsort(bands.wavelengths)][:30] if at != column.position]
-    values = np.array(
-        [[number(row[at].replace(",", ".")) if at < len(row) else None for at in ordered] for row in rows],
-        dtype=np.float64,
-    )
+    values = sheet.numbers(sheet.head[column.start : column.start + 30], ordered)
     across, down = (np.abs(np.diff(values, axis=axis)) for axis in (1, 0))
     corner = sheet.cells(sheet.head[start])[column.position : column.position + 1]
     expected = any(map(names_wavelengths, corner)) or not (bands.sure and bands.in_order)
     if not (np.isfinite(across).any() and np.isfinite(down).any()):
         return expected
     return bool(np.nanmedian(down) < np.nanmedian(across) * (5 if expected else 0.2))
-
-
-def _read_wide(sheet: Sheet, start: int, bands: BandTitles) -> Reading:
-    header, titles = sheet.head[start], sheet.cells(sheet.head[start])
-    below = [sheet.cells(row) for row in sheet.head[start + 1 : start + 4]]
-    # R writes row names without a title above them.
-    one_more = below and all(len(cells) == len(titles) + 1 and cells[-1].strip() for cells in below)
-    if one_more and (header.text[0] == sheet.head[start + 1].text[0] == '"' or sheet.delimiter in " \t"):
-        titles, bands = ["", *titles], replace(bands, positions=bands.positions + 1)
-    # Under a merged `Reflectance`, the other columns have their titles one row above the wavelengths.
-    if start and not titles[0].strip():
-        above = sheet.cells(sheet.head[start - 1])
-        if len(above) > bands.positions[0] and above[bands.positions[0]].strip():
-            titles = [
-                title.strip() or upper
-                for title, upper in zip(titles, above + [""] * len(titles), strict=False)
-            ]
-    grid = TableBody(sheet, titles, bands.positions.tolist())
-    values = grid.read(_without_repeats(header, sheet.rows(start + 1)))
-    names = [titles[at] for at in grid.others]
-    count, notes = without_summaries(grid.texts)
-    if not count:
-        raise sheet.error(header, "there are titles, but no spectra below them.")
-    attributes = text_columns(names, grid.texts[:count])
-    if among := [titles[at] for at in grid.others if bands.positions[0] < at < bands.positions[-1]]:
-        misspelt = [title for title in among if re.search(r"\d", title)]
-        notes += (
-            f"Not taken for a wavelength, though it lies among the bands: {listing(misspelt)}.",
-        ) * bool(misspelt)
-    if grid.skipped:
-        lines = listing(row.number for row in grid.skipped)
-        notes += (f"Skipped {counted(len(grid.skipped), 'line')} of text without values: {lines}.",)
-    row_names = tuple(attributes.iloc[:, 0]) if "column 1" in attributes and not titles[0].strip() else None
-    return Reading(
-        values[:count],
-        bands.wavelengths,
-        row_names,
-        tidied(attributes, grid.decimal_comma),
-        notes=bands.notes + notes,
-    )
-
-
-def _without_repeats(header: Row, rows: Iterable[Row]) -> Iterator[Row]:
-    """Files joined end to end repeat their titles, which would pass for a spectrum."""
-    return (row for row in rows if row.text.lstrip("\ufeff") != header.text)

@@ -6,8 +6,10 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from datetime import datetime, time
 from pathlib import Path
+from xml.etree import ElementTree
 
 from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
@@ -15,6 +17,7 @@ from hyperspec.errors import InputError
 from hyperspec.readers.tables.delimited import Sheet, sheet_of, text_lines
 
 WORKBOOK_START = rb"PK\x03\x04|\xd0\xcf\x11\xe0"
+_ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 _PADDING = re.compile("0{2,30}")
 _DAMAGE = (
     CalamineError,
@@ -44,7 +47,7 @@ def sheets_of(path: Path, encoding: str | None = None) -> Iterator[Sheet]:
                 with _refusing_damage(path):
                     lines = _lines(book, page.name, path)
                 if any(map(str.strip, lines)):
-                    yield sheet_of(f"{path}, sheet '{page.name}'", lines, "\t")
+                    yield replace(sheet_of(f"{path}, sheet '{page.name}'", lines, "\t"), name=page.name)
 
 
 @contextmanager
@@ -61,13 +64,12 @@ def _refusing_damage(path: Path) -> Iterator[None]:
 
 
 def _lines(book: CalamineWorkbook, name: str, path: Path) -> list[str]:
-    # calamine gives no merged ranges of an OpenDocument file.
-    has_merges = path.suffix.lower() != ".ods"
-    page = book.get_sheet_by_name(name, load_merged_cells=has_merges)
+    content = _member(path, "content.xml")
+    page = book.get_sheet_by_name(name, load_merged_cells=not content)
     rows = [list(map(_text, cells)) for cells in page.to_python(skip_empty_area=False, preserve_errors=True)]
     for row, column, digits in _padded(path, name):
         rows[row][column] = rows[row][column].zfill(digits)
-    for (top, left), (bottom, _) in page.merged_cell_ranges if has_merges else ():
+    for (top, left), (bottom, _) in _spans(content, name) if content else page.merged_cell_ranges or ():
         for cells in rows[top + 1 : bottom + 1]:
             cells[left : left + 1] = rows[top][left : left + 1]
     for cells in rows:
@@ -77,22 +79,41 @@ def _lines(book: CalamineWorkbook, name: str, path: Path) -> list[str]:
     return ["\t".join(cells) + "\t" * (width - len(cells)) if cells else "" for cells in rows]
 
 
+def _member(path: Path, name: str) -> bytes:
+    if not zipfile.is_zipfile(path):
+        return b""
+    with zipfile.ZipFile(path) as archive:
+        return archive.read(name) if name in archive.namelist() else b""
+
+
+def _spans(content: bytes, name: str) -> Iterator[tuple[tuple[int, int], tuple[int, int]]]:
+    """The cells of an OpenDocument sheet that are merged downwards, which calamine does not give."""
+    if not re.search(rb'number-rows-spanned="(?!1")', content):
+        return
+    for table in ElementTree.fromstring(content).iter(f"{_ODS}table"):
+        top = 0
+        for row in table.iter(f"{_ODS}table-row") if table.get(f"{_ODS}name") == name else ():
+            left = 0
+            for cell in row:
+                if (height := int(cell.get(f"{_ODS}number-rows-spanned", 1))) > 1:
+                    yield (top, left), (top + height - 1, left)
+                left += int(cell.get(f"{_ODS}number-columns-repeated", 1))
+            top += int(row.get(f"{_ODS}number-rows-repeated", 1))
+
+
 def _padded(path: Path, name: str) -> Iterator[tuple[int, int, int]]:
     """The row, column and width of each id that is shown as 007, and stored as 7 with the format 000.
 
     calamine gives no formats, so the slower openpyxl reads the rare workbook that has such a one.
     """
-    if path.suffix.lower() not in (".xlsx", ".xlsm"):
-        return
-    with zipfile.ZipFile(path) as archive:
-        styles = archive.read("xl/styles.xml") if "xl/styles.xml" in archive.namelist() else b""
-    if not re.search(f'formatCode="{_PADDING.pattern}"'.encode(), styles):
+    if not re.search(f'formatCode="{_PADDING.pattern}"'.encode(), _member(path, "xl/styles.xml")):
         return
     import openpyxl
 
     with (
+        path.open("rb") as file,
         warnings.catch_warnings(action="ignore", category=UserWarning),
-        closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book,
+        closing(openpyxl.load_workbook(file, read_only=True, data_only=True)) as book,
     ):
         page = book[name]
         page.reset_dimensions()

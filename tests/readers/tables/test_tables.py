@@ -157,7 +157,10 @@ def test_a_missing_value_is_nan_and_touches_nothing_else(tmp_path, cell):
         (titled(lambda nm: f"band_{(nm - 380) // 20}"), "no wavelengths were found"),
         (TABLE[BANDS].to_csv(index=False, header=False), "no wavelengths were found"),
         (TABLE.iloc[:, :4].to_csv(index=False), "no wavelengths were found"),
-        (titled(lambda nm: f"R{nm}" if nm < 700 else f"A{nm - 300}"), "two series"),
+        (
+            titled(lambda nm: f"R{nm}" if nm < 700 else f"A{nm - 300}"),
+            "more than one series.*dataset.part to one of: a, r",
+        ),
         (titled(lambda nm: nm if nm < 700 else nm - 300), "400, 420.* more than once"),
         ("id;400;500;600\na;1,234;987;2,345\n", "line 2: .* decimal mark or a thousands separator"),
         (HEADER, "no spectra below"),
@@ -234,7 +237,7 @@ def test_a_matlab_file_gives_its_matrix_and_vectors(tmp_path, turned, in_struct)
 
 def test_a_matlab_file_with_two_matrices_is_refused(tmp_path):
     savemat(tmp_path / "table.mat", {"fresh": VALUES, "dried": VALUES, "wl": NM})
-    with pytest.raises(InputError, match="fresh with wl, dried with wl"):
+    with pytest.raises(InputError, match="dataset.part to one of: fresh, dried"):
         read_spectra(tmp_path / "table.mat")
 
 
