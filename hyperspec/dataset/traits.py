@@ -150,10 +150,13 @@ def _one_row_per_id(
             agreed = len(set(map(comparable, filled))) <= 1
             cells[first, position] = mean_cell(filled) if agreed or average else ""
             if filled and not cells[first, position] and name in used:
+                rest = table.iloc[[first, *others]].drop(columns=used, errors="ignore")
+                differing = listing(rest.columns[rest.nunique() > 1], 4)
+                also = f"They also differ in {differing}. " if differing else ""
                 raise SettingError(
                     f"{path.name} lists '{listed[first]}' {len(others) + 1} times, "
                     f"with {name} {listing(filled, 4)}. "
-                    f"Keep one row per sample"
+                    f"{also}Keep one row per sample"
                     f"{'' if average else ', or set replicates: mean if these are repeated analyses'}.",
                     "traits",
                 )

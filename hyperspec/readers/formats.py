@@ -53,7 +53,10 @@ def read_spectra(
         spectra = read_archive(path)[0]
         return spectra if id is None else identified(spectra, id)
     stored = read_folder(path, options) if path.is_dir() else {path: read_file(path, options)}
-    readings = {name: replace(one, scale=scale or one.scale) for name, one in stored.items()}
+    readings = {
+        name: replace(one, scale=scale or one.scale, quantity=one.quantity or quantity)
+        for name, one in stored.items()
+    }
     seams, notes = _spliced(list(readings.values()), quantity) if splice else (None, ())
     reading = merged(readings) if path.is_dir() else readings[path]
     is_open = not (quantity or reading.quantity or reading.scale)
@@ -67,7 +70,9 @@ def read_spectra(
     treatment = Treatment(
         found.divisor,
         any(one.scale and scale and one.scale != scale for one in stored.values()),
-        "reflectance" if "reflectance" in stated else reading.quantity,
+        "reflectance"
+        if "reflectance" in stated
+        else next((one.quantity for one in stored.values() if one.quantity), None),
         seams,
     )
     spectra = as_spectra(reading, found.quantity, id).noting(

@@ -69,12 +69,14 @@ def holds_areas(path: Path) -> bool:
     return path.suffix.lower() in (".csv", ".tsv", ".txt", ".geojson", ".json", *_SIGNATURES)
 
 
-def read_areas(path: Path, cube: Raster) -> Areas:
+def read_areas(path: Path, cube: Raster, encoding: str | None = None) -> Areas:
     require_extra("imaging", "shapely", f"Reading {path.name}")
     if path.suffix.lower() in _SIGNATURES:
         areas = _layer(path)
     else:
-        areas = _geojson(path, cube) if path.suffix.lower().endswith("json") else _points(path, cube)
+        areas = (
+            _geojson(path, cube) if path.suffix.lower().endswith("json") else _points(path, cube, encoding)
+        )
     if _is_unplaced(cube) and _in_degrees(areas.crs):
         raise InputError(
             f"{path} gives longitudes and latitudes, and {cube.path.name} is not georeferenced. Georeference "
@@ -106,10 +108,10 @@ def _pairs(titles: list[str]) -> list[tuple[str, str]]:
     return [pair for pair in _COORDINATES if names.issuperset(pair)]
 
 
-def _points(path: Path, cube: Raster) -> Areas:
+def _points(path: Path, cube: Raster, encoding: str | None) -> Areas:
     import shapely
 
-    sheet = sheet_of(str(path), text_lines(path))
+    sheet = sheet_of(str(path), text_lines(path, encoding))
     # A receiver's export may have a title or settings above the column names.
     top = next((at for at, row in enumerate(sheet.head) if _pairs(sheet.cells(row))), 0)
     titles, lines = sheet.cells(sheet.head[top]), list(sheet.rows(top + 1))

@@ -123,8 +123,8 @@ def read_untitled(sheet: Sheet, full: list[int], options: ReadOptions) -> Readin
         options.count or not (is_bare or (numbered and high - low == len(named)))
     ):
         raise (InputError if numbered or is_bare else NoSpectraError)(
-            f"{sheet.source} has {counted(len(named), 'column')} of numbers, and not all seem to be the bands of "
-            f"dataset.wavelengths. Set dataset.part to the first and the last band's column, as in {form}."
+            f"{sheet.source} has {counted(len(named), 'column')} of numbers, which may not all be bands. "
+            f"Check dataset.wavelengths, or set dataset.part to the first and the last band, as in {form}."
         )
     levels = np.nan_to_num(values).mean(axis=1)
     is_smooth = np.abs(np.diff(levels)).sum() < np.ptp(levels) * len(levels) / 10

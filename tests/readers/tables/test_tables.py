@@ -237,7 +237,7 @@ def test_a_matlab_file_gives_its_matrix_and_vectors(tmp_path, turned, in_struct)
 
 def test_a_matlab_file_with_two_matrices_is_refused(tmp_path):
     savemat(tmp_path / "table.mat", {"fresh": VALUES, "dried": VALUES, "wl": NM})
-    with pytest.raises(InputError, match="dataset.part to one of: fresh, dried"):
+    with pytest.raises(InputError, match="part to one of: fresh, dried"):
         read_spectra(tmp_path / "table.mat")
 
 
