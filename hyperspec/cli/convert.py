@@ -3,16 +3,16 @@ from typing import Annotated
 
 import typer
 
-from hyperspec.cli.data_options import (
+from hyperspec.cli.options import (
     Data,
     Id,
     IdPattern,
     Labels,
     Quantity,
     Scale,
+    Settings,
     Splice,
     Traits,
-    dataset_section,
 )
 
 
@@ -23,9 +23,7 @@ def convert(
     ],
     preprocess: Annotated[
         str | None,
-        typer.Option(
-            metavar="CHAIN", help="Transforms in YAML, such as '[savgol, snv]', fitted on all rows."
-        ),
+        typer.Option(metavar="CHAIN", help="Transforms in YAML, such as '[savgol, snv]'."),
     ] = None,
     span: Annotated[
         tuple[float, float] | None,
@@ -38,22 +36,28 @@ def convert(
     quantity: Quantity = None,
     scale: Scale = None,
     splice: Splice = False,
+    assignments: Settings = None,
 ) -> None:
     """Write any readable spectra as one wide table, with reflectance as a fraction."""
     from hyperspec.cli.terminal import results, show_notes
+    from hyperspec.config.study_file import parse_assignments
     from hyperspec.errors import counted
+    from hyperspec.given_data import given_dataset
     from hyperspec.starter import conversion
 
-    with dataset_section(
-        data,
-        range=span,
-        traits=traits,
-        id=id,
-        id_pattern=id_pattern,
-        labels=labels,
-        quantity=quantity,
-        scale=scale,
-        splice=splice,
+    options = {
+        "traits": traits,
+        "id": id,
+        "id_pattern": id_pattern,
+        "labels": labels,
+        "quantity": quantity,
+        "scale": scale,
+        "splice": splice,
+        "range": span,
+    }
+    overrides = parse_assignments(assignments or [])
+    with given_dataset(
+        "convert", data, overrides, takes=conversion.KEYS, options=options, may_be_study=True
     ) as section:
         spectra, matrix = conversion.convert(section, out, preprocess)
     show_notes(spectra.notes)

@@ -3,15 +3,15 @@ from typing import Annotated
 
 import typer
 
-from hyperspec.cli.data_options import (
+from hyperspec.cli.options import (
     DATA_HELP,
     Id,
     IdPattern,
     Labels,
     Quantity,
     Scale,
+    Settings,
     Traits,
-    dataset_section,
 )
 
 
@@ -31,17 +31,10 @@ def init(
         str | None,
         typer.Option(metavar="KIND", help="regression or classification, where the column leaves it open."),
     ] = None,
-    not_missing: Annotated[
-        list[float] | None,
-        typer.Option(metavar="NUMBER", help="A target value, such as -1, that is no code for a missing one."),
-    ] = None,
-    replicates: Annotated[
-        str | None,
-        typer.Option(metavar="KIND", help="mean averages the scans of an id; independent seeks no repeats."),
-    ] = None,
     labels: Labels = None,
     quantity: Quantity = None,
     scale: Scale = None,
+    assignments: Settings = None,
     example: Annotated[
         str | None,
         typer.Option(
@@ -54,7 +47,9 @@ def init(
 ) -> None:
     """Write a commented study for your data, or copy an example."""
     from hyperspec.cli.terminal import as_argument, results, show_notes
+    from hyperspec.config.study_file import parse_assignments
     from hyperspec.errors import InputError, counted, listing
+    from hyperspec.given_data import given_dataset
     from hyperspec.starter.examples import example_named
     from hyperspec.starter.writing import copy_example, start_study
 
@@ -65,14 +60,14 @@ def init(
         "id_pattern": id_pattern,
         "group": group,
         "task": task,
-        "not_missing": not_missing or None,
-        "replicates": replicates,
         "labels": labels,
         "quantity": quantity,
         "scale": scale,
     }
     if data is None:
-        if given := [key for key, value in options.items() if value is not None]:
+        if given := [
+            key for key, value in (options | {"set": assignments or None}).items() if value is not None
+        ]:
             raise InputError(
                 f"--{given[0].replace('_', '-')} needs your data: hyperspec init DATA --target COLUMN"
             )
@@ -80,7 +75,7 @@ def init(
         copies = copy_example(shipped, out)
         summary = f"the example {shipped.path.stem}, and its simulated data in {listing(copies)}"
     else:
-        with dataset_section(data, **options) as section:
+        with given_dataset("init", data, parse_assignments(assignments or []), options=options) as section:
             started = start_study(section, out, example_named(example) if example else None)
         show_notes([*started.experiment.notes, *(f"The study sets {choice}." for choice in started.choices)])
         cells, spectra = started.experiment.study.grid.cells, started.experiment.dataset.spectra

@@ -1,14 +1,21 @@
-from hyperspec.cli.data_options import (
+from typing import TYPE_CHECKING
+
+from hyperspec.cli.options import (
     Data,
     Id,
     IdPattern,
     Labels,
     Quantity,
     Scale,
+    Settings,
     Splice,
     Traits,
-    dataset_section,
 )
+
+if TYPE_CHECKING:
+    from hyperspec.starter.contents import Contents
+
+_MOST_COLUMNS = 60
 
 
 def inspect(
@@ -20,23 +27,49 @@ def inspect(
     quantity: Quantity = None,
     scale: Scale = None,
     splice: Splice = False,
+    assignments: Settings = None,
 ) -> None:
     """Say what a file or folder holds, and what looks wrong in it. Nothing is changed."""
-    from hyperspec.cli.contents import show_cube, show_spectra
-    from hyperspec.dataset.sources import open_source
-    from hyperspec.readers.images.cube import is_cube, open_cube
+    from hyperspec.config.study_file import parse_assignments
+    from hyperspec.given_data import given_dataset
+    from hyperspec.starter.contents import KEYS, contents_of
 
-    with dataset_section(
-        data,
-        traits=traits,
-        id=id,
-        id_pattern=id_pattern,
-        labels=labels,
-        quantity=quantity,
-        scale=scale,
-        splice=splice,
-    ) as section:
-        if data.exists() and is_cube(data) and labels is None:
-            show_cube(str(data), open_cube(data, section.quantity, section.scale))
-        else:
-            show_spectra(str(data), open_source(section).spectra)
+    options = {
+        "traits": traits,
+        "id": id,
+        "id_pattern": id_pattern,
+        "labels": labels,
+        "quantity": quantity,
+        "scale": scale,
+        "splice": splice,
+    }
+    overrides = parse_assignments(assignments or [])
+    with given_dataset("inspect", data, overrides, takes=KEYS, options=options, may_be_study=True) as section:
+        contents = contents_of(section)
+    _show(str(data), contents)
+
+
+def _show(name: str, contents: "Contents") -> None:
+    from hyperspec.cli.terminal import results, show_notes, table
+    from hyperspec.errors import counted, listing
+
+    console = results()
+    console.print(f"{name}: {contents.size}", style="bold", soft_wrap=True)
+    console.print(f"{contents.bands()}\n", soft_wrap=True)
+    if lines := contents.sketch(min(console.width, 90)):
+        console.print("\n".join([*lines, ""]), style="cyan", soft_wrap=True)
+    if contents.attributes is None:
+        console.print(f"The plot and the checks rest on {counted(len(contents.values), 'sampled pixel')}.")
+    else:
+        columns = table("Column", "Holds", "Filled", "Values", numbers_from=4)
+        for row in contents.columns(_MOST_COLUMNS):
+            columns.add_row(*row)
+        console.print(columns)
+        if len(more := contents.attributes.columns[_MOST_COLUMNS:]):
+            console.print(f"More columns: {listing(more)}")
+    if contents.notes:
+        console.print()
+        show_notes(contents.notes)
+    console.print("\nWorth a look" if contents.problems else "\nNothing looks wrong.", style="bold")
+    for problem in contents.problems:
+        console.print(f"- {problem}", soft_wrap=True)

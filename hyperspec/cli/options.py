@@ -14,3 +14,21 @@ CacheDir = Annotated[
         metavar="DIR", help="Where fits are kept. Default: $HYPERSPEC_CACHE_DIR, or your own cache folder."
     ),
 ]
+
+DATA_HELP = "A table, an instrument file, a folder of them, or a cube."
+Data = Annotated[Path, typer.Argument(metavar="DATA", help=f"{DATA_HELP} Or a study file, for its dataset.")]
+Id = Annotated[str | None, typer.Option("--id", metavar="COLUMN", help="The column that names the samples.")]
+Traits = Annotated[Path | None, typer.Option(metavar="FILE", help="A table of lab values to join by id.")]
+IdPattern = Annotated[
+    str | None, typer.Option(metavar="PATTERN", help="A regular expression that finds the id in a file name.")
+]
+Labels = Annotated[Path | None, typer.Option(metavar="FILE", help="A cube's training areas.")]
+Quantity = Annotated[
+    str | None, typer.Option(metavar="KIND", help="What the values are: reflectance, absorbance or other.")
+]
+Scale = Annotated[float | None, typer.Option(metavar="NUMBER", help="What the stored values are divided by.")]
+Splice = Annotated[bool, typer.Option("--splice", help="Correct the steps between detectors.")]
+Settings = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="dataset.KEY=VALUE", help="Set a key of a study's dataset section."),
+]

@@ -3,7 +3,6 @@
 import csv
 import gzip
 import io
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,22 +10,22 @@ import pandas as pd
 
 from hyperspec.arrays import Texts
 from hyperspec.config.grammar import chain_from_text
-from hyperspec.dataset.bands import plan_bands
-from hyperspec.dataset.imaging.whole_cube import all_pixels
 from hyperspec.dataset.section import DatasetSection
 from hyperspec.dataset.soundness import holes
-from hyperspec.dataset.sources import open_source
 from hyperspec.errors import InputError, listing
+from hyperspec.given_data import files_of
 from hyperspec.matrix import Matrix, Training
 from hyperspec.methods.numerics.blas import one_thread
 from hyperspec.methods.protocol.chain import Chain
 from hyperspec.methods.registry import name_of
 from hyperspec.readers.formats import require_path
-from hyperspec.readers.images.cube import is_cube, open_cube
 from hyperspec.spectra import Spectra
+from hyperspec.starter.chosen import chosen_spectra
 from hyperspec.storage.output import Output
 from hyperspec.text import escape_formula
 from hyperspec.wavelengths import as_ranges
+
+KEYS = tuple(key for key in DatasetSection.model_fields if key not in ("unit", "not_missing"))
 
 
 def convert(section: DatasetSection, out: Path, preprocess: str | None = None) -> tuple[Spectra, Matrix]:
@@ -34,13 +33,7 @@ def convert(section: DatasetSection, out: Path, preprocess: str | None = None) -
     output = _output(section, out)
     output.check()
     chain = chain_from_text(preprocess) if preprocess else None
-    if is_cube(section.path) and section.labels is None:
-        spectra = all_pixels(open_cube(section.path, section.quantity, section.scale))
-    else:
-        spectra = open_source(section, chain.reach() if chain else 0).spectra
-    if section.range and section.labels is None:
-        plan = plan_bands(spectra.wavelengths, section)
-        spectra = replace(spectra, values=plan.apply(spectra.values), wavelengths=plan.wavelengths)
+    spectra = chosen_spectra(section, chain.reach() if chain else 0)
     matrix = _preprocessed(spectra, chain) if chain else spectra.matrix()
     with output.draft() as draft:
         _write(draft.folder / out.name, spectra.ids, _attributes(spectra), matrix)
@@ -51,7 +44,7 @@ def _output(section: DatasetSection, out: Path) -> Output:
     require_path(section.path, "path")
     if not out.name.lower().endswith((".csv", ".csv.gz")):
         raise InputError(f"--out {out}: name a file that ends in .csv or .csv.gz.")
-    sources = [path for path in (section.path, section.traits, section.labels) if isinstance(path, Path)]
+    sources = files_of(section)
     # A spectral library's attributes lie in a CSV of its own name.
     beside = [section.path.with_suffix(".csv")] if section.path.suffix.lower() in (".sli", ".hdr") else []
     return Output(out, "convert", inputs=[*sources, *beside], sources=sources)
@@ -68,15 +61,31 @@ def _preprocessed(spectra: Spectra, chain: Chain) -> Matrix:
         raise InputError(
             f"--preprocess needs complete spectra, but values are missing at "
             f"{as_ranges(spectra.wavelengths, bands, 6)} nm in {listing(spectra.ids[rows], 5)}. "
-            "Leave those bands out with --range."
+            "Leave those bands out with --range or --set dataset.drop_ranges."
         )
     train = Training(spectra.matrix(), np.zeros(len(spectra)))
     try:
         with one_thread():
             chain.preview(train.shape)
-            return chain.learn(train).x
+            matrix = chain.learn(train).x
+            _require_own_rows(chain, train.x, matrix)
+            return matrix
     except InputError as error:
         raise InputError(f"--preprocess: {error}") from None
+
+
+def _require_own_rows(chain: Chain, given: Matrix, result: Matrix) -> None:
+    """Bands can be read back as spectra, so they may not depend on the file that they were converted in."""
+    if len(given) < 2 or np.isnan(result.columns.wavelengths).any():
+        return
+    rows = np.arange((len(given) + 1) // 2)
+    again = chain.learn(Training(given.take(rows), np.zeros(len(rows)))).x.values
+    first = result.values[rows]
+    if again.shape != first.shape or not np.allclose(again, first, rtol=1e-9, atol=1e-12, equal_nan=True):
+        raise InputError(
+            "these steps learn from the other rows, so each file would be converted differently and a "
+            "model of one would not fit the next. Put them in the study, which keeps what they learn."
+        )
 
 
 def _attributes(spectra: Spectra) -> pd.DataFrame:

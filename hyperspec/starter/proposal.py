@@ -8,14 +8,15 @@ from hyperspec.dataset.repeats import ID_TITLE, UNIT_TITLE
 from hyperspec.dataset.sample_ids import fitting_patterns, lacks_ids, with_pattern
 from hyperspec.dataset.section import DatasetSection
 from hyperspec.dataset.soundness import holes
-from hyperspec.dataset.sources import open_source
+from hyperspec.dataset.sources import spectra_of
 from hyperspec.dataset.targets import target_names, task_of
 from hyperspec.dataset.traits import id_candidates, read_traits
 from hyperspec.errors import SettingError, listing
-from hyperspec.readers.formats import identified, read_spectra, require_path
+from hyperspec.readers.formats import identified, require_path
 from hyperspec.readers.images.cube import is_cube
 from hyperspec.readers.instruments.splice import find_seams
 from hyperspec.spectra import Spectra
+from hyperspec.starter.chosen import chosen_spectra
 from hyperspec.starter.inspection import noisy_bands, spans
 
 _FEWEST_GROUPS = 5
@@ -41,10 +42,11 @@ def propose_dataset(given: DatasetSection) -> Proposal:
     if is_cube(given.path):
         return proposal
     _find_ids(proposal)
-    spectra = open_source(proposal.section).spectra
+    # Bad values are sought in the scans as they were measured.
+    spectra = chosen_spectra(proposal.section.model_copy(update={"resample": None, "replicates": "group"}))
     _find_group(proposal, spectra)
     _avoid_bad_values(proposal, spectra)
-    if len(set(spectra.ids.tolist())) < len(spectra):
+    if len(set(spectra.ids.tolist())) < len(spectra) and "replicates" not in given.model_fields_set:
         proposal.hints.append(("replicates: mean", "average a sample's scans; by default they stay together"))
     if not given.splice and find_seams(spectra.values, spectra.wavelengths, spectra.quantity == "absorbance"):
         proposal.hints.append(("splice: true", "correct the steps between detectors"))
@@ -53,7 +55,7 @@ def propose_dataset(given: DatasetSection) -> Proposal:
 
 def _find_ids(proposal: Proposal) -> None:
     given = proposal.section
-    spectra = read_spectra(given.path, quantity=given.quantity, scale=given.scale)
+    spectra = spectra_of(given)
     targets = target_names(given)
     if given.id in spectra.attributes:
         spectra = identified(spectra, str(given.id))
@@ -71,7 +73,7 @@ def _find_ids(proposal: Proposal) -> None:
         return
     if given.id_pattern:
         return
-    columns = id_candidates(read_traits(given.traits, targets)[0], given.id, targets)
+    columns = id_candidates(read_traits(given.traits, targets, given.encoding)[0], given.id, targets)
     # Columns of measurements that both tables happen to share are no ids.
     own = [
         name
@@ -153,7 +155,9 @@ def _avoid_bad_values(proposal: Proposal, spectra: Spectra) -> None:
     if broken.any() and not broken.all():
         column = "file" if "file" in spectra.attributes and spectra.attributes["file"].is_unique else "id"
         names = list(dict.fromkeys(spectra.attributes[column][used][broken]))
-        proposal.set("drop", {column: names}, "much of the spectrum is missing")
+        asked = proposal.section.drop.get(column, [])
+        names = [*(asked if isinstance(asked, list) else [asked]), *names]
+        proposal.set("drop", proposal.section.drop | {column: names}, "much of the spectrum is missing")
         values = values[~broken]
     noisy = noisy_bands(values, spectra.wavelengths)
     bad = holes(values)[1] | (noisy if noisy.mean() < 0.4 else False)
@@ -168,6 +172,6 @@ def _avoid_bad_values(proposal: Proposal, spectra: Spectra) -> None:
         ]
         proposal.set(
             "drop_ranges",
-            [(float(low), float(high)) for low, high in ranges],
+            [*proposal.section.drop_ranges, *((float(low), float(high)) for low, high in ranges)],
             "noisy, or with missing values",
         )

@@ -12,7 +12,7 @@ from typing import Any
 from hyperspec.config.schema import study_schema
 from hyperspec.config.study import read_study
 from hyperspec.dataset.loading import load_dataset
-from hyperspec.dataset.section import DatasetSection
+from hyperspec.dataset.section import DatasetSection, Labels
 from hyperspec.document import parse_yaml
 from hyperspec.errors import InputError
 from hyperspec.starter.design import Line, propose_design
@@ -42,7 +42,7 @@ def start_study(given: DatasetSection, out: Path, example: Example | None = None
     proposal = propose_dataset(given)
     if example:
         for key in ("range", "resample"):
-            if value := getattr(example.dataset, key):
+            if (value := getattr(example.dataset, key)) and not getattr(given, key):
                 proposal.set(key, value, "as in the paper")
     dataset = load_dataset(proposal.section)
     if example:
@@ -53,7 +53,7 @@ def start_study(given: DatasetSection, out: Path, example: Example | None = None
     else:
         heading = f"# Run it with: hyperspec run {out.name}"
         design = "seed: 42\n" + _text(propose_design(dataset, given.labels is not None))
-    if not dataset.targets[0].classes:
+    if not dataset.targets[0].classes and not given.unit:
         proposal.hints.append(("unit: µg/cm²", "for tables and axes"))
     if not proposal.section.range:
         low, high = dataset.spectra.wavelengths[[0, -1]]
@@ -107,6 +107,8 @@ def _dataset_lines(proposal: Proposal, out: Path) -> list[Line]:
     lines = []
     for key, value in proposal.section.model_dump(mode="json", exclude_defaults=True).items():
         path, comment = getattr(proposal.section, key), proposal.reasons.get(key, "")
+        if isinstance(path, Labels):
+            value |= {"path": relative(path.path, out.parent)}
         lines.append(
             (f"  {key}: {_scalar(relative(path, out.parent) if isinstance(path, Path) else value)}", comment)
         )
@@ -116,7 +118,7 @@ def _dataset_lines(proposal: Proposal, out: Path) -> list[Line]:
 def _scalar(value: Any) -> str:
     """A value as YAML on one line."""
     if isinstance(value, dict):
-        return "{" + ", ".join(f"{key}: {_scalar(item)}" for key, item in value.items()) + "}"
+        return "{" + ", ".join(f"{_scalar(key)}: {_scalar(item)}" for key, item in value.items()) + "}"
     if isinstance(value, list):
         return f"[{', '.join(map(_scalar, value))}]"
     if not isinstance(value, str):

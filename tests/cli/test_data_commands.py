@@ -170,6 +170,8 @@ def test_convert_applies_a_chain_within_the_range():
         ("convert table.csv --out ./table.csv", "never overwritten"),
         ("convert . --out table.csv", "never overwritten"),
         ("convert table.csv --out a.csv --preprocess cars", "learns from a target"),
+        ("convert table.csv --out a.csv --preprocess msc", "learn from the other rows"),
+        ("convert table.csv --out a.csv --preprocess standardize", "learn from the other rows"),
         ("convert table.csv --out a.xlsx", "ends in .csv"),
         ("inspect tabel.csv", "Did you mean 'table.csv'"),
         ("inspect table.csv --quantity radiance", "--quantity"),

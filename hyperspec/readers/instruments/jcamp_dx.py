@@ -10,10 +10,11 @@ from pathlib import Path
 import numpy as np
 
 from hyperspec.errors import InputError
-from hyperspec.readers.instruments.laboratory import Curve, as_reading, damaged, position_of, unknown_axis
+from hyperspec.readers.instruments.laboratory import Curve, as_reading, chosen_curves, damaged
+from hyperspec.readers.options import ReadOptions
 from hyperspec.readers.reading import Reading
-from hyperspec.readers.units import unit_in
 
+JCAMP_START = rb"(?i)(\xef\xbb\xbf)?\s*## ?TITLE *=.*## ?(JCAMP|DATA ?TYPE)"
 _KIND = "JCAMP-DX"
 _EVEN, _PAIRS = "(X++(Y..Y))", "(XY..XY)"
 _NUMBERS = ("FIRSTX", "LASTX", "NPOINTS", "XFACTOR", "YFACTOR")
@@ -40,28 +41,25 @@ class _Block:
     lines: list[tuple[int, str]] = field(default_factory=list)
 
 
-def is_jcamp(start: bytes) -> bool:
-    return bool(re.match(rb"(\xef\xbb\xbf)?\s*(\$\$.*\s+)*## ?TITLE *=", start, re.IGNORECASE))
-
-
-def read_jcamp(path: Path, part: str | int | None = None, unit: str | None = None) -> Reading:
-    blocks = [block for block in _blocks(path) if block.labels.keys() & {"XYDATA", "XYPOINTS"}]
+def read_jcamp(path: Path, options: ReadOptions) -> Reading:
+    blocks = [
+        block for block in _blocks(path, options.encoding) if block.labels.keys() & {"XYDATA", "XYPOINTS"}
+    ]
     if not blocks:
         raise InputError(
             f"{path} is a {_KIND} file without ##XYDATA or ##XYPOINTS. Peak tables and ##NTUPLES are not "
             "read; export each spectrum as ##XYDATA, or as a text table."
         )
-    if part is not None:
-        blocks = [blocks[position_of(path, part, [block.labels["TITLE"] for block in blocks])]]
-    return as_reading(path, [_curve(path, block, unit) for block in blocks])
+    curves = [_curve(path, block) for block in blocks]
+    return as_reading(path, chosen_curves(path, curves, options), options)
 
 
-def _blocks(path: Path) -> Iterator[_Block]:
+def _blocks(path: Path, encoding: str | None) -> Iterator[_Block]:
     """Without comments, and with labels as the standard compares them."""
     begun: list[_Block] = []
     label = ""
     # Only numbers and ASCII keys are needed, so the code page of a comment does not matter.
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
+    with path.open(encoding=encoding or "utf-8-sig", errors="replace") as file:
         for number, whole in enumerate(file, 1):
             line = whole.partition("$$")[0].strip()
             if line.startswith("##"):
@@ -79,13 +77,11 @@ def _blocks(path: Path) -> Iterator[_Block]:
         raise damaged(path, _KIND, "it has no last line ##END=")
 
 
-def _curve(path: Path, block: _Block, unit: str | None) -> Curve:
+def _curve(path: Path, block: _Block) -> Curve:
     import jcamp
 
     labels = block.labels
     axis = "Raman shift" if "RAMAN" in labels.get("DATATYPE", "").upper() else labels.get("XUNITS", "")
-    if not (unit := unit or unit_in(axis)):
-        raise unknown_axis(path, axis)
     form = re.sub(r"\s", "", labels.get("XYDATA") or labels.get("XYPOINTS", "")).upper()
     if form not in (_EVEN, _PAIRS):
         raise InputError(f"{path}: values in the form '{form[:30]}' are not read. Export them as {_EVEN}.")
@@ -111,7 +107,7 @@ def _curve(path: Path, block: _Block, unit: str | None) -> Curve:
         (kind for words, kind in _MEASURES.items() if re.search(words, name.upper())), name.lower()
     )
     scale = 100.0 if re.search("%|PERCENT", name.upper()) and measure != "absorbance" else None
-    return Curve(labels["TITLE"], read["x"], read["y"], unit, measure, scale)
+    return Curve(labels["TITLE"], read["x"], read["y"], axis, measure, scale)
 
 
 def _expanded(path: Path, lines: list[tuple[int, str]], is_even: bool) -> list[float]:
@@ -120,7 +116,7 @@ def _expanded(path: Path, lines: list[tuple[int, str]], is_even: bool) -> list[f
     The library misreads valid compression: a repeated value, a count above 9, a value after a difference,
     and a line that repeats no value of the one before.
     """
-    is_spaced = all(re.fullmatch(r"[-+\d.Ee?,;\s]*\s[-+\d.Ee?,;\s]*", line) for _, line in lines)
+    is_spaced = all(re.fullmatch(r"[-+\d.Ee?]+[\s,][-+\d.Ee?,;\s]*", line) for _, line in lines)
     token = _PLAIN_TOKEN if is_spaced or not is_even else _TOKEN
     values: list[float] = []
     is_checked = False

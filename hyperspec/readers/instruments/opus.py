@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 
 from hyperspec.errors import InputError, SettingError, listing
-from hyperspec.readers.instruments.laboratory import Curve, as_reading, damaged, position_of
+from hyperspec.readers.instruments.laboratory import Curve, as_reading, damaged
+from hyperspec.readers.options import ReadOptions
 from hyperspec.readers.reading import Reading
 
+OPUS_START = b"\n\n\xfe\xfe"
 _KIND = "Bruker OPUS"
 # Where the directory starts, its room and its entries; and an entry's length in words and its start.
 _HEADER = struct.Struct("<12x 3I")
@@ -21,11 +23,7 @@ _MEASURES = {4: "absorbance", 5: "transmittance", 12: "reflectance", 15: "absorb
 _RAMAN = 10
 
 
-def is_opus(start: bytes) -> bool:
-    return start.startswith(b"\n\n\xfe\xfe")
-
-
-def read_opus(path: Path, part: str | int | None = None) -> Reading:
+def read_opus(path: Path, options: ReadOptions) -> Reading:
     file = _opened(path)
     # The library lists the blocks from the last written, which is the one that OPUS shows.
     blocks = [block for block in file.iter_all_data() if _is_spectrum(block)]
@@ -34,10 +32,13 @@ def read_opus(path: Path, part: str | int | None = None) -> Reading:
             f"{path} is a {_KIND} file without a spectrum on wavelengths or wavenumbers. "
             "In OPUS, compute the spectrum and save the file again."
         )
-    if part is None:
-        block = _result(path, blocks, file.unmatched_data_blocks)
-    else:
-        block = blocks[position_of(path, part, [block.key for block in blocks])]
+    keys = [block.key for block in blocks]
+    is_chosen = options.part is not None and ("part" not in options.remembered or options.part in keys)
+    block = (
+        blocks[options.chosen(keys, path, "block")]
+        if is_chosen
+        else _result(path, blocks, file.unmatched_data_blocks)
+    )
     if getattr(block.params, "dpf", 1) != 1:
         raise InputError(f"{path} stores whole numbers, which are not read. In OPUS, save it as JCAMP-DX.")
     measure = _measure(block)
@@ -47,9 +48,9 @@ def read_opus(path: Path, part: str | int | None = None) -> Reading:
         raise damaged(path, _KIND, f"block '{block.key}' lacks values")
     x, unit = (block.x, "um") if block.params.dxu == "MI" else (block.wn, "cm-1")
     others = [f"{other.key} ({other.label})" for other in blocks if other is not block]
-    note = f"Read the OPUS block {block.key} ({block.label}). Set part for another: {listing(others)}."
+    note = f"Read OPUS block {block.key} ({block.label}). Set dataset.part for another: {listing(others)}."
     curves = [Curve("", x, row, unit, measure, 1.0) for row in rows]
-    return as_reading(path, curves, *[note] * bool(others and part is None))
+    return as_reading(path, curves, options, *[note] * bool(others and not is_chosen))
 
 
 def _opened(path: Path) -> Any:
@@ -57,7 +58,7 @@ def _opened(path: Path) -> Any:
     from brukeropus import OPUSFile
 
     stored = path.read_bytes()
-    if not is_opus(stored):
+    if not stored.startswith(OPUS_START):
         raise InputError(f"{path} does not start like a {_KIND} file. If it is a text export, name it .txt.")
     try:
         start, _, count = _HEADER.unpack_from(stored)
@@ -102,9 +103,9 @@ def _result(path: Path, blocks: list[Any], unread: list[Any]) -> Any:
     ):
         raise SettingError(
             f"{path}: its newest result cannot be read. In OPUS, save it as JCAMP-DX, "
-            f"or set part to one of: {choices}.",
+            f"or set dataset.part to one of: {choices}.",
             "part",
         )
     if len({_measure(block) for block in results}) != 1:
-        raise SettingError(f"{path} has no one result. Set part to one of: {choices}.", "part")
+        raise SettingError(f"{path} has no one result. Set dataset.part to one of: {choices}.", "part")
     return results[0]

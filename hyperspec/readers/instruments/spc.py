@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from hyperspec.errors import InputError
-from hyperspec.readers.instruments.laboratory import Curve, as_reading, damaged, position_of, unknown_axis
-from hyperspec.readers.instruments.unread import refuse_binary
+from hyperspec.readers.instruments.laboratory import Curve, as_reading, chosen_curves, damaged
+from hyperspec.readers.options import ReadOptions
 from hyperspec.readers.reading import Reading
 from hyperspec.readers.units import unit_in
 
@@ -21,8 +21,7 @@ _NEW_LAYOUT, _OTHER_LAYOUTS = b"K", (b"L", b"M")
 _EXPONENT, _POINTS, _COUNT, _LABELS, _LOG = 3, 4, 24, slice(218, 248), 248
 _MULTIPLE, _RANDOM_ORDER, _OWN_LABELS, _OWN_AXES, _LISTED_AXIS = 4, 8, 32, 64, 128
 _WORD = struct.Struct("<I")
-_UNITS = {"XWAVEN": "cm-1", "XUMETR": "um", "XNMETR": "nm"}
-_AXES = {"XARB": "arbitrary", "XRAMANS": "Raman shift", "XMUNITS": "mass", "XMINUTS": "minutes"}
+_AXES = {"XWAVEN": "cm-1", "XUMETR": "um", "XNMETR": "nm", "XARB": "arbitrary", "XRAMANS": "Raman shift"}
 _MEASURES = {
     "YABSRB": "absorbance",
     "YLOGDR": "absorbance",
@@ -35,28 +34,28 @@ _MEASURES = {
 }
 
 
-def read_spc(path: Path, part: str | int | None = None, unit: str | None = None) -> Reading:
+def read_spc(path: Path, options: ReadOptions) -> Reading:
     stored = path.read_bytes()
     file = _opened(path, bytearray(stored))
     header, axis, kind = file.main_header, str(file.main_header.fxtype), str(file.main_header.fytype)
     labels = stored[_LABELS].decode("latin-1").split("\0") if stored[0] & _OWN_LABELS else []
     x_label, y_label = [*labels, "", ""][:2]
     # A label of the file's own replaces the coded one.
-    unit = unit or ("" if "raman" in x_label.casefold() else unit_in(x_label) or _UNITS.get(axis))
-    if not unit:
-        raise unknown_axis(path, x_label or _AXES.get(axis, axis[1:].lower()))
+    is_labelled = unit_in(x_label) and "raman" not in x_label.casefold()
+    coded = "Raman shift" if "raman" in x_label.casefold() else _AXES.get(axis, axis[1:].lower())
+    unit = x_label if is_labelled else coded
     named = (word for word in _MEASURES.values() if word and word[:5] in y_label.casefold())
     measure = next(named, _MEASURES.get(kind, "no share of the light"))
     scale = 100.0 if (kind == "YPERCNT" or "%" in y_label) and measure != "absorbance" else None
-    subs = file.subs if part is None else [file.subs[position_of(path, part, [""] * len(file.subs))]]
     shared = file.xarray
     if shared is None and not stored[0] & _OWN_AXES:
         with np.errstate(all="ignore"):
             shared = np.linspace(header.ffirst, header.flast, header.fnpts)
     curves = [
-        Curve("", sub.xarray if shared is None else shared, sub.yarray, unit, measure, scale) for sub in subs
+        Curve("", sub.xarray if shared is None else shared, sub.yarray, unit, measure, scale)
+        for sub in file.subs
     ]
-    return as_reading(path, curves)
+    return as_reading(path, chosen_curves(path, curves, options), options)
 
 
 def _opened(path: Path, stored: bytearray) -> Any:
@@ -68,8 +67,10 @@ def _opened(path: Path, stored: bytearray) -> Any:
             "In GRAMS or SpectraGryph, save it as a new SPC file, as JCAMP-DX or as text."
         )
     if stored[1:2] != _NEW_LAYOUT:
-        refuse_binary(path)
-        raise InputError(f"{path} does not start like a {_KIND} file. If it is a text export, name it .txt.")
+        raise InputError(
+            f"{path} does not start like a {_KIND} file. If it is another maker's, such as Shimadzu's, "
+            "export it from their program as text or JCAMP-DX; if it is text, name it .txt."
+        )
     if len(stored) < _HEADER_BYTES:
         raise damaged(path, _KIND, "its header is incomplete")
     (log,) = _WORD.unpack_from(stored, _LOG)

@@ -1,0 +1,97 @@
+"""The `dataset` section of a command that reads data: from its DATA or a study, its options and `--set`."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from hyperspec.config.sections import parse_section
+from hyperspec.config.study_file import StudyFile
+from hyperspec.dataset.section import DatasetSection, Labels
+from hyperspec.document import Document
+from hyperspec.errors import InputError, SettingError, listing
+from hyperspec.storage.paths import user_path
+
+
+def is_study(path: Path) -> bool:
+    return path.suffix.lower() in (".yaml", ".yml")
+
+
+@contextmanager
+def given_dataset(
+    command: str,
+    data: Path,
+    overrides: Iterable[tuple[str, Any]],
+    *,
+    takes: Collection[str] = DatasetSection.model_fields,
+    options: Mapping[str, Any] | None = None,
+    may_be_study: bool = False,
+) -> Iterator[DatasetSection]:
+    """`overrides` are the dotted keys of `--set`, of which the command `takes` some. `options` are the keys
+    that have an option of their own. A message about a key says where it was set, or how to set it.
+    """
+    options, overrides = options or {}, list(overrides)
+    given = {key: value for key, value in options.items() if value is not None and value is not False}
+    for dotted, _ in overrides:
+        _require_applies(command, dotted, takes, given, may_be_study and is_study(data))
+    source = _source(command, data, may_be_study)
+    for dotted, value in [*((f"dataset.{key}", value) for key, value in given.items()), *overrides]:
+        source.override(dotted, value)
+    try:
+        yield _located(parse_section(DatasetSection, source.document.value["dataset"]), source)
+    except SettingError as error:
+        key = str(error.place[0]) if error.place else ""
+        place = ("dataset", *error.place)
+        is_set = any(dotted.split(".")[1] == key for dotted, _ in overrides)
+        if key not in given and (source.path or is_set):
+            with source.locating():
+                raise SettingError(str(error), *place) from None
+        where = f"--{key.replace('_', '-')}" if key in options else str(data)
+        how = f" Use --set dataset.{key}=VALUE." if key in takes and key not in ("path", *options) else ""
+        raise InputError(f"{'' if str(error).startswith(where) else f'{where}: '}{error}{how}") from None
+
+
+def files_of(section: DatasetSection) -> list[Path]:
+    """All that the section reads, which no output may replace."""
+    values = (value.path if isinstance(value, Labels) else value for _, value in section)
+    return [value for value in values if isinstance(value, Path)]
+
+
+def _require_applies(
+    command: str, dotted: str, takes: Collection[str], given: Collection[str], has_study: bool
+) -> None:
+    section, key, *_ = [*dotted.split("."), ""]
+    if section != "dataset" or not key:
+        meant = section if section in takes else "scale"
+        raise InputError(f"--set {dotted}: {command} takes only dataset keys, such as dataset.{meant}.")
+    if key == "path" and not has_study:
+        raise InputError(f"--set {dotted}: the path is the argument of {command}. Give it there.")
+    if key in DatasetSection.model_fields and key not in takes:
+        others = listing((name for name in takes if name != "path"), 30)
+        raise InputError(f"--set {dotted}: {key} does not apply to {command}, which takes: {others}.")
+    if key in given:
+        raise InputError(f"--set {dotted}: --{key.replace('_', '-')} sets it too. Keep one of them.")
+
+
+def _source(command: str, data: Path, may_be_study: bool) -> StudyFile:
+    if not is_study(data):
+        return StudyFile(Document({"dataset": {"path": str(data)}}))
+    if not may_be_study:
+        raise InputError(f"{data} is a study file, and {command} needs the spectra themselves.")
+    source = StudyFile.read(data)
+    section = source.document.value.get("dataset") if isinstance(source.document.value, dict) else None
+    if not isinstance(section, dict) or not section.get("path"):
+        raise InputError(f"{data} is not a study: it needs 'dataset:' with a 'path:'.")
+    return source
+
+
+def _located(section: DatasetSection, source: StudyFile) -> DatasetSection:
+    """A study's paths start from its folder. Others stay as short as they were typed."""
+
+    def found(path: Path, *place: str) -> Path:
+        return source.resolve(path, ("dataset", *place)) if source.path else user_path(path)
+
+    paths: dict[str, Any] = {key: found(value, key) for key, value in section if isinstance(value, Path)}
+    if isinstance(labels := section.labels, Labels):
+        paths["labels"] = labels.model_copy(update={"path": found(labels.path, "labels", "path")})
+    return section.model_copy(update=paths)
