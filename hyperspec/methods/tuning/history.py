@@ -65,6 +65,7 @@ class SearchHistory:
     """`stages` are the ascending values of the axis `staged`; without such an axis there is one stage.
 
     `work` is that of a trial, `pace` as in `TuningHooks`, and `plain_work` that of the model as given.
+    `screened_work` is the last under the settings on which trials are screened.
     """
 
     space: Space
@@ -75,6 +76,7 @@ class SearchHistory:
     work: Callable[[Point], float]
     pace: Callable[[Point], float]
     plain_work: float
+    screened_work: float
     _scores: dict[Setting, dict[int, TrialScore]] = field(default_factory=dict)
     _round_of: dict[Point, int] = field(default_factory=dict)
 

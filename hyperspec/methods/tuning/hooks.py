@@ -13,6 +13,10 @@ class TuningHooks:
     trial_settings: ClassVar[Mapping[str, Any]] = {}
     """Attributes that save work in a search's trials. The best point is fitted without them."""
 
+    def screening(self, shape: Shape) -> Mapping[str, int]:
+        """Coarser settings under which points rank much alike, for a search that is not exhaustive anyway."""
+        return {}
+
     def staged_parameter(self) -> str:
         """A count, such as of trees, where one fit holds the models of all smaller counts exactly."""
         return ""

@@ -31,10 +31,13 @@ class Race(Search):
     few trees. The leader's neighbours then challenge it one fold at a time, cheapest first, and drop out
     once they are clearly behind. Trees are added only while the error still falls, and a dearer setting is
     tried only next to the leader. What is left of the budget goes to random points that cost no more.
+
+    CatBoost's points are screened on half its thresholds, unless `border_count` is set or searched.
     """
 
     title = "a racing search, which is not exhaustive"
     usual_folds = 3
+    screens = True
 
     budget: Annotated[
         float | None,
@@ -42,7 +45,7 @@ class Race(Search):
             gt=0,
             le=1e6,
             description="The work to spend, in fits of the model as it is given, on all training rows. "
-            "Null is 8, or more for a model that fits in a moment.",
+            "Null is 8, more for a model that fits in a moment, and less where trials are screened.",
         ),
     ] = None
 
@@ -52,7 +55,9 @@ class Race(Search):
     def work(self, history: SearchHistory) -> float:
         if self.budget:
             return self.budget * history.plain_work
-        return max(_USUAL_BUDGET * history.plain_work, _LEAST_USUAL_WORK)
+        # Screening is there to save time, not to buy more trials.
+        share = history.screened_work / history.plain_work if history.plain_work else 1.0
+        return share * max(_USUAL_BUDGET * history.plain_work, _LEAST_USUAL_WORK)
 
     def explore(self, history: SearchHistory, rng: np.random.Generator) -> Scoring[None]:
         return _Course(history, rng, self.work(history)).run()

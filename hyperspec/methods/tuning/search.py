@@ -21,6 +21,8 @@ class Search:
     title: ClassVar[str]
     reference: ClassVar[str] = ""
     usual_folds: ClassVar[int] = 5
+    screens: ClassVar[bool] = False
+    """Whether its trials take the model's `screening` settings."""
 
     def planned(self, space: Space) -> int:
         """The most points that it asks for."""

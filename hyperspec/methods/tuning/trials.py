@@ -1,9 +1,9 @@
 """Scores the points of a search on training rows, with the tuning hooks that the model offers."""
 
 from bisect import bisect_right
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -34,10 +34,15 @@ class TrialDesign:
     stages: Sequence[int]
     folds: int
     left_out: str = ""
+    screening: Mapping[str, int] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, chain: Chain, space: Space, shape: Shape, folds: int, may_leave_out: bool) -> Self:
-        design = cls(chain, space, shape, None, [0], max(2, min(folds, shape.units)))
+    def of(
+        cls, chain: Chain, space: Space, shape: Shape, folds: int, may_leave_out: bool, screens: bool = False
+    ) -> Self:
+        offered = hooks_of(chain.model).screening(shape) if screens else {}
+        screening = {name: value for name, value in offered.items() if name not in space.names}
+        design = cls(chain, space, shape, None, [0], max(2, min(folds, shape.units)), screening=screening)
         models = [hooks_of(design.model_at(point)) for point in design.samples()]
         name, *others = {model.staged_parameter() for model in models}
         if not others and name in space.names:
@@ -63,7 +68,7 @@ class TrialDesign:
 
     def model_at(self, point: Point) -> Model:
         model = copy(self.chain.model)
-        model.__dict__.update(self.space.settings(point), **hooks_of(model).trial_settings)
+        model.__dict__.update(self.space.settings(point), **hooks_of(model).trial_settings, **self.screening)
         return model
 
     def trial_shape(self) -> Shape:
@@ -74,6 +79,7 @@ class TrialDesign:
 
     def history(self) -> SearchHistory:
         shape = self.trial_shape()
+        whole = replace(shape, rows=self.shape.rows, units=self.shape.units)
         return SearchHistory(
             self.space,
             self.staged,
@@ -82,7 +88,8 @@ class TrialDesign:
             bool(shape.classes),
             work=lambda point: self.model_at(point).work(shape),
             pace=lambda point: hooks_of(self.model_at(point)).pace(),
-            plain_work=self.chain.model.work(replace(shape, rows=self.shape.rows, units=self.shape.units)),
+            plain_work=self.chain.model.work(whole),
+            screened_work=copy(self.chain.model).set_params(**self.screening).work(whole),
         )
 
 
