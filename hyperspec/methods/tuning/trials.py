@@ -57,6 +57,10 @@ class TrialDesign:
             return replace(design, folds=1, left_out=name)
         return design
 
+    def in_words(self) -> str:
+        screened = "".join(f" with {name} = {value}" for name, value in self.screening.items())
+        return (self.left_out or f"{self.folds}-fold cross-validation") + screened
+
     def samples(self) -> list[Point]:
         """Each listed value and each end of a range, in the middle of the other axes."""
         middle = self.space.at([0.5] * len(self.space.axes))
