@@ -68,24 +68,24 @@ def run(
 
 def _show_plan(study: "Study", cache: "Cache") -> None:
     from hyperspec.cli.terminal import results, show_notes
-    from hyperspec.engine.executor import restore
+    from hyperspec.engine.outcomes import from_cache
     from hyperspec.errors import counted
     from hyperspec.study.experiment import Experiment
     from hyperspec.wavelengths import coverage
 
     experiment = Experiment.of(study)
-    pending = set(restore(experiment.planner.plan, cache))
+    pending = set(from_cache(experiment.plan.fits.values(), cache)[1])
     width = max(len(cell.name) for cell in study.grid.cells)
     for cell in study.grid.cells:
-        waiting = [fit in pending for trials in experiment.trials.values() for fit in trials[cell].fits]
+        waiting = [fit in pending for chains in experiment.cells.values() for fit in chains[cell].fits]
         state = "to fit" if all(waiting) else "partly" if any(waiting) else "cached"
         print(f"{cell.name:<{width}}  {state}  {' > '.join(step.describe() for step in cell.steps)}")
-    spectra, fits = experiment.dataset.spectra, len(experiment.planner.plan.fits)
+    spectra, fits = experiment.dataset.spectra, len(experiment.plan.fits)
     splits = len(experiment.splittings[0].splits)
     show_notes(experiment.notes)
     results().print(
         f"{counted(len(study.grid.cells), 'cell')} × {counted(splits, 'split')} "
-        f"× {counted(len(experiment.trials), 'target')} on {len(spectra):,} spectra of "
+        f"× {counted(len(experiment.cells), 'target')} on {len(spectra):,} spectra of "
         f"{len(spectra.wavelengths):,} bands ({coverage(spectra.wavelengths)}): "
         f"{counted(len(pending), 'fit')} to make, {fits - len(pending):,} cached."
     )

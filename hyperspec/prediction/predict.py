@@ -18,6 +18,7 @@ from hyperspec.engine.progress import Observer
 from hyperspec.errors import InputError
 from hyperspec.evaluation.outliers import FEWEST_ROWS
 from hyperspec.methods.numerics.blas import one_thread
+from hyperspec.methods.protocol.ensemble import Ensemble
 from hyperspec.prediction.adaptation import adapted
 from hyperspec.prediction.inputs import (
     Input,
@@ -41,7 +42,6 @@ from hyperspec.readers.images.cube import Cube, is_cube
 from hyperspec.runfolder.run import Run, load_run
 from hyperspec.spectra import Spectra
 from hyperspec.storage.paths import user_path
-from hyperspec.study.ensemble import Ensemble
 from hyperspec.study.refit import StoredStudy
 from hyperspec.study.remembered import remembered, source_of
 

@@ -1,0 +1,85 @@
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from hyperspec import InputError
+from hyperspec.config.study import read_study
+from tests.cli.test_data_commands import BANDS, TABLE, command
+
+TARGET = TABLE.select_dtypes("number").columns.difference(BANDS)[0]
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    TABLE.to_csv("table.csv", index=False)
+    TABLE.rename(columns={nm: f"b{at + 1}" for at, nm in enumerate(BANDS)}).to_csv("bands.csv", index=False)
+    Path("studies").mkdir()
+
+
+def sets(**keys):
+    return [word for key, value in keys.items() for word in ("--set", f"dataset.{key}={value}")]
+
+
+def test_convert_follows_the_whole_dataset_section_of_a_study():
+    TABLE.assign(id=[f"leaf{row // 2}" for row in range(40)])[["id", *BANDS]].to_csv("scans.csv", index=False)
+    Path("studies/a.yaml").write_text(
+        "dataset: {path: ../scans.csv, keep: {id: [leaf0, leaf1, leaf2]}, drop: {id: leaf1},\n"
+        "  range: [500, 700], drop_ranges: [[590, 610]], resample: 50, replicates: mean}\n"
+    )
+    command("convert", "studies/a.yaml", "--out", "out.csv")
+    found = pd.read_csv("out.csv", index_col="id")
+    assert (list(found.index), list(found)) == (["leaf0", "leaf2"], ["500", "550", "650", "700"])
+    np.testing.assert_allclose(found.loc["leaf2"], TABLE.loc[4:5, list(found)].mean())
+    assert "6 spectra of 3 samples" in command(
+        "inspect", "studies/a.yaml", *sets(drop="null", replicates="group")
+    )
+    assert "2 bands" in command("convert", "studies/a.yaml", "--range", 500, 550, "--out", "out.csv")
+
+
+def test_inspect_reports_the_repeats_and_the_refusals_of_a_run():
+    rescans = pd.concat([TABLE, TABLE], ignore_index=True).assign(id=range(80))
+    rescans[BANDS] += np.random.default_rng(0).normal(0, 1e-5, (80, len(BANDS)))
+    rescans[["id", TARGET, *BANDS]].to_csv("rescans.csv", index=False)
+    for keys in ({}, {"target": TARGET}):
+        assert "80 rows in 40 sets" in command("inspect", "rescans.csv", *sets(**keys))
+        assert "40 sets" not in command("inspect", "rescans.csv", *sets(**keys, replicates="independent"))
+    TABLE.assign(**{TARGET: [-9999, *TABLE[TARGET][1:]]}).to_csv("coded.csv", index=False)
+    assert "A run would stop" in command("inspect", "coded.csv", *sets(target=TARGET))
+
+
+def test_init_writes_the_keys_that_were_set_and_adds_to_them():
+    table = pd.read_csv("bands.csv")
+    table.loc[7, "b10":"b40"] = np.nan
+    table.to_csv("bands.csv", index=False)
+    Path("nm.txt").write_text("\n".join(BANDS))
+    keys = sets(wavelengths="nm.txt", drop="{id: s003}", replicates="independent", not_missing="[-1]")
+    command("init", "bands.csv", "--target", TARGET, "--out", "studies/a.yaml", *keys)
+    section = read_study("studies/a.yaml").dataset
+    assert section.wavelengths == Path("nm.txt").resolve()
+    assert section.drop == {"id": ["s003", "s007"]}
+    assert (section.replicates, section.not_missing) == ("independent", [-1])
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["inspect", "table.csv", "--set", "part=1"], "such as dataset.part"),
+        (["inspect", "table.csv", "--set", "split.test=0.2"], "takes only dataset keys"),
+        (["inspect", "table.csv", *sets(rnage="[1, 2]")], "--set dataset.rnage: .*'range'"),
+        (["inspect", "table.csv", *sets(keep="{id: nobody}")], "--set dataset.keep.id: No row"),
+        (["inspect", "table.csv", *sets(scale=2), "--scale", 3], "--scale sets it too"),
+        (["convert", "table.csv", "--out", "out.csv", *sets(unit="mg")], "unit does not apply to convert"),
+        (["convert", "studies/a.yaml", "--out", "out.csv"], r"a.yaml, line 3 \(dataset.range\)"),
+        (["convert", "table.csv", "--out", "out.csv", *sets(encoding="runes")], "dataset.encoding"),
+        (["init", "studies/a.yaml"], "is a study file"),
+        (["init", *sets(scale=2)], "--set needs your data"),
+    ],
+)
+def test_a_key_that_does_not_work_is_refused_by_name(words, message):
+    Path("studies/a.yaml").write_text("dataset:\n  path: ../table.csv\n  range: [2000, 2100]\n")
+    with pytest.raises(InputError, match=message):
+        command(*words)
+    assert not Path("out.csv").exists()
