@@ -97,7 +97,8 @@ def preamble(rows: Iterable[Sequence[str]]) -> tuple[str, Statement]:
         line = " ".join(cell.strip() for cell in cells[:50] if cell.strip()).strip("# ")[:200]
         key = _AXIS_KEY.match(line) or VALUE_KEY.match(line)
         words = line[key.end() :].strip(" :=") if key else line
-        said = stated(words)
+        # PerkinElmer writes the two units on lines of their own.
+        said = Statement("absorbance") if unit and line == "A" else stated(words)
         if "not compared to a white reference" in line:
             found = Statement("counts")
         elif names_wavelengths(words) and not re.search(r"\d\d|:", words):

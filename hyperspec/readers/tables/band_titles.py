@@ -65,7 +65,9 @@ def band_titles(
     if not ranked:
         return None
     best = ranked[0]
-    rivals = [one for one in ranked[1:] if one.sure >= best.sure or stated(one.words).role or options.part]
+    rivals = [
+        one for one in ranked[1:] if one.sure >= best.sure or np.isin(one.stored, best.stored).mean() > 0.5
+    ]
     series = [best, *(one for one in rivals if len(one) >= max(len(best) / 2, 5))]
     names = [one.words.strip("_ ") or titles[one.positions[0]].strip() for one in series]
     is_ranged = ".." in (options.part or "")
@@ -122,7 +124,7 @@ def _series(titles: Sequence[str]) -> list[tuple[str, str, list[tuple[int, str]]
     return [
         (" ".join(key).strip(), units.get(key, ""), members)
         for key, members in series.items()
-        if len(members) > 1 and key[0] not in _NUMBERED_THINGS
+        if len(members) > 1 and key[0] not in _NUMBERED_THINGS and stated(key[0]).role != "spread"
     ]
 
 

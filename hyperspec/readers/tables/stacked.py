@@ -44,7 +44,7 @@ def stacked_header(sheet: Sheet, candidates: list[int]) -> int | None:
             is_key = (repeats or len(set(cells)) == 1) and (
                 is_id_name(title) or (stated(measured[0]).role and not stated(title).role)
             )
-            if at not in axes and title not in measured and (is_text or is_key):
+            if at not in axes and title not in measured and (is_text or (title and is_key)):
                 return start
     return None
 

@@ -76,6 +76,7 @@ def read_table(sheet: Sheet, options: ReadOptions) -> Reading:
 
 def _laid_out(sheet: Sheet, options: ReadOptions) -> Reading:
     full = sheet.full_rows()
+    sheet = _with_corner(sheet, full[0] if full else 0)
     if (start := stacked_header(sheet, full)) is not None:
         return read_stacked(sheet, start, options)
     column = wavelength_column(sheet)
@@ -84,6 +85,16 @@ def _laid_out(sheet: Sheet, options: ReadOptions) -> Reading:
     if column and (header is None or _runs_down(sheet, *header, column)):
         return read_transposed(sheet, column, options)
     return read_wide(sheet, *header, options) if header else read_untitled(sheet, full or [0], options)
+
+
+def _with_corner(sheet: Sheet, start: int) -> Sheet:
+    """R writes row names without a title above them."""
+    header, *rows = sheet.head[start : start + 4]
+    width = len(sheet.cells(header))
+    if rows and all(len(cells) == width + 1 and cells[-1].strip() for cells in map(sheet.cells, rows)):
+        is_r = header.text[0] == rows[0].text[0] == '"' or (sheet.delimiter in " \t" and width > 3)
+        header = header._replace(text=f'""{sheet.delimiter}' * is_r + header.text)
+    return replace(sheet, head=[*sheet.head[:start], header, *sheet.head[start + 1 :]])
 
 
 def _names_samples(sheet: Sheet, at: int, column: WavelengthColumn) -> bool:
@@ -106,7 +117,7 @@ def _wavelength_row(sheet: Sheet, full: list[int], options: ReadOptions) -> tupl
         below = sheet.numbers(sheet.head[start + 1 : start + 2], bands.positions[:200])
         is_spectrum = below.size and 1e-3 < np.quantile(np.abs(below / bands.stored[:200] - 1), 0.9) < 0.5
         is_early = start == full[0] or len(bands) >= _FEWEST_BELOW_TITLES
-        if even or (bands.in_order and is_early and not is_spectrum):
+        if (even and start == full[0]) or ((even or (bands.in_order and is_early)) and not is_spectrum):
             return start, bands
     return None
 

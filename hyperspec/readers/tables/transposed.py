@@ -60,7 +60,9 @@ def read_transposed(sheet: Sheet, column: WavelengthColumn, options: ReadOptions
     header = [cells for cells in above if names_wavelengths(cells[axis])]
     if header and header[0][axis] == "W" and set(header[0][axis + 1 :]) <= set(_JAZ):
         header[0][:] = [_JAZ.get(title, title) for title in header[0]]
-    titles = [[cells[at] for cells in header or above[-1:]] or [""] for at in range(width)]
+    named = [cells for cells in above if is_id_name(cells[axis]) or not cells[axis]]
+    rows = header or named or (above[:1] if width > 2 or len(above) == 1 else [])
+    titles = [[cells[at] for cells in rows] or [""] for at in range(width)]
     unit = unit_in(column.title) or unit_in(" ".join(titles[axis])) or unit
     grid = TableBody(sheet, [own[0] for own in titles], range(axis + 1, width), skips_text=False)
     body = _body(grid, column, unit, options)
@@ -90,7 +92,7 @@ def read_transposed(sheet: Sheet, column: WavelengthColumn, options: ReadOptions
     if any(axes[at][0] is not wavelengths for at in places):
         reading = _on_one_axis(reading, {f"column {at + 1}": axes[at][0] for at in places})
     names = _names(above, axis, {at: axes[at][1] for at in places})
-    if len(places) == 1 and not (names and stated(*titles[places[0]]).is_name):
+    if len(places) == 1 and not (names and len(axes) < 4 and stated(*titles[places[0]]).is_name):
         return reading
     described = [(cells + [""] * width)[:width] for cells in above + below if any(cells[axis + 1 :])]
     described = [cells for cells in described if cells[axis] and not names_wavelengths(cells[axis])]

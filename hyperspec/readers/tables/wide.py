@@ -26,14 +26,7 @@ def read_wide(sheet: Sheet, start: int, bands: BandTitles, options: ReadOptions)
         if unit := bands.unit or unit_in(corner) or unit:
             bands = band_titles(titles, sheet.source, unit, options) or bands
         require_unit(bands.wavelengths, unit, corner + titles[first], sheet.source, options)
-    below = [sheet.cells(row) for row in sheet.head[start + 1 : start + 4]]
-    # R writes row names without a title above them.
-    one_more = below and all(len(cells) == len(titles) + 1 and cells[-1].strip() for cells in below)
-    shift = int(
-        bool(one_more)
-        and (header.text[0] == sheet.head[start + 1].text[0] == '"' or sheet.delimiter in " \t")
-    )
-    titles, positions = [""] * shift + titles, bands.positions + shift
+    positions = bands.positions
     # Under a merged `Reflectance`, the other columns have their titles one row above the wavelengths.
     if above and not titles[0].strip() and any(map(str.strip, above[-1][positions[0] : positions[0] + 1])):
         titles = [
@@ -49,7 +42,7 @@ def read_wide(sheet: Sheet, start: int, bands: BandTitles, options: ReadOptions)
     notes += (f"Left out {counted(top, 'further row')} of titles below line {header.number}.",) * bool(top)
     if count <= top:
         raise sheet.error(header, "there are titles, but no spectra below them.")
-    shown = [k for k, at in enumerate(grid.others) if at - shift not in bands.rivals]
+    shown = [k for k, at in enumerate(grid.others) if at not in bands.rivals]
     texts = [[cells[k] for k in shown] for cells in grid.texts] if bands.rivals else grid.texts
     attributes = text_columns([titles[grid.others[k]] for k in shown], texts[top:count])
     among = [titles[grid.others[k]] for k in shown if positions[0] < grid.others[k] < positions[-1]]
