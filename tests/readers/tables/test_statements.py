@@ -94,7 +94,7 @@ def test_one_scan_is_one_spectrum_named_after_its_file(read, maker):
 
 
 ABSORBANCE = {
-    "NIRScan": "Method:,Column 1,,\nRepeats:,6,,\nWavelength (nm),Absorbance (AU),Reference Signal (unitless),"
+    "NIRScan": "Method:,Column,,\nRepeats:,6,,\nWavelength (nm),Absorbance (AU),Reference Signal (unitless),"
     "Sample Signal (unitless)\n" + down(NM, LOG, WHITE, SIGNAL),
     "Jaz": "W\tD\tR\tS\tP\n" + down(NM, DARK, WHITE, SIGNAL, LOG, sep="\t"),
     "title": "nm,Abs.\n" + down(NM, LOG),
@@ -264,7 +264,7 @@ def test_what_does_not_fit_the_file_is_refused(read, text, keys, message):
         read(text, **keys)
 
 
-@pytest.mark.parametrize(("encoding", "name"), [("gbk", "叶片"), ("cp1252", "Süd"), ("utf-16", "Süd")])
+@pytest.mark.parametrize(("encoding", "name"), [("gbk", "样本"), ("cp1252", "Süd"), ("utf-16", "Süd")])
 def test_an_encoding_is_set_and_never_guessed(read, tmp_path, encoding, name):
     check(read(line("id", NM) + line(name, A), encoding=encoding), A, [name])
     for path in (tmp_path / "scan.txt", tmp_path):
