@@ -15,7 +15,9 @@ import pandas as pd
 from hyperspec.arrays import Array, Bools, Floats, Ints
 from hyperspec.dataset.bands import BandPlan
 from hyperspec.dataset.replicates import averaged
+from hyperspec.dataset.rows import chosen_rows
 from hyperspec.dataset.sample_ids import with_pattern
+from hyperspec.dataset.section import DatasetSection
 from hyperspec.errors import InputError, SettingError, counted, listing
 from hyperspec.readers.archive import is_archive, read_archive
 from hyperspec.readers.axes import on_axis
@@ -24,7 +26,7 @@ from hyperspec.readers.folder import merged, read_folder
 from hyperspec.readers.formats import as_spectra
 from hyperspec.readers.images.cube import Cube, open_cube
 from hyperspec.readers.instruments.splice import correct_splices
-from hyperspec.readers.options import UNSET, ReadOptions
+from hyperspec.readers.options import ReadOptions
 from hyperspec.readers.profile import InputProfile
 from hyperspec.readers.reading import Reading
 from hyperspec.readers.scale import Scale
@@ -36,6 +38,7 @@ from hyperspec.wavelengths import as_ranges, coverage, covered, interpolation
 Input: TypeAlias = str | PathLike[str] | Spectra | pd.DataFrame | pd.Series | Array
 Read = TypeVar("Read")
 
+_UNSET = DatasetSection(path=Path())
 _SAME_BAND_NM = 1e-3
 _MARGIN_NM = 0.5
 _NAMES = {"other": "values that are not reflectance", "unscaled": "values of unknown scale"}
@@ -70,24 +73,26 @@ def new_spectra(
     profile: InputProfile,
     axis: Floats,
     scale: float | None = None,
-    options: ReadOptions = UNSET,
+    keys: DatasetSection = _UNSET,
 ) -> list[Batch]:
     """`axis` has the model's wavelengths. `scale` divides the values, in place of any other."""
-    whole, pieces = _prepared(input, profile, axis, scale, options)
-    if profile.averages_scans:
-        whole = _by_sample(whole, profile)
-    sample = pd.factorize(whole.ids)[0] if profile.averages_scans else np.arange(len(whole))
-    first_scan = np.unique(sample, return_index=True)[1][sample]
+    whole, pieces = _prepared(input, profile, axis, scale, keys)
+    averages = keys.replicates == "mean" if "replicates" in keys.model_fields_set else profile.averages_scans
+    if averages or keys.id_pattern:
+        whole = _by_sample(whole, profile, keys)
+    chosen = chosen_rows(whole.attributes.assign(id=whole.ids.tolist()), keys)
+    sample = np.where(chosen, pd.factorize(whole.ids)[0] if averages else np.arange(len(whole)), -1)
+    _, firsts, sample = np.unique(sample, return_index=True, return_inverse=True)
     kinds, axes = pd.factorize(pd.Series([piece.wavelengths.tobytes() for _, piece in pieces]))
     kind = np.empty(len(whole), dtype=np.int64)
     for (rows, _), own in zip(pieces, kinds, strict=True):
         kind[rows] = own
     batches = []
     # A sample's scans are averaged on the bands of its first.
-    for own in np.unique(kind := kind[first_scan]):
-        members, bands = np.flatnonzero(kind == own), np.frombuffer(axes[own]).copy()
-        spectra = whole if len(axes) == 1 else _gathered(whole, pieces, members, bands)
-        if profile.averages_scans:
+    for own in np.unique((kind := kind[firsts[sample]])[chosen]):
+        members, bands = np.flatnonzero((kind == own) & chosen), np.frombuffer(axes[own]).copy()
+        spectra = whole if len(axes) == 1 and chosen.all() else _gathered(whole, pieces, members, bands)
+        if averages:
             scans, spectra = spectra.ids, averaged(spectra, [], [])
             members = pd.Series(members).groupby(scans).min()[spectra.ids].to_numpy()
         batches.append(Batch(spectra, members))
@@ -99,15 +104,17 @@ def new_samples(
     profile: InputProfile,
     axis: Floats,
     scale: float | None = None,
-    options: ReadOptions = UNSET,
+    keys: DatasetSection = _UNSET,
 ) -> Spectra:
     """One spectrum for each sample, all on the commonest bands, as a transfer needs them."""
-    whole, pieces = _prepared(input, profile, axis, scale, options)
+    whole, pieces = _prepared(input, profile, axis, scale, keys)
     whole = _gathered(whole, pieces, np.arange(len(whole)), whole.wavelengths)
-    return averaged(_by_sample(whole, profile), [], [])
+    return averaged(_by_sample(whole, profile, keys), [], [])
 
 
-def _by_sample(spectra: Spectra, profile: InputProfile) -> Spectra:
+def _by_sample(spectra: Spectra, profile: InputProfile, keys: DatasetSection) -> Spectra:
+    if keys.id_pattern:
+        return with_pattern(spectra, keys.id_pattern)
     # New files need not be named as the study's were.
     with suppress(SettingError):
         return with_pattern(spectra, profile.id_pattern) if profile.id_pattern else spectra
@@ -123,12 +130,13 @@ def _gathered(whole: Spectra, pieces: list[tuple[Ints, Reading]], members: Ints,
 
 
 def _prepared(
-    input: Input, profile: InputProfile, axis: Floats, scale: float | None, options: ReadOptions
+    input: Input, profile: InputProfile, axis: Floats, scale: float | None, keys: DatasetSection
 ) -> tuple[Spectra, list[tuple[Ints, Reading]]]:
     """All the rows on one axis; and each file's, with their positions, on the bands that they came with."""
-    path, readings = name_of(input), _readings(input, axis, options, profile)
+    path, readings = name_of(input), _readings(input, axis, keys.read_options, profile)
     pieces, divisors, reasons, start = [], [], [], 0
     for name, reading in readings.items():
+        reading = replace(reading, quantity=keys.quantity or reading.quantity)
         scales = [scale] if scale else profile.scales(reading.scale)
         divisor, reason = _rescale(reading, profile, scales, bool(scale or reading.scale))
         divisors.append(divisor)
@@ -146,7 +154,7 @@ def _prepared(
             notes += correct_splices(parts, seams, additive, profile.treatment.dark_seams)
     reading = merged(readings, quietly=True) if path_of(input) and path.is_dir() else readings[path]
     named = reading.attributes is not None and profile.id in reading.attributes
-    whole = as_spectra(reading, profile.quantity, profile.id if named else None)
+    whole = as_spectra(reading, profile.quantity, keys.id or (profile.id if named else None))
     if reasons:
         lacking = whole.ids[np.isnan(used)]
         notes.append(f"Not read: {counted(len(lacking), 'row')} ({listing(lacking, 5)}). {reasons[0]}")
@@ -246,7 +254,7 @@ def _unlike(own: Floats, usual: Floats, profile: InputProfile) -> str:
     return (
         f"has values around {np.median(own):.3g}{verdict}, and the model was trained on "
         f"{_NAMES.get(profile.quantity, profile.quantity)} around {np.median(usual):.3g}. Convert it to the "
-        "same quantity, or give --scale."
+        "same quantity, or set dataset.scale."
     )
 
 
@@ -262,21 +270,23 @@ def _scale_notes(divisors: Floats, profile: InputProfile) -> list[str]:
 
 
 def new_cube(
-    path: Path, profile: InputProfile, scale: float | None = None, options: ReadOptions = UNSET
+    path: Path, profile: InputProfile, scale: float | None = None, keys: DatasetSection = _UNSET
 ) -> Cube:
     """An image has one scale: its own, or else the one at which its pixels are like the training spectra."""
 
     def opened(divisor: float | None) -> Cube:
         read = partial(open_cube, path, "other", divisor)
-        return _as_trained(read, lambda cube: cube.wavelengths, options, profile)
+        return _as_trained(read, lambda cube: cube.wavelengths, keys.read_options, profile)
 
+    if keys.quantity not in (None, profile.quantity, profile.treatment.stated_quantity):
+        raise SettingError(f"The model was trained on {profile.quantity}. Convert {path} first.", "quantity")
     cube = opened(scale)
     is_stated = scale is not None or bool((cube.gains != 1).any() or getattr(cube.raster.header, "scale", 0))
     if is_stated:
         cubes = [cube]
         if scale is None and profile.treatment.overrules_scale:
             cubes.insert(0, opened(profile.treatment.scale))
-    elif reason := profile.not_calibrated(cube.spectra(), cube.wavelengths, is_image=True):
+    elif not keys.quantity and (reason := profile.not_calibrated(cube.spectra(), cube.wavelengths, True)):
         raise InputError(f"{path} {reason}")
     else:
         cubes = [cube.scaled(Scale(divisor, "other")) for divisor in profile.scales(None)]

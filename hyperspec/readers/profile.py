@@ -110,7 +110,7 @@ class InputProfile(BaseModel):
         note = uncalibrated(stored, wavelengths, is_image=is_image)
         return note and (
             f"seems uncalibrated. {note.partition('. ')[0]}. The model was trained on reflectance, so "
-            "calibrate it first or, if it is reflectance, give --scale."
+            "calibrate it first or, if it is reflectance, set dataset.scale."
         )
 
     def cannot_be(self, own: Floats, usual: Floats, is_stated: bool) -> Bools:

@@ -9,6 +9,9 @@ from typing import Literal
 from hyperspec.readers.images.envi_header import header_beside, read_header
 from hyperspec.readers.images.envi_library import read_library
 from hyperspec.readers.instruments.asd import read_asd
+from hyperspec.readers.instruments.jcamp_dx import JCAMP_START, read_jcamp
+from hyperspec.readers.instruments.opus import OPUS_START, read_opus
+from hyperspec.readers.instruments.spc import read_spc
 from hyperspec.readers.instruments.spectral_evolution import read_sed
 from hyperspec.readers.instruments.svc import read_sig
 from hyperspec.readers.options import ReadOptions
@@ -36,6 +39,9 @@ class Format:
 
 
 _AS_CUBE = "In a study, give its training areas as labels."
+_AVANTES = ".raw8 .rwd8 .abs8 .trm8 .rfl8 .irr8 .rir8 .roh .abs .trm .drk .ref"
+_FROM_NIRSCAN = "In its program, save the scan as .csv. If it is an image, put its .hdr beside it."
+_FROM_R = "In R, write the spectra with write.csv, with the wavelengths as column names."
 TEXT = Format("text", ".csv .tsv .txt .tab .gz", read_tables, kind="table")
 LIBRARY = Format("an ENVI spectral library", ".sli", read_library, kind="table")
 ENVI_IMAGE = Format("an image cube", ".hdr", kind="image", remedy=_AS_CUBE)
@@ -50,6 +56,19 @@ FORMATS = (
     Format("an ASD file", ".asd .ref .#", lambda path, _: read_asd(path), rb"(ASD|as\d).*\0"),
     Format("a Spectra Vista file", ".sig", lambda path, _: read_sig(path)),
     Format("a Spectral Evolution file", ".sed", lambda path, _: read_sed(path)),
+    Format("a Bruker OPUS file", ".opus .#", read_opus, OPUS_START),
+    Format("a Galactic SPC file", ".spc", read_spc),
+    Format("a JCAMP-DX file", ".jdx .dx .jcm .jcamp", read_jcamp, JCAMP_START),
+    Format("a Thermo OMNIC file", ".spa .spg .srs", remedy="In OMNIC, save it as JCAMP-DX or CSV."),
+    Format("a BUCHI NIRCal project", "", start=b"NIRCAL Project", remedy="In NIRCal, export it as JCAMP-DX."),
+    Format("a FOSS or NIRCal file", ".nir .cal .da"),
+    Format("a PerkinElmer file", ".sp .fsm", remedy="In Spectrum, export it as JCAMP-DX or CSV."),
+    Format("an Avantes file", _AVANTES, remedy="In AvaSoft, convert it to ASCII or Excel."),
+    Format("a PSI PolyPen file", ".spec", remedy="In the PolyPen's program, export the spectra as text."),
+    Format("a JASCO file", ".jws", remedy="In Spectra Manager, export it as JCAMP-DX or text."),
+    Format("perhaps a DLP NIRscan file", ".dat", remedy=_FROM_NIRSCAN),
+    Format("an R data file", ".rdata .rda .rds", kind="other", remedy=_FROM_R),
+    Format("an HDF5 or NetCDF file", ".h5 .hdf5 .nc", kind="other"),
     Format("a run's spectra", ".npz", kind="other", remedy="Name it alone, as the data."),
     Format(
         "a file of areas", ".json .geojson .gpkg .shp", kind="other", remedy="Give it as a cube's labels."
