@@ -2,6 +2,7 @@
 
 from dataclasses import fields
 from functools import cached_property
+from typing import Any
 
 from hyperspec.config.digest import digest, seed_from
 from hyperspec.config.step import Step, Steps
@@ -9,6 +10,8 @@ from hyperspec.methods.method import Method
 from hyperspec.runfolder.manifest import Manifest
 
 _VERSION = "0.1.0"
+# A seed left out the settings that were at their defaults, and these defaults have changed since.
+_DEFAULTS_THEN: dict[str, dict[str, int]] = {"catboost": {"border_count": 254}}
 
 
 class FirstReleaseStep(Step):
@@ -17,6 +20,12 @@ class FirstReleaseStep(Step):
     @cached_property
     def code(self) -> str:
         return digest(super().code, _VERSION)
+
+    def brief(self) -> Any:
+        then = _DEFAULTS_THEN.get(self.name, {})
+        given = {name: value for name, value in self.settings.items() if (name, value) not in then.items()}
+        given |= self._nested_as(lambda step: _of_first_release(step).brief())
+        return {self.name: given} if given else self.name
 
     def build(self, seed: tuple[int, ...]) -> Method:
         nested = self._nested_as(lambda step: _of_first_release(step).build(seed))

@@ -10,6 +10,7 @@ from pydantic import ValidationError
 from hyperspec.dataset.section import DatasetSection
 from hyperspec.errors import InputError
 from hyperspec.readers.archive import is_archive
+from hyperspec.readers.files import with_listed_wavelengths
 from hyperspec.readers.profile import InputProfile
 from hyperspec.runfolder.manifest import FILE, Manifest, read_manifest
 from hyperspec.spectra import Spectra, Treatment
@@ -20,6 +21,7 @@ def input_profile(training: Spectra, section: DatasetSection) -> InputProfile:
     if is_archive(section.path) and (section.path.parent / FILE).is_file():
         earlier = remembered(section.path.parent, read_manifest(section.path.parent), training)
         kept = earlier.model_dump(include={"id", "id_pattern", "may_be_uncalibrated"})
+        kept["options"] = earlier.options
         kept["averages_scans"] = earlier.averages_scans or section.replicates == "mean"
         return InputProfile.of(replace(training, treatment=earlier.treatment)).model_copy(update=kept)
     if training.pixels is not None:
@@ -58,6 +60,7 @@ def _completed(profile: InputProfile, section: DatasetSection, unchecked: bool =
     unchecked |= section.quantity is not None or section.scale is not None
     return profile.model_copy(
         update={
+            "options": with_listed_wavelengths(section.read_options),
             "id": section.id,
             "id_pattern": section.id_pattern,
             "averages_scans": section.replicates == "mean",

@@ -77,6 +77,7 @@ def run_study(study: Study, out: Path | None, resources: Resources) -> Run:
         _write_pictures(folder, experiment, rankings, executor)
         ending = {
             "state": "finished",
+            "fields_on_both_sides": any(one.fields_on_both_sides for one in experiment.splittings),
             "failed": _failures(cells),
             "notes": [*manifest.notes, *notes, *filter(None, [resources.cache.trouble])],
             "timings": executor.timings.model_copy(update={"seconds": time.perf_counter() - start}),

@@ -36,7 +36,7 @@ def write_scene_maps(
     """`chains` are by target and cell. A study of stored spectra has no cube, and so gets no maps."""
     if not is_cube(section.path):
         return
-    cube = open_cube(section.path, section.quantity, section.scale)
+    cube = open_cube(section.path, section.quantity, section.scale, section.read_options)
     raster = cube.raster
     ensembles = {key: Ensemble.of([chain], dataset.spectra) for key, chain in chains.items()}
     reach = max((ensemble.reach for ensemble in ensembles.values()), default=0)

@@ -85,19 +85,21 @@ def test_random_classes_give_no_skill_unless_pixels_are_dealt_as_papers_do(tmp_p
             done.splits.drop_duplicates("spectrum"), on="spectrum"
         )
         truth = [f"class {code}" for code in CLASSES[held["row"], held["column"]]]
-        return (held["predicted"] == truth).mean(), done.manifest.notes
+        return (held["predicted"] == truth).mean(), done.manifest
 
-    (whole, notes), (dealt, warnings) = run({"blocks": {"folds": 4}}, "a"), run("random", "b")
+    (whole, sound), (dealt, flattered) = run({"blocks": {"folds": 4}}, "a"), run("random", "b")
 
     assert whole < 0.5 < 0.95 < dealt
-    assert FLATTERED in warnings
-    assert FLATTERED not in notes
+    assert FLATTERED in flattered.notes
+    assert FLATTERED not in sound.notes
+    assert (flattered.fields_on_both_sides, sound.fields_on_both_sides) == (True, False)
 
 
 def test_a_class_with_one_patch_stays_whole_while_others_can_be_scored(tmp_path):
     experiment = planned(tmp_path, np.where(FIELDS == 0, 4, CLASSES) * INSIDE)
 
     assert len(set(experiment.dataset.groups)) == 36
+    assert not experiment.splittings[0].fields_on_both_sides
     assert any("in one patch (class 4)" in note for note in experiment.notes)
 
 
@@ -109,6 +111,7 @@ def test_an_area_that_cannot_be_held_out_is_cut_and_the_score_is_explained(tmp_p
     experiment = planned(tmp_path, labels, task=task)
 
     assert len(experiment.splittings[0].splits[0].test) == pytest.approx(0.3 * 3600, abs=25)
+    assert experiment.splittings[0].fields_on_both_sides
     assert any("cut into squares of 5 pixels" in note and "flatter" in note for note in experiment.notes)
 
 
@@ -119,6 +122,7 @@ def test_a_column_may_part_a_field_and_is_said_to_flatter(tmp_path):
 
     assert len(experiment.splittings[0].splits[0].test) == INSIDE.sum() / 2
     assert FLATTERED in experiment.notes
+    assert experiment.splittings[0].fields_on_both_sides
 
 
 def test_indian_pines_is_split_by_its_fields():

@@ -12,8 +12,8 @@ from hyperspec.methods.pls.validation import (
     Components,
     Folds,
     MaxComponents,
+    PLSValidation,
     Scale,
-    Validation,
     best_count,
     settled_fit,
     settled_work,
@@ -68,7 +68,7 @@ class PLS(Model):
         fit = fit_all_rows(values, indicators, self.components or self.max_components, self.scale)
         self.components_, self.errors_, factor = fit.rank, None, 1.0
         if fit.rank and (self.components is None or train.shape.units > 1):
-            log_odds = _held_out_log_odds(Validation.of(train, self.folds, fit.rank, self.scale))
+            log_odds = _held_out_log_odds(PLSValidation.of(train, self.folds, fit.rank, self.scale))
             self.errors_ = (log_odds.argmax(axis=2) != train.codes).mean(axis=1)
             if self.components is None:
                 self.components_ = best_count(self.errors_)
@@ -103,7 +103,7 @@ def _scores(fit: PLSFit, values: Floats, components: int) -> Floats:
     return values @ rotations.T - rotations @ fit.x_mean
 
 
-def _held_out_log_odds(validation: Validation) -> Floats:
+def _held_out_log_odds(validation: PLSValidation) -> Floats:
     """Components × rows × classes."""
     values, indicators, most = validation.values, validation.targets, validation.components
     log_odds = np.empty((most, *indicators.shape))

@@ -79,9 +79,9 @@ class Tune(DivisibleModel):
         return Space.parse(self.space, type(chain.model), name_of(type(chain.model)))
 
     def _design(self, shape: Shape) -> TrialDesign:
-        chain = Chain.of(self.model)
-        folds = self.folds or parse_search(self.search).usual_folds
-        return TrialDesign.of(chain, self._space(chain), shape, folds, may_leave_out=self.folds is None)
+        chain, search = Chain.of(self.model), parse_search(self.search)
+        folds, may_leave_out = self.folds or search.usual_folds, self.folds is None
+        return TrialDesign.of(chain, self._space(chain), shape, folds, may_leave_out, search.screens)
 
     def preview(self, shape: Shape) -> Shape:
         design = self._design(shape)
@@ -145,7 +145,7 @@ class Tune(DivisibleModel):
                 **self._shown_best(),
                 "points_tried": len(summary.points),
                 **({"points_in_space": space.size} if space.size else {}),
-                "scored_by": design.left_out or f"{design.folds}-fold cross-validation",
+                "scored_by": design.in_words(),
             },
             float(summary.errors[summary.best]),
             {"tuning": summary.trace(space, _shown)},

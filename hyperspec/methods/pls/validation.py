@@ -25,7 +25,7 @@ Scale = Annotated[bool, Field(description="Divide each feature by its standard d
 
 
 @dataclass(frozen=True, eq=False)
-class Validation:
+class PLSValidation:
     """Training rows dealt into folds. `trains[f]` marks the rows that fold f's model learns from."""
 
     values: Floats
@@ -68,7 +68,7 @@ def settled_fit(
     if components is not None:
         fit = fit_all_rows(train.x.values, targets_of(train), components, scale)
         return fit, fit.rank, None
-    validation, values = Validation.of(train, folds, most, scale), train.x.values
+    validation, values = PLSValidation.of(train, folds, most, scale), train.x.values
     if values.shape[1] > _WIDE * len(values) and not scale:
         # Unscaled PLS predicts from XXᵀ alone, so the folds can use a narrower matrix with the same XXᵀ.
         centred = values - column_means(values)

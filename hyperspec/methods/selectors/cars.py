@@ -13,8 +13,8 @@ from hyperspec.methods.pls.fits import fit_each
 from hyperspec.methods.pls.validation import (
     Folds,
     MaxComponents,
+    PLSValidation,
     Scale,
-    Validation,
     best_count,
     row_kernel_work,
 )
@@ -89,7 +89,7 @@ class CARS(Selector):
 
     def _runs(self, train: Training) -> Iterator[SamplingRun]:
         rng, units = np.random.default_rng(self.random_state), units_of(train)
-        validation = Validation.of(train, self.folds, self.max_components, self.scale)
+        validation = PLSValidation.of(train, self.folds, self.max_components, self.scale)
         width = len(train.x.columns)
         bands = held = np.arange(width)
         rows = self._sampled_rows(units, rng)[None]

@@ -7,7 +7,7 @@ from pydantic import Field
 from hyperspec.arrays import Floats, Ints
 from hyperspec.matrix import Shape, Training
 from hyperspec.methods.method import method
-from hyperspec.methods.pls.validation import Folds, MaxComponents, Scale, Validation, row_kernel_work
+from hyperspec.methods.pls.validation import Folds, MaxComponents, PLSValidation, Scale, row_kernel_work
 from hyperspec.methods.protocol.record import Record
 from hyperspec.methods.selector import MaxBands, Selection, Selector
 
@@ -47,7 +47,7 @@ class IPLS(Selector):
 
     def _select(self, train: Training) -> Selection:
         columns = train.x.columns
-        validation = Validation.of(train, self.folds, self.max_components, self.scale)
+        validation = PLSValidation.of(train, self.folds, self.max_components, self.scale)
         intervals = np.array_split(np.arange(len(columns)), self._count(len(columns)))
         kept: Ints = np.arange(0)
         alone = errors = self._errors_with(validation, kept, intervals)
@@ -80,7 +80,7 @@ class IPLS(Selector):
         record = Record({"intervals": int(added.max())}, None if train.classes else error, {"ipls": trace})
         return Selection(kept, record)
 
-    def _errors_with(self, validation: Validation, kept: Ints, intervals: list[Ints]) -> Floats:
+    def _errors_with(self, validation: PLSValidation, kept: Ints, intervals: list[Ints]) -> Floats:
         """The RMSECV after adding each interval; infinite for one that is taken or over the budget."""
         errors = np.full(len(intervals), np.inf)
         for number, interval in enumerate(intervals):

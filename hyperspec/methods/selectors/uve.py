@@ -13,8 +13,8 @@ from hyperspec.methods.pls.validation import (
     Components,
     Folds,
     MaxComponents,
+    PLSValidation,
     Scale,
-    Validation,
     row_kernel_work,
     settled_fit,
     settled_work,
@@ -68,7 +68,7 @@ class UVE(Selector):
     def _select(self, train: Training) -> Selection:
         fit, components, _ = settled_fit(train, self.components, self.max_components, self.folds, self.scale)
         values = self._with_noise(train.x.values, fit.inverse_scale)
-        parts = Validation.of(train, self.jackknife, components, scale=False)
+        parts = PLSValidation.of(train, self.jackknife, components, scale=False)
         refits = fit_each(values, parts.targets, parts.trains, components, scale=False)
         coefficients = np.array([refit.scaled_coefficients(components) for refit in refits])
         spread = np.linalg.norm(coefficients.std(axis=0, ddof=1), axis=0)
