@@ -9,6 +9,7 @@ from scipy import ndimage, sparse
 
 from hyperspec.arrays import Array, Bools, Floats, Ints
 from hyperspec.errors import InputError
+from hyperspec.evaluation.averaging import joint_prediction
 from hyperspec.evaluation.metrics import classification_metrics, confusion_matrix
 from hyperspec.evaluation.outliers import fit_outliers
 from hyperspec.matrix import Windows
@@ -18,7 +19,6 @@ from hyperspec.prediction.inputs import available, resampling
 from hyperspec.prediction.models import Models
 from hyperspec.prediction.predictor import Predictor, converted
 from hyperspec.spectra import Spectra
-from hyperspec.study.ensemble import outcome
 
 _MOST_ROWS = 1000
 _FOLDS = 5
@@ -194,7 +194,7 @@ def _restored(
 
 
 def _held_out(reference: Reference, estimates: Floats) -> Floats:
-    return outcome(estimates[reference.testers, reference.tested][None])
+    return joint_prediction(estimates[reference.testers, reference.tested][None])
 
 
 def _loss(before: Floats, after: Floats, classes: int) -> tuple[float, str]:

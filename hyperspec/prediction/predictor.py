@@ -8,14 +8,15 @@ import numpy as np
 
 from hyperspec.arrays import Bools, Floats, Ints
 from hyperspec.dataset.dataset import Target
+from hyperspec.evaluation.averaging import joint_prediction
 from hyperspec.evaluation.outliers import OutlierModel, fit_outliers
 from hyperspec.matrix import Windows
+from hyperspec.methods.protocol.ensemble import Ensemble
 from hyperspec.prediction.bandwidth import Restoration
 from hyperspec.prediction.conformal import Conformal
 from hyperspec.prediction.models import Models
 from hyperspec.prediction.transfer import Transfer
 from hyperspec.spectra import Spectra
-from hyperspec.study.ensemble import Ensemble, outcome
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +59,7 @@ class Predictor:
         if self.transfer is not None:
             values, windows = converted(self.transfer.apply, values, windows)
         estimates = self.estimates(values, windows)
-        predicted = outcome(estimates)
+        predicted = joint_prediction(estimates)
         novel = self.outliers.outlying(values) | np.isnan(predicted)
         if self.target.classes:
             return Predictions(predicted, novel, probabilities=estimates.mean(axis=0))

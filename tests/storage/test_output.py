@@ -165,7 +165,7 @@ def test_a_map_that_is_cut_short_anywhere_never_replaces_a_good_one(tmp_path):
 def test_sigterm_in_the_middle_of_a_table_leaves_nothing(tmp_path):
     simulated_table(rows=5).to_csv(tmp_path / "table.csv", index=False)
     program = (
-        "import signal; from hyperspec.study import conversion; from hyperspec.cli.app import main\n"
+        "import signal; from hyperspec.starter import conversion; from hyperspec.cli.app import main\n"
         f"conversion._joined = lambda cells: signal.raise_signal({signal.SIGTERM.value}); main()"
     )
     words = [sys.executable, "-c", program, "convert", "table.csv", "--out", "out.csv"]

@@ -107,7 +107,7 @@ def _codes(target: Target, attributes: pd.DataFrame) -> tuple[int, ...]:
 def _of_areas(section: DatasetSection, labels: Labels, cube: Raster) -> Labelling:
     import shapely
 
-    areas = read_areas(labels.path, cube)
+    areas = read_areas(labels.path, cube, section.encoding)
     try:
         shapes = areas.on_grid_of(cube)
     except InputError as error:
