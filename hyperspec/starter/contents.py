@@ -10,23 +10,20 @@ import pandas as pd
 
 from hyperspec.arrays import Floats
 from hyperspec.dataset.bands import plan_bands
-from hyperspec.dataset.groups import merged_groups
 from hyperspec.dataset.loading import load_dataset
-from hyperspec.dataset.repeats import FOUND, found_groups
-from hyperspec.dataset.rows import column_of
+from hyperspec.dataset.repeats import FOUND
 from hyperspec.dataset.section import DatasetSection
-from hyperspec.dataset.soundness import holes
 from hyperspec.dataset.targets import task_of
 from hyperspec.errors import InputError, counted, listing
 from hyperspec.matrix import Quantity
 from hyperspec.readers.illumination import LOOK_LIKE
 from hyperspec.readers.tables.cells import number
-from hyperspec.spectra import Spectra
 from hyperspec.starter.chosen import chosen_spectra, unlabelled_cube
 from hyperspec.starter.inspection import band_findings, findings
 from hyperspec.wavelengths import coverage, gaps
 
 KEYS = tuple(key for key in DatasetSection.model_fields if key != "unit")
+_NO_TARGET = "To see the repeats that a run would find, and the rows it would leave out, add --set dataset.target=COLUMN."
 _QUANTITIES = {
     "reflectance": "reflectance as a fraction",
     "absorbance": "absorbance",
@@ -77,12 +74,11 @@ def contents_of(section: DatasetSection) -> Contents:
         remarks = _parted(cube.notes, band_findings(sample, plan.wavelengths))
         return Contents(size, sample, plan.wavelengths, cube.quantity, None, *remarks)
     # Before the spectra are read for showing, so that the two are not in memory together.
-    notes, refusals = _of_a_run(section) if section.target else ((), [])
+    notes, refusals = _of_a_run(section) if section.target or section.labels else ([_NO_TARGET], [])
     spectra = chosen_spectra(section)
     samples = len(set(spectra.ids.tolist()))
     size = counted(len(spectra), "spectrum", "spectra")
     size += f" of {counted(samples, 'sample')}" if samples < len(spectra) else ""
-    notes = notes or _repeats(spectra, section)
     remarks = _parted(spectra.noting(*notes).notes, [*refusals, *findings(spectra)])
     return Contents(size, spectra.values, spectra.wavelengths, spectra.quantity, spectra.attributes, *remarks)
 
@@ -93,14 +89,6 @@ def _of_a_run(section: DatasetSection) -> tuple[Sequence[str], list[str]]:
         return load_dataset(section).spectra.notes, []
     except InputError as refusal:
         return (), [f"A run would stop here. {refusal}"]
-
-
-def _repeats(spectra: Spectra, section: DatasetSection) -> list[str]:
-    """Those that show without a target."""
-    columns = [column_of(spectra.attributes, section.group, "group")] if section.group else []
-    if section.replicates == "independent" or spectra.pixels is not None or holes(spectra.values)[0].any():
-        return []
-    return found_groups(spectra, (), merged_groups(spectra, columns)[0])[1]
 
 
 def _parted(notes: Sequence[str], problems: list[str]) -> tuple[list[str], list[str]]:

@@ -43,9 +43,9 @@ def test_inspect_reports_the_repeats_and_the_refusals_of_a_run():
     rescans = pd.concat([TABLE, TABLE], ignore_index=True).assign(id=range(80))
     rescans[BANDS] += np.random.default_rng(0).normal(0, 1e-5, (80, len(BANDS)))
     rescans[["id", TARGET, *BANDS]].to_csv("rescans.csv", index=False)
-    for keys in ({}, {"target": TARGET}):
-        assert "80 rows in 40 sets" in command("inspect", "rescans.csv", *sets(**keys))
-        assert "40 sets" not in command("inspect", "rescans.csv", *sets(**keys, replicates="independent"))
+    assert "dataset.target" in command("inspect", "rescans.csv")
+    assert "80 rows in 40 sets" in command("inspect", "rescans.csv", *sets(target=TARGET))
+    assert "40 sets" not in command("inspect", "rescans.csv", *sets(target=TARGET, replicates="independent"))
     TABLE.assign(**{TARGET: [-9999, *TABLE[TARGET][1:]]}).to_csv("coded.csv", index=False)
     assert "A run would stop" in command("inspect", "coded.csv", *sets(target=TARGET))
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from hyperspec.errors import InputError
-from hyperspec.readers.instruments.laboratory import Curve, as_reading, chosen_curves, damaged
+from hyperspec.readers.instruments.laboratory import StoredCurve, as_reading, chosen_curves, damaged
 from hyperspec.readers.options import ReadOptions
 from hyperspec.readers.reading import Reading
 
@@ -77,7 +77,7 @@ def _blocks(path: Path, encoding: str | None) -> Iterator[_Block]:
         raise damaged(path, _KIND, "it has no last line ##END=")
 
 
-def _curve(path: Path, block: _Block) -> Curve:
+def _curve(path: Path, block: _Block) -> StoredCurve:
     import jcamp
 
     labels = block.labels
@@ -107,7 +107,7 @@ def _curve(path: Path, block: _Block) -> Curve:
         (kind for words, kind in _MEASURES.items() if re.search(words, name.upper())), name.lower()
     )
     scale = 100.0 if re.search("%|PERCENT", name.upper()) and measure != "absorbance" else None
-    return Curve(labels["TITLE"], read["x"], read["y"], axis, measure, scale)
+    return StoredCurve(labels["TITLE"], read["x"], read["y"], axis, measure, scale)
 
 
 def _expanded(path: Path, lines: list[tuple[int, str]], is_even: bool) -> list[float]:

@@ -22,7 +22,7 @@ _QUANTITIES: dict[str, Quantity] = {
 
 
 @dataclass(frozen=True, eq=False)
-class Curve:
+class StoredCurve:
     """One spectrum as stored. `axis` is what the file calls its x, and `measure` its values."""
 
     name: str
@@ -37,7 +37,7 @@ def damaged(path: Path, kind: str, fault: str) -> InputError:
     return InputError(f"{path} is a {kind} file that is damaged or cut short: {fault}. Copy it again.")
 
 
-def as_reading(path: Path, curves: Sequence[Curve], options: ReadOptions, *notes: str) -> Reading:
+def as_reading(path: Path, curves: Sequence[StoredCurve], options: ReadOptions, *notes: str) -> Reading:
     """Several curves are several samples, so they must be of one kind and on one axis."""
     first = curves[0]
     kind = first.axis, first.measure, first.scale
@@ -75,7 +75,7 @@ def as_reading(path: Path, curves: Sequence[Curve], options: ReadOptions, *notes
     )
 
 
-def chosen_curves(path: Path, curves: Sequence[Curve], options: ReadOptions) -> Sequence[Curve]:
+def chosen_curves(path: Path, curves: Sequence[StoredCurve], options: ReadOptions) -> Sequence[StoredCurve]:
     """All of them, or the one that `part` names."""
     parts = _parts(curves)
     if options.part is None or ("part" in options.remembered and options.part not in parts):
@@ -83,12 +83,12 @@ def chosen_curves(path: Path, curves: Sequence[Curve], options: ReadOptions) -> 
     return [curves[options.chosen(parts, path, "spectrum")]]
 
 
-def _parts(curves: Sequence[Curve]) -> list[str]:
+def _parts(curves: Sequence[StoredCurve]) -> list[str]:
     """Their titles where those tell them apart, else their numbers from 1."""
     if _are_named(curves):
         return [curve.name for curve in curves]
     return [str(number + 1) for number in range(len(curves))]
 
 
-def _are_named(curves: Sequence[Curve]) -> bool:
+def _are_named(curves: Sequence[StoredCurve]) -> bool:
     return len({curve.name for curve in curves} - {""}) == len(curves)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from hyperspec.errors import InputError, SettingError, listing
-from hyperspec.readers.instruments.laboratory import Curve, as_reading, damaged
+from hyperspec.readers.instruments.laboratory import StoredCurve, as_reading, damaged
 from hyperspec.readers.options import ReadOptions
 from hyperspec.readers.reading import Reading
 
@@ -49,7 +49,7 @@ def read_opus(path: Path, options: ReadOptions) -> Reading:
     x, unit = (block.x, "um") if block.params.dxu == "MI" else (block.wn, "cm-1")
     others = [f"{other.key} ({other.label})" for other in blocks if other is not block]
     note = f"Read OPUS block {block.key} ({block.label}). Set dataset.part for another: {listing(others)}."
-    curves = [Curve("", x, row, unit, measure, 1.0) for row in rows]
+    curves = [StoredCurve("", x, row, unit, measure, 1.0) for row in rows]
     return as_reading(path, curves, options, *[note] * bool(others and not is_chosen))
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from hyperspec.errors import InputError
-from hyperspec.readers.instruments.laboratory import Curve, as_reading, chosen_curves, damaged
+from hyperspec.readers.instruments.laboratory import StoredCurve, as_reading, chosen_curves, damaged
 from hyperspec.readers.options import ReadOptions
 from hyperspec.readers.reading import Reading
 from hyperspec.readers.units import unit_in
@@ -52,7 +52,7 @@ def read_spc(path: Path, options: ReadOptions) -> Reading:
         with np.errstate(all="ignore"):
             shared = np.linspace(header.ffirst, header.flast, header.fnpts)
     curves = [
-        Curve("", sub.xarray if shared is None else shared, sub.yarray, unit, measure, scale)
+        StoredCurve("", sub.xarray if shared is None else shared, sub.yarray, unit, measure, scale)
         for sub in file.subs
     ]
     return as_reading(path, chosen_curves(path, curves, options), options)
