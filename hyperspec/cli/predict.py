@@ -1,9 +1,10 @@
+import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from hyperspec.cli.options import CacheDir, Jobs
+from hyperspec.cli.options import CacheDir, Jobs, Settings
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -29,14 +30,7 @@ def predict(
         ),
     ] = None,
     refit: Annotated[bool, typer.Option("--refit", help="Train one model on all rows first.")] = False,
-    scale: Annotated[
-        float | None,
-        typer.Option(
-            metavar="NUMBER",
-            help="Divide the values by this. Default: what the file states, or what matches the training "
-            "spectra.",
-        ),
-    ] = None,
+    assignments: Settings = None,
     transfer: Annotated[
         Path | None,
         typer.Option(
@@ -57,6 +51,7 @@ def predict(
     """Apply a cell to new spectra, or map a cube with it."""
     from hyperspec.cli.progress import progress_display
     from hyperspec.cli.terminal import results, show_notes
+    from hyperspec.config.study_file import parse_assignments
     from hyperspec.prediction.predict import predict as apply_cell
 
     with progress_display() as observer:
@@ -68,7 +63,7 @@ def predict(
             target=target,
             interval=interval,
             refit=refit,
-            scale=scale,
+            overrides=dict(parse_assignments(assignments or [])),
             transfer=transfer,
             transfer_original=transfer_original,
             jobs=jobs,
@@ -111,4 +106,6 @@ def _show(frame: "pd.DataFrame") -> None:
 def _text(value: str | int | float) -> str:
     if isinstance(value, str):
         return value
+    if math.isnan(value):
+        return ""
     return f"{value:,.0f}" if isinstance(value, int) or abs(value) >= 1000 else f"{value:.4g}"

@@ -1,8 +1,10 @@
 """A cell of a finished run, applied to new spectra or to a cube."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,12 +13,13 @@ from joblib import cpu_count
 from hyperspec.arrays import Bools, Floats
 from hyperspec.dataset.bands import BandPlan
 from hyperspec.dataset.imaging.tiles import PixelReader
-from hyperspec.dataset.section import DatasetSection, Labels
+from hyperspec.dataset.section import DatasetSection
 from hyperspec.engine.cache import Cache, cache_directory
 from hyperspec.engine.executor import Resources
 from hyperspec.engine.progress import Observer
 from hyperspec.errors import InputError
 from hyperspec.evaluation.outliers import FEWEST_ROWS
+from hyperspec.given_data import files_of, given_dataset
 from hyperspec.methods.numerics.blas import one_thread
 from hyperspec.methods.protocol.ensemble import Ensemble
 from hyperspec.prediction.adaptation import adapted
@@ -37,7 +40,7 @@ from hyperspec.prediction.outputs import prediction_output, require_suffix, writ
 from hyperspec.prediction.pairs import Pairs, transferred
 from hyperspec.prediction.predictor import Predictor
 from hyperspec.prediction.table import predict_table
-from hyperspec.readers.formats import require_path, require_scale
+from hyperspec.readers.formats import require_path
 from hyperspec.readers.images.cube import Cube, is_cube
 from hyperspec.runfolder.run import Run, load_run
 from hyperspec.spectra import Spectra
@@ -46,6 +49,10 @@ from hyperspec.study.refit import StoredStudy
 from hyperspec.study.remembered import remembered, source_of
 
 Place = str | PathLike[str]
+
+# The model settles the bands, the splices and the target.
+_CUBE_KEYS = ("scale", "quantity", "wavelengths", "wavelength_unit", "part", "encoding")
+_KEYS = (*_CUBE_KEYS, "id", "id_pattern", "keep", "drop", "replicates")
 
 
 def predict(
@@ -58,14 +65,16 @@ def predict(
     interval: float | None = None,
     refit: bool = False,
     scale: float | None = None,
+    overrides: Mapping[str, Any] | None = None,
     transfer: Input | None = None,
     transfer_original: Input | None = None,
     jobs: int | None = None,
     cache_dir: Place | None = None,
     observer: Observer | None = None,
 ) -> pd.DataFrame:
-    """The options are those of `hyperspec predict`. Spectra may also be a DataFrame, `Spectra` or an array.
+    """The options are those of `hyperspec predict`; `overrides` maps the dotted keys of `--set` to values.
 
+    Spectra may also be a DataFrame, `Spectra` or an array.
     Spectra give a row each, which `out` also gets if it is named. A cube's map goes to `out`, and its
     summary is returned. The frame's `attrs` hold the `cell`, the `notes` and the `files` written.
     """
@@ -74,7 +83,6 @@ def predict(
     sides = [side for side in (transfer, transfer_original) if side is not None]
     paths = [path for given in (input, *sides) if (path := path_of(given))]
     _check(paths, interval, transfer is None and transfer_original is not None)
-    require_scale(scale)
     name = name_of(input)
     is_image = path_of(input) is not None and is_cube(name)
     require_suffix(out, is_image)
@@ -83,13 +91,27 @@ def predict(
     profile, axis = remembered(run.path, run.manifest, training), training.wavelengths
     files = MapFiles.beside(out, study.target, interval is not None) if out and is_image else None
     outputs = files.paths() if files else [out] if out else []
-    if outputs:
-        prediction_output(outputs, [*paths, *_study_files(source_of(run.path, run.manifest))]).check()
-    given = new_cube(name, profile, scale) if is_image else new_spectra(input, profile, axis, scale)
-    measured = [
-        (name_of(side), new_samples(side, profile, axis, own))
-        for side, own in zip(sides, (scale, None), strict=False)
-    ]
+    takes = _CUBE_KEYS if is_image else _KEYS
+    with given_dataset(
+        "predict" + " on a cube" * is_image,
+        name,
+        (overrides or {}).items(),
+        takes=takes,
+        options={"scale": scale} if scale else None,
+    ) as keys:
+        if outputs:
+            read = [*paths, *files_of(keys)[1:], *files_of(source_of(run.path, run.manifest))]
+            prediction_output(outputs, read).check()
+        given = (
+            new_cube(name, profile, keys.scale, keys)
+            if is_image
+            else new_spectra(input, profile, axis, keys.scale, keys)
+        )
+        # The pairs come from the input's instrument, and their originals from the study's.
+        measured = [
+            (name_of(side), new_samples(side, profile, axis, own.scale, own))
+            for side, own in zip(sides, (keys, DatasetSection(path=name)), strict=False)
+        ]
     level = None if study.target.classes else interval
 
     with one_thread():
@@ -165,8 +187,3 @@ def _check(paths: list[Path], interval: float | None, lacks_pairs: bool) -> None
         raise InputError(f"--interval is a share between 0 and 1, such as 0.9, not {interval:g}.")
     if lacks_pairs:
         raise InputError("--transfer-original also needs --transfer, with the new instrument's spectra.")
-
-
-def _study_files(source: DatasetSection) -> list[Path]:
-    labels = source.labels.path if isinstance(source.labels, Labels) else source.labels
-    return [path for path in (source.path, source.traits, labels) if path is not None]

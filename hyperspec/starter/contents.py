@@ -23,7 +23,7 @@ from hyperspec.starter.inspection import band_findings, findings
 from hyperspec.wavelengths import coverage, gaps
 
 KEYS = tuple(key for key in DatasetSection.model_fields if key != "unit")
-_NO_TARGET = "To see the repeats that a run would find, and the rows it would leave out, add --set dataset.target=COLUMN."
+_NO_TARGET = "To see the repeats that a run would find, add --set dataset.target=COLUMN."
 _QUANTITIES = {
     "reflectance": "reflectance as a fraction",
     "absorbance": "absorbance",

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import hyperspec
 from hyperspec import InputError
 from hyperspec.config.study import read_study
 from tests.cli.test_data_commands import BANDS, TABLE, command
@@ -83,3 +84,28 @@ def test_a_key_that_does_not_work_is_refused_by_name(words, message):
     with pytest.raises(InputError, match=message):
         command(*words)
     assert not Path("out.csv").exists()
+
+
+def test_predict_reads_its_input_with_the_keys_that_were_set():
+    study = {"dataset": {"path": "table.csv", "target": TARGET}, "grid": {"model": ["pls"]}, "controls": []}
+    run = hyperspec.run(study, out="run", jobs=1)
+    expected = hyperspec.predict(run, "table.csv", jobs=1)["predicted"].to_numpy()
+    table = pd.read_csv("bands.csv").assign(scan=[f"leaf{row // 2}_{row % 2}" for row in range(40)])
+    table.loc[:, "b1":"b61"] *= 7
+    table.to_csv("new.csv", index=False)
+    keys = {"wavelengths": "{from: 400, step: 10}", "scale": 7, "id": "scan"}
+
+    def predicted(**more):
+        command("predict", "run", "new.csv", "--out", "out.csv", "--jobs", 1, *sets(**keys, **more))
+        return pd.read_csv("out.csv", index_col="id")["predicted"]
+
+    np.testing.assert_allclose(predicted(drop="{scan: leaf0_1}"), np.delete(expected, 1), rtol=1e-5)
+    means = predicted(drop="{scan: leaf0_0}", id_pattern=r"leaf\d+", replicates="mean")
+    np.testing.assert_allclose(means[["leaf0", "leaf1"]], [expected[1], expected[2:4].mean()], rtol=1e-5)
+    for key, value, message in (
+        ("range", [400, 500], "range does not apply to predict"),
+        ("quantity", "absorbance", "holds absorbance"),
+        ("id", "nothing", "dataset.id: .*no column"),
+    ):
+        with pytest.raises(InputError, match=message):
+            hyperspec.predict(run, TABLE, overrides={f"dataset.{key}": value}, jobs=1)
