@@ -61,7 +61,7 @@ def test_the_best_of_52_equal_cells_is_corrected_back_to_the_truth():
     print(f"RMSE: apparent {apparent**0.5:.3f}, corrected {corrected**0.5:.3f}, covered {covered:.3f}")
     assert apparent**0.5 < 0.85 * ERROR_SD
     assert corrected**0.5 == pytest.approx(ERROR_SD, rel=0.02)
-    assert covered >= 0.92
+    assert covered >= 0.94
 
 
 def test_the_best_of_equal_classifiers_is_corrected_back_to_the_truth():

@@ -26,8 +26,8 @@ def test_equally_good_cells_all_tie_and_a_much_worse_one_does_not(units, size, w
 
 
 def test_equally_good_classifiers_all_tie_and_a_much_worse_one_does_not():
-    found = np.array([ties(class_set(seed, 120, 1, [0.9] * 9 + [0.6])) for seed in range(200)])
-    assert found[:, :9].all(axis=1).mean() >= 0.92
+    found = np.array([ties(class_set(seed, 120, 1, [0.9] * 9 + [0.6])) for seed in range(500)])
+    assert found[:, :9].all(axis=1).mean() >= 0.94
     assert found[:, 9].mean() <= 0.05
 
 

@@ -239,7 +239,8 @@ def test_degenerate_data_give_finite_numbers_or_a_message(name, case):
         assert result.size
         assert np.isfinite(result).all()
         if is_model(name) and case == "constant target":
-            assert result == pytest.approx(3.0, abs=0.5)
+            # A network only approaches the constant from its random start.
+            assert result == pytest.approx(3.0, abs=0.1 if name in ("mlp", "lstm") else 1e-6)
 
 
 @pytest.mark.parametrize("name", NAMES)
