@@ -4,13 +4,14 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from statistics import mode
 
 import numpy as np
 import pandas as pd
 
 from hyperspec.errors import InputError, counted, listing
 from hyperspec.readers.axes import on_axis, shared_axis
-from hyperspec.readers.files import read_file, readable_format, stem_of, with_listed_wavelengths
+from hyperspec.readers.files import read_file, stem_of, with_listed_wavelengths
 from hyperspec.readers.options import UNSET, ReadOptions
 from hyperspec.readers.reading import NoSpectraError, Reading
 from hyperspec.readers.registry import first_bytes, format_of, is_binary
@@ -31,36 +32,49 @@ def read_folder(folder: Path, options: ReadOptions = UNSET) -> dict[Path, Readin
     }
     tables = {path for path, known in formats.items() if known and known.kind == "table"}
     # Each maker has its own suffixes for text, such as .dpt and .Transmission.
-    texts = {
-        path for path, known in formats.items() if not known and not is_binary(first_bytes(folder / path))
+    rest = {
+        path
+        for path, known in formats.items()
+        if (known.read if known else not is_binary(first_bytes(folder / path)))
     }
-    readings, refusals = {}, {}
-    for path in filter((scans | exports or tables | texts).__contains__, paths):
-        try:
-            readings[path] = read_file(folder / path, options)
-        except InputError as refusal:
-            if path in exports or not (isinstance(refusal, NoSpectraError) or path in texts):
-                raise
-            refusals[path] = refusal
+    readings: dict[Path, Reading] = {}
+    refusals: dict[Path, InputError] = {}
+    for wanted in (scans | exports or tables, rest - tables):
+        for path in () if readings else filter(wanted.__contains__, paths):
+            try:
+                readings[path] = read_file(folder / path, options)
+            except InputError as refusal:
+                if (
+                    path in exports
+                    or path in scans
+                    or (path in tables and not isinstance(refusal, NoSpectraError))
+                ):
+                    raise
+                refusals[path] = refusal
     read = {path.suffix.lower() for path in readings}
     for path, problem in refusals.items():
         if not isinstance(problem, NoSpectraError) and path.suffix.lower() in read:
             raise problem
     if not readings:
-        for path, known in formats.items():
-            if known and known.kind == "scan":
-                readable_format(folder / path, options)
-        held = f" It holds: {listing(path.as_posix() for path in paths)}." if paths else ""
-        usual = max(
-            refusals, key=lambda path: sum(path.suffix == p.suffix for p in paths[:200]), default=None
-        )
-        cause = f" {refusals[usual]}" if usual else ""
-        raise InputError(f"{folder} has no instrument files, and no tables of spectra.{held}{cause}")
+        raise _without_spectra(folder, paths, options)
     if others := [path.as_posix() for path in paths if path not in readings]:
         first = next(iter(readings))
         note = f"Passed over {counted(len(others), 'other file')}: {listing(others, 5)}."
         readings[first] = replace(readings[first], notes=(note, *readings[first].notes))
     return readings
+
+
+def _without_spectra(folder: Path, paths: list[Path], options: ReadOptions) -> InputError:
+    """The commonest kind of file shows why none was read."""
+    problem = f"{folder} has no instrument files, and no tables of spectra."
+    if paths:
+        problem += f" It holds: {listing(path.as_posix() for path in paths)}."
+        usual = mode(path.suffix for path in paths)
+        try:
+            read_file(folder / next(path for path in paths if path.suffix == usual), options)
+        except InputError as cause:
+            problem += f" {cause}"
+    return InputError(problem)
 
 
 def _files_in(folder: Path, seen: set[Path]) -> Iterator[Path]:

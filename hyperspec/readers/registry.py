@@ -52,7 +52,7 @@ FORMATS = (
     ENVI_IMAGE,
     GEOTIFF,
     Format("a workbook", ".xlsx .xlsm .xls .xlsb .ods", read_tables, WORKBOOK_START, "table"),
-    Format("a MATLAB file", ".mat", read_matlab, rb"MATLAB \d\.\d MAT", "table"),
+    Format("a MATLAB file", ".mat", read_matlab, rb"MATLAB \d\.\d MAT", "other"),
     Format("an ASD file", ".asd .ref .#", lambda path, _: read_asd(path), rb"(ASD|as\d).*\0"),
     Format("a Spectra Vista file", ".sig", lambda path, _: read_sig(path)),
     Format("a Spectral Evolution file", ".sed", lambda path, _: read_sed(path)),
@@ -75,7 +75,7 @@ FORMATS = (
     ),
     Format("a Numbers file", ".numbers", kind="other", remedy="Export it as .xlsx or as CSV."),
 )
-_SUFFIXES = {suffix for known in FORMATS for suffix in known.suffixes.split()} - {_COUNTER}
+_SUFFIXES = {suffix for known in FORMATS if known.read for suffix in known.suffixes.split()} - {_COUNTER}
 EXTENSIONS = re.compile(f"({'|'.join(map(re.escape, sorted(_SUFFIXES)))})+$", re.IGNORECASE)
 
 
@@ -87,7 +87,8 @@ def format_of(path: Path) -> Format | None:
     marked = [known for known in FORMATS if known.start and re.match(known.start, start, re.DOTALL)]
     if both := [known for known in marked if known in named]:
         return both[0]
-    if (not named or named == [ENVI_IMAGE] or suffix == _COUNTER) and (header := header_beside(path)):
+    may_be_raw = suffix in (_COUNTER, ".hdr") or all(one.kind == "scan" and not one.read for one in named)
+    if may_be_raw and (header := header_beside(path)):
         return LIBRARY if read_header(header).is_library else ENVI_IMAGE
     # Makers share suffixes such as .dat and .ref with each other, and with their exports as text.
     fitting = [

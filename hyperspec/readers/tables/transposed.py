@@ -72,11 +72,16 @@ def read_transposed(sheet: Sheet, column: WavelengthColumn, options: ReadOptions
     require_unit(wavelengths, unit, column.title, sheet.source, options)
     # Some exports give each sample its own column of wavelengths.
     axes, own, last = {}, wavelengths, axis
+    first = nanometres(values[:, 0], options.unit(unit))
+    may_repeat = np.isclose(first, wavelengths[0]) | np.isclose(values[:, 0] * 1000, wavelengths[0])
     for at, cells in enumerate(values, axis + 1):
-        its = nanometres(cells, options.unit(unit_in(" ".join(titles[at])) or unit))
-        if any(map(names_wavelengths, titles[at][:1] if header else ())) or np.allclose(its, wavelengths):
-            own, last = (its, at) if at - 1 in axes else (own, last)
-        elif any(titles[at]) or np.nan_to_num(cells).any():
+        is_axis = bool(header) and names_wavelengths(titles[at][0])
+        if is_axis or may_repeat[at - axis - 1]:
+            its = nanometres(cells, options.unit(unit_in(" ".join(titles[at])) or unit))
+            if is_axis or np.allclose(its, wavelengths):
+                own, last = (its, at) if at - 1 in axes else (own, last)
+                continue
+        if any(titles[at]) or np.nan_to_num(cells).any():
             axes[at] = own, last
     if not axes:
         raise InputError(f"{sheet.source} has wavelengths, but no values beside them.")
@@ -89,7 +94,7 @@ def read_transposed(sheet: Sheet, column: WavelengthColumn, options: ReadOptions
         options,
     )
     places = [places[at] for at in kept]
-    if any(axes[at][0] is not wavelengths for at in places):
+    if any(axes[at][1] != axis for at in places):
         reading = _on_one_axis(reading, {f"column {at + 1}": axes[at][0] for at in places})
     names = _names(above, axis, {at: axes[at][1] for at in places})
     if len(places) == 1 and not (names and len(axes) < 4 and stated(*titles[places[0]]).is_name):

@@ -328,3 +328,8 @@ def test_a_matlab_file_and_a_library_take_the_keys(tmp_path):
         read_spectra(tmp_path / "lib.sli", wavelength_unit="cm-1").wavelengths, NM, rtol=1e-4
     )
     np.testing.assert_allclose(read_spectra(tmp_path / "lib.sli", wavelengths=SPAN).wavelengths, NM)
+
+
+def test_a_header_beside_it_makes_a_file_envi_whatever_its_suffix(tmp_path):
+    write_library(tmp_path / "lib.dat", BOTH, NM)
+    check(read_spectra(tmp_path / "lib.dat"), BOTH)
