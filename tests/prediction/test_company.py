@@ -110,7 +110,7 @@ def test_a_model_in_percent_takes_its_own_darkest_rows(tmp_path, darkness):
 def test_water_in_whole_numbers_is_not_taken_for_a_leaf_in_percent(run):
     water = pd.DataFrame([np.where(np.array(BANDS, dtype=float) < 460, 400, 35)], columns=BANDS)
 
-    assert_same(predicted(run, water), predicted(run, water, scale=10_000))
+    assert_same(predicted(run, water), predicted(run, water, overrides={"dataset.scale": 10_000}))
 
 
 def test_visible_light_in_percent_predicts_the_darkest_real_leaves(tmp_path):
@@ -140,7 +140,10 @@ def test_a_stated_scale_beats_the_training_level(run, tmp_path):
     x = np.c_[np.ones(len(TABLE)), TABLE[THREE]]
     equation = np.linalg.lstsq(x, stored(run, CELL)["predicted"], rcond=None)[0]
 
-    for found in (predicted(run, wide(long, tmp_path / "dim")), predicted(run, times(dim, 100), scale=100)):
+    for found in (
+        predicted(run, wide(long, tmp_path / "dim")),
+        predicted(run, times(dim, 100), overrides={"dataset.scale": 100}),
+    ):
         np.testing.assert_allclose(found["predicted"], equation[0] + dim[THREE] @ equation[1:])
         assert found["novel"].all()
 
