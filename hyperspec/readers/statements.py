@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -27,6 +28,7 @@ _WORDS = {
     "spread": rf"{_SPREAD}|min(imum)?|max(imum)?|sum|total|cv|fwhm|band ?width|bbl",
 }
 _BRACKETS = re.compile(r"[(\[\uff08][^)\]\uff09]*[)\]\uff09]|(in )?(%|percent|pct)$")
+_COUNTER = re.compile(r"(?<![\dg])(?<!g )\d++(?!/)", re.IGNORECASE)
 _WHOLE = {role: re.compile(words) for role, words in _WORDS.items()}
 _WITHIN = {role: re.compile(rf"(?<![a-z])({_WORDS[role]})(?![a-z])") for role in (*RESULTS, "counts")}
 _WITHIN = {"spread": re.compile(rf"[ .]({_SPREAD})$")} | _WITHIN
@@ -71,6 +73,12 @@ class Statement:
 
 def stated(*titles: str) -> Statement:
     """What a column's titles say together, such as `Reflectance` above `[%]`."""
+    # Thousands of samples' names differ only in their numbers.
+    return _stated(*(_COUNTER.sub("0", title) for title in titles))
+
+
+@lru_cache(maxsize=256)
+def _stated(*titles: str) -> Statement:
     role, is_name = "", False
     for title in (title[:200].replace("_", " ").strip(" #:").casefold() for title in titles):
         bare = _BRACKETS.sub("", title).strip()
