@@ -41,11 +41,11 @@ def given_dataset(
         yield _located(parse_section(DatasetSection, source.document.value["dataset"]), source)
     except SettingError as error:
         key = str(error.place[0]) if error.place else ""
-        place = ("dataset", *error.place)
-        is_set = any(dotted.split(".")[1] == key for dotted, _ in overrides)
-        if key not in given and (source.path or is_set):
+        if key not in given and any(dotted.split(".")[1] == key for dotted, _ in overrides):
+            raise InputError(f"--set dataset.{'.'.join(map(str, error.place))}: {error}") from None
+        if key not in given and source.path:
             with source.locating():
-                raise SettingError(str(error), *place) from None
+                raise SettingError(str(error), "dataset", *error.place) from None
         where = f"--{key.replace('_', '-')}" if key in options else str(data)
         how = f" Use --set dataset.{key}=VALUE." if key in takes and key not in ("path", *options) else ""
         raise InputError(f"{'' if str(error).startswith(where) else f'{where}: '}{error}{how}") from None
