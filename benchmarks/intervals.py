@@ -98,6 +98,7 @@ def quartile_figures(task: str, design: str, draws: int, folder: Path) -> dict[s
     name, trait, group = TASKS[task]
     group = group if "plot" in design else None
     table, found = table_of(name).dropna(subset=[trait, group or "id"]), {}
+    table = table[["id", trait, *filter(None, [group]), *bands(table)]].copy()
     for seed in range(draws):
         known, unseen = parted(table, seed, group)
         run = study(known, folder / f"{task}{design}{seed}", trait, seed, DESIGNS[design], group=group)
