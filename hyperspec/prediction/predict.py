@@ -64,7 +64,6 @@ def predict(
     target: str | None = None,
     interval: float | None = None,
     refit: bool = False,
-    scale: float | None = None,
     overrides: Mapping[str, Any] | None = None,
     transfer: Input | None = None,
     transfer_original: Input | None = None,
@@ -92,13 +91,8 @@ def predict(
     files = MapFiles.beside(out, study.target, interval is not None) if out and is_image else None
     outputs = files.paths() if files else [out] if out else []
     takes = _CUBE_KEYS if is_image else _KEYS
-    with given_dataset(
-        "predict" + " on a cube" * is_image,
-        name,
-        (overrides or {}).items(),
-        takes=takes,
-        options={"scale": scale} if scale else None,
-    ) as keys:
+    command = "predict on a cube" if is_image else "predict"
+    with given_dataset(command, name, (overrides or {}).items(), takes=takes) as keys:
         if outputs:
             read = [*paths, *files_of(keys)[1:], *files_of(source_of(run.path, run.manifest))]
             prediction_output(outputs, read).check()
