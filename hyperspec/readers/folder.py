@@ -113,6 +113,12 @@ def merged(readings: dict[Path, Reading], quietly: bool = False) -> Reading:
         notes += found.notes
         scales = [1.0]
     kinds = [reading.quantity or "reflectance" for reading in readings.values()]
+    if {"absorbance", "reflectance"} <= set(kinds):
+        one, other = (list(readings)[kinds.index(kind)] for kind in ("absorbance", "reflectance"))
+        raise InputError(
+            f"{one} holds absorbance, and {other} does not say so. Put each quantity in its own folder, set "
+            "dataset.part to a block that all have, or set dataset.quantity if all are absorbance."
+        )
     kind = "reflectance" if "reflectance" in kinds else kinds[0]
     if unlike := [path.as_posix() for path, other in zip(readings, kinds, strict=True) if other != kind]:
         values[np.repeat(np.array(kinds) != kind, counts)] = np.nan

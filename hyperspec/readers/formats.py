@@ -161,8 +161,10 @@ def _spliced(readings: list[Reading], quantity: Quantity | None) -> tuple[tuple[
 
 def _cautions(reading: Reading, quantity: Quantity | None) -> tuple[str, ...]:
     notes = []
-    if reading.quantity == "other" and quantity is None:
+    if quantity or any(note.startswith("The file states that its values are") for note in reading.notes):
+        return ()
+    if reading.quantity == "other":
         notes.append("The values are no reflectance, but counts or radiance without a white reference.")
-    if reading.quantity == "absorbance" and quantity is None:
+    if reading.quantity == "absorbance":
         notes.append("The file states that the values are absorbance.")
     return tuple(notes)

@@ -76,15 +76,13 @@ def band_titles(
 
 
 def numbered_titles(titles: Sequence[str]) -> list[int]:
-    """The positions of the largest series that counts bands, such as `V2, V3, …`."""
+    """The positions of the largest series that counts bands, such as `V2, V3, …`, by their numbers."""
     found: list[list[int]] = [[]]
     for _, _, members in _series(titles):
         stored = np.array([_value(text) for _, text in members])
         counting = _lowest_run(stored) & (stored.min() < 100)
         if counting.sum() > 2 and not (stored % 1).any() and len(set(stored)) == len(stored):
-            found.append(
-                [position for (position, _), counts in zip(members, counting, strict=True) if counts]
-            )
+            found.append([members[at][0] for at in np.argsort(stored) if counting[at]])
     return max(found, key=len)
 
 

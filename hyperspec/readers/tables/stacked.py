@@ -44,6 +44,7 @@ def stacked_header(sheet: Sheet, candidates: list[int]) -> int | None:
             is_key = (repeats or len(set(cells)) == 1) and (
                 is_id_name(title) or (stated(measured[0]).role and not stated(title).role)
             )
+            is_text &= bool(stated(measured[0]).role) or repeats or len(set(cells)) <= len(cells) / 2
             if at not in axes and title not in measured and (is_text or (title and is_key)):
                 return start
     return None
@@ -59,7 +60,7 @@ def read_stacked(sheet: Sheet, start: int, options: ReadOptions) -> Reading:
     if not axis or not (choices := _value_titles(list(table))):
         raise sheet.error(sheet.head[start], "no columns are titled 'wavelength' and 'value'.")
     measured = choices[options.chosen(choices, sheet.source, "column of values")]
-    table = table[(table[axis] != "") | (table[measured] != "")]
+    table = table[~table[[axis, measured]].isin(["", "-"]).all(axis=1)]
     if table.empty or (table[axis] == "").any():
         raise InputError(f"{sheet.source}: column '{axis}' has empty cells. Give each value its wavelength.")
     wavelengths, band = np.unique(_numbers(sheet, table, axis), return_inverse=True)

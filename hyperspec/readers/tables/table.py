@@ -8,10 +8,10 @@ import numpy as np
 from hyperspec.errors import InputError, SettingError, counted, listing
 from hyperspec.readers.options import ReadOptions
 from hyperspec.readers.reading import NoSpectraError, Reading
-from hyperspec.readers.statements import RESULTS, VALUE_KEY, names_wavelengths, stated
+from hyperspec.readers.statements import RESULTS, VALUE_KEY, names_length, names_wavelengths, stated
 from hyperspec.readers.tables.band_titles import BandTitles, band_titles
 from hyperspec.readers.tables.cells import is_numeric
-from hyperspec.readers.tables.delimited import Sheet
+from hyperspec.readers.tables.delimited import Sheet, sheet_of
 from hyperspec.readers.tables.stacked import read_stacked, stacked_header
 from hyperspec.readers.tables.transposed import WavelengthColumn, read_transposed, wavelength_column
 from hyperspec.readers.tables.wide import read_untitled, read_wide
@@ -82,6 +82,15 @@ def _laid_out(sheet: Sheet, options: ReadOptions) -> Reading:
     column = wavelength_column(sheet)
     rows = [at for at in full if not (column and _names_samples(sheet, at, column))]
     header = _wavelength_row(sheet, rows, replace(options, remembered=("part",)) if column else options)
+    if header is None and not (column and column.position == 0) and _ends_in_wavelengths(sheet, full):
+        quoted = (
+            ('"{}"'.format(cell.replace('"', '""')) for cell in sheet.cells(row)[::-1])
+            for row in sheet.rows()
+        )
+        sheet = sheet_of(sheet.source, map("\t".join, quoted), "\t")
+        if column := wavelength_column(sheet):
+            reading = read_transposed(sheet, column, options)
+            return reading.take(np.arange(len(reading.values))[::-1])
     if column and (header is None or _runs_down(sheet, *header, column)):
         return read_transposed(sheet, column, options)
     return read_wide(sheet, *header, options) if header else read_untitled(sheet, full or [0], options)
@@ -95,6 +104,11 @@ def _with_corner(sheet: Sheet, start: int) -> Sheet:
         is_r = header.text[0] == rows[0].text[0] == '"' or (sheet.delimiter in " \t" and width > 3)
         header = header._replace(text=f'""{sheet.delimiter}' * is_r + header.text)
     return replace(sheet, head=[*sheet.head[:start], header, *sheet.head[start + 1 :]])
+
+
+def _ends_in_wavelengths(sheet: Sheet, full: list[int]) -> bool:
+    lasts = [sheet.cells(sheet.head[at])[-1] for at in full]
+    return any(names_wavelengths(title) and (names_length(title) or title == "Wave") for title in lasts)
 
 
 def _names_samples(sheet: Sheet, at: int, column: WavelengthColumn) -> bool:

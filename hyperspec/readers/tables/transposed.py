@@ -7,15 +7,15 @@ from itertools import pairwise
 import numpy as np
 
 from hyperspec.arrays import Floats
-from hyperspec.errors import InputError
+from hyperspec.errors import InputError, listing
 from hyperspec.readers.axes import on_axis, shared_axis
 from hyperspec.readers.options import ReadOptions
 from hyperspec.readers.reading import Reading
 from hyperspec.readers.signals import measured_columns
-from hyperspec.readers.statements import names_wavelengths, preamble, stated
+from hyperspec.readers.statements import names_length, names_wavelengths, preamble, stated
 from hyperspec.readers.tables.band_titles import band_titles, require_unit
 from hyperspec.readers.tables.body import TableBody
-from hyperspec.readers.tables.cells import is_id_name, is_numeric, plain_text, text_columns, tidied
+from hyperspec.readers.tables.cells import is_id_name, is_numeric, number, plain_text, text_columns, tidied
 from hyperspec.readers.tables.delimited import Row, Sheet, sheet_of
 from hyperspec.readers.tables.numbers import plain_numbers
 from hyperspec.readers.units import nanometres, unit_in
@@ -41,7 +41,11 @@ def wavelength_column(sheet: Sheet) -> WavelengthColumn | None:
             bands = band_titles(labels, sheet.source, unit_in(title)) if title or not position else None
         except InputError:
             continue  # Two series of sample names.
-        if bands and bands.sure and ((title and position < 2) or (bands.in_order and len(bands) > 2)):
+        if (
+            bands
+            and bands.sure
+            and ((title and (not position or names_length(title))) or (bands.in_order and len(bands) > 2))
+        ):
             rows = [sheet.head[at] for at in bands.positions[:20]]
             if title or not _alike(sheet.numbers(rows, [0, 1])):
                 return WavelengthColumn(position, int(bands.positions[0]), title)
@@ -64,7 +68,14 @@ def read_transposed(sheet: Sheet, column: WavelengthColumn, options: ReadOptions
     rows = header or named or (above[:1] if width > 2 or len(above) == 1 else [])
     titles = [[cells[at] for cells in rows] or [""] for at in range(width)]
     unit = unit_in(column.title) or unit_in(" ".join(titles[axis])) or unit
-    grid = TableBody(sheet, [own[0] for own in titles], range(axis + 1, width), skips_text=False)
+    top = [sheet.cells(row) + [""] * width for row in sheet.head[column.start : column.start + 5]]
+    worded = [
+        at
+        for at in range(axis + 2, width)
+        if all(row[at][:1].isalpha() and number(row[at]) is None for row in top)
+    ]
+    numeric = sorted(set(range(axis + 1, width)) - set(worded))
+    grid = TableBody(sheet, [own[0] for own in titles], numeric, skips_text=False)
     body = _body(grid, column, unit, options)
     if isinstance(body, Reading):
         return body
@@ -74,9 +85,9 @@ def read_transposed(sheet: Sheet, column: WavelengthColumn, options: ReadOptions
     axes, own, last = {}, wavelengths, axis
     first = nanometres(values[:, 0], options.unit(unit))
     may_repeat = np.isclose(first, wavelengths[0]) | np.isclose(values[:, 0] * 1000, wavelengths[0])
-    for at, cells in enumerate(values, axis + 1):
+    for at, cells, is_like in zip(numeric, values, may_repeat, strict=True):
         is_axis = bool(header) and names_wavelengths(titles[at][0])
-        if is_axis or may_repeat[at - axis - 1]:
+        if is_axis or is_like:
             its = nanometres(cells, options.unit(unit_in(" ".join(titles[at])) or unit))
             if is_axis or np.allclose(its, wavelengths):
                 own, last = (its, at) if at - 1 in axes else (own, last)
@@ -87,13 +98,15 @@ def read_transposed(sheet: Sheet, column: WavelengthColumn, options: ReadOptions
         raise InputError(f"{sheet.source} has wavelengths, but no values beside them.")
     places = list(axes)
     reading, kept = measured_columns(
-        Reading(values[np.array(places) - axis - 1], wavelengths, scale=grid.scale),
+        Reading(values[np.searchsorted(numeric, places)], wavelengths, scale=grid.scale),
         [titles[at] for at in places],
         said,
         sheet.source,
         options,
     )
     places = [places[at] for at in kept]
+    if others := [titles[at][0] for at in (*range(axis), *worded) if titles[at][0]]:
+        reading = replace(reading, notes=(*reading.notes, f"Not taken for samples: {listing(others)}."))
     if any(axes[at][1] != axis for at in places):
         reading = _on_one_axis(reading, {f"column {at + 1}": axes[at][0] for at in places})
     names = _names(above, axis, {at: axes[at][1] for at in places})

@@ -68,6 +68,8 @@ def _are_titles(values: Floats, texts: list[str], bands: BandTitles) -> bool:
         for cell in texts[:1] + texts[-1:]
     ):
         return True
+    if np.isnan(values).all():
+        return not any(cell.strip(" -") for cell in texts)
     forms = (nanometres(values), nanometres(values, "cm-1"))
     is_again = any(np.allclose(form, bands.wavelengths, rtol=2e-3) for form in forms)
     return len(values) > 3 and (is_again or bool(values[0] in (0, 1) and (np.diff(values) == 1).all()))
@@ -97,8 +99,15 @@ def read_untitled(sheet: Sheet, full: list[int], options: ReadOptions) -> Readin
         positions = list(range(low, high + 1))
     if not positions:
         raise NoSpectraError(f"{sheet.source} has no columns of numbers.")
-    unknown = np.full(len(positions), np.nan)
-    reading = read_wide(sheet, start, BandTitles(np.array(positions), unknown, unknown, True), options)
+
+    def columns(places: list[int], *notes: str) -> Reading:
+        unknown, ranks = np.full(len(places), np.nan), np.argsort(np.argsort(places))
+        found = read_wide(
+            sheet, start, BandTitles(np.sort(places), unknown, unknown, True, notes=notes), options
+        )
+        return replace(found, values=found.values.take(ranks, axis=1))
+
+    reading = columns(positions)
     values, named = reading.values, [titles[at] for at in positions]
     counts = len(values) > 3 and values[0, 0] in (0, 1) and bool((np.diff(values[:, 0]) == 1).all())
     is_down = names_wavelengths(titles[0]) and not any(not is_numeric(row[0]) for row in rows)
@@ -126,12 +135,8 @@ def read_untitled(sheet: Sheet, full: list[int], options: ReadOptions) -> Readin
             f"{sheet.source} may have its bands in rows or in columns. Give dataset.wavelengths from, to and "
             "step, whose count decides."
         )
-    if high - low < len(named):
-        unknown = unknown[low:high]
-        note = f"The bands are columns {form}, since the values jump beside them. If not, set part."
-        bands = BandTitles(np.array(positions[low:high]), unknown, unknown, True, notes=(note,))
-        return read_wide(sheet, start, bands, options)
-    return reading
+    note = f"The bands are columns {form}, since the values jump beside them. If not, set part."
+    return columns(positions[low:high], note) if high - low < len(named) else reading
 
 
 def _smooth_stretch(values: Floats) -> tuple[int, int]:

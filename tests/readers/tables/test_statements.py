@@ -126,6 +126,7 @@ TWO = {
     "wavelengths again": line("", NM) + wide(NM / 1000, "um"),
     "widths below": line("id", NM) + wide(np.full(31, 5.5), "FWHM"),
     "numbers below": line("id", NM) + wide(np.arange(1, 32), ""),
+    "dashes for units": line("id", NM) + wide(["-"] * 31, "-"),
     "numbers above": line("", np.arange(1, 32)) + wide(NM),
     "wavenumbers in the corner": wide(1e7 / NM, "Wavenumber"),
     "wavenumbers above": ",Wavenumber (cm-1)\n" + wide(1e7 / NM),
@@ -142,6 +143,8 @@ TWO = {
     "Cary": "a,,b,\nWavelength (nm),%R,Wavelength (nm),%R\n" + down(NM, A * 100, NM, B * 100),
     "names over units": "Name,a,b\nnm,%R,%R\n" + down(NM, A * 100, B * 100),
     "units under names": "Wavelength,a,b\nnm,%,%\n" + down(NM, A * 100, B * 100),
+    "wavelengths last": "a,b,wavelength\n" + down(A, B, NM),
+    "remarks": "nm,a,remark,b\n" + down(NM, A, ["fine"] * 31, B),
     "pandas pairs": "wl,a,wl.1,b\n" + down(NM, A, NM, B),
     "pandas index": ",wavelength,a,b\n" + down(range(31), NM, A, B),
     "R row names": '"a" "b"\n' + down([f'"{nm:g}"' for nm in NM], A, B, sep=" "),
@@ -185,6 +188,7 @@ UNTITLED = {
     "bare": line(A) + line(B),
     "bare, with a trait": line(12, A) + line(31, B),
     "bare, with ids and a class": line("a", A, 1) + line("b", B, 2),
+    "numbers sorted as text": pd.DataFrame(BOTH).add_prefix("V").sort_index(axis=1).to_csv(index=False),
     "numbered rows": "Band,a,b\n" + down(range(1, 32), A, B),
     "numbered rows, long": "id,band,value\n"
     + down(["a"] * 31, range(31), A)
@@ -276,7 +280,7 @@ def test_an_encoding_is_set_and_never_guessed(read, tmp_path, encoding, name):
 def test_a_folder_of_any_suffix_is_read_and_a_cut_file_in_it_refused(tmp_path):
     for name, text in {"a.dpt": down(NM, A), "b.dpt": down(NM, B), "notes.md": 'A "leaf\n'}.items():
         (tmp_path / name).write_text(text)
-    (tmp_path / "lab.csv").write_text("id,n\na,1\nb,2\n")
+    (tmp_path / "lab.csv").write_text("id,Red edge (nm),n\na,715,1\nb,702,2\nc,720,2\nd,711,3\n")
     check(read_spectra(tmp_path), BOTH, ["a", "b"])
     (tmp_path / "b.dpt").write_text(down(NM, B)[:-7])
     with pytest.raises(InputError, match="cut short"):
@@ -333,3 +337,11 @@ def test_a_matlab_file_and_a_library_take_the_keys(tmp_path):
 def test_a_header_beside_it_makes_a_file_envi_whatever_its_suffix(tmp_path):
     write_library(tmp_path / "lib.dat", BOTH, NM)
     check(read_spectra(tmp_path / "lib.dat"), BOTH)
+
+
+def test_a_folder_may_not_mix_absorbance_with_reflectance(tmp_path):
+    (tmp_path / "a.txt").write_text("nm,Abs\n" + down(NM, LOG))
+    (tmp_path / "b.txt").write_text(down(NM, LOG))
+    with pytest.raises(InputError, match=r"a\.txt holds absorbance"):
+        read_spectra(tmp_path)
+    check(read_spectra(tmp_path, quantity="absorbance"), [LOG, LOG], quantity="absorbance")
