@@ -19,6 +19,7 @@ from hyperspec.methods.pls.validation import (
     settled_work,
 )
 from hyperspec.methods.protocol.record import Equation, Record, Scalar
+from hyperspec.presentation import Curve, CurveChart, Idle, Presentation
 
 
 @method
@@ -96,6 +97,19 @@ class PLS(Model):
         name = "cv_error_rate" if self.class_count_ else "rmsecv"
         trace = {"components": counts, name: self.errors_, "chosen": counts == self.components_}
         return Record(chosen, float(self.errors_[max(0, self.components_ - 1)]), {"pls": trace})
+
+    @classmethod
+    def presentation(cls, classifies: bool) -> Presentation:
+        error = "cv_error_rate" if classifies else "rmsecv"
+        chart = CurveChart(
+            "pls_components",
+            "PLS components",
+            "The cross-validated error by which the number of PLS components was chosen",
+            trace="pls",
+            section="search",
+            curves=(Curve("components", error, "PLS components", "{error}"),),
+        )
+        return Presentation(charts=(chart,), idle=(Idle(("max_components", "folds"), "components"),))
 
 
 def _scores(fit: PLSFit, values: Floats, components: int) -> Floats:

@@ -21,6 +21,7 @@ from hyperspec.methods.pls.validation import (
 from hyperspec.methods.protocol.record import Record, Trace
 from hyperspec.methods.selector import MaxBands, Selection, Selector
 from hyperspec.methods.selectors.traces import MOST_PATHS, coefficient_paths, per_band
+from hyperspec.presentation import Curve, CurveChart, Presentation
 
 _COMPACT_BELOW = 0.2
 
@@ -117,6 +118,26 @@ class CARS(Selector):
         if self.weighted_draw and weights.any():
             return np.unique(rng.choice(largest, draws, p=weights[largest] / weights[largest].sum()))
         return np.sort(largest)
+
+    @classmethod
+    def presentation(cls, classifies: bool) -> Presentation:
+        run = "Sampling run"
+        chart = CurveChart(
+            "cars",
+            "CARS",
+            "Competitive adaptive reweighted sampling: (a) the bands left in each run, (b) their RMSECV, "
+            "and (c) the PLS coefficients of those that lasted longest",
+            trace="cars",
+            curves=(
+                Curve("run", "bands", run, "Number of bands", "Bands left"),
+                Curve("run", "rmsecv", run, "{indicator_error}", "Cross-validation"),
+                Curve(
+                    "run", "coefficient", run, "Coefficient", "Coefficient paths", "cars_paths", paths=True
+                ),
+            ),
+            choice="Chosen: run {run}, {bands:band}",
+        )
+        return Presentation(charts=(chart,))
 
 
 def _paths(train: Training, runs: list[SamplingRun]) -> Trace:

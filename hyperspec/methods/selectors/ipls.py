@@ -10,6 +10,7 @@ from hyperspec.methods.method import method
 from hyperspec.methods.pls.validation import Folds, MaxComponents, PLSValidation, Scale, row_kernel_work
 from hyperspec.methods.protocol.record import Record
 from hyperspec.methods.selector import MaxBands, Selection, Selector
+from hyperspec.presentation import IntervalChart, Presentation
 
 
 @method
@@ -88,3 +89,16 @@ class IPLS(Selector):
             if len(kept) < len(bands) <= (self.max_bands or len(bands)):
                 errors[number] = validation.rmsecv(bands).min()
         return errors
+
+    @classmethod
+    def presentation(cls, classifies: bool) -> Presentation:
+        chart = IntervalChart(
+            "ipls",
+            "Interval PLS",
+            "The RMSECV of PLS on each interval alone, and the intervals that were kept",
+            trace="ipls",
+            column="rmsecv",
+            label="{indicator_error}",
+            levels={"rmsecv_all_bands": "All bands"},
+        )
+        return Presentation(charts=(chart,))

@@ -22,6 +22,7 @@ from hyperspec.methods.pls.validation import (
 from hyperspec.methods.protocol.record import Record
 from hyperspec.methods.selector import MaxBands, MinBands, Selection, Selector, by_score
 from hyperspec.methods.selectors.traces import per_band, per_feature
+from hyperspec.presentation import Idle, Presentation, ScoreChart
 
 # So faint that the noise gets coefficients without changing those of the bands.
 _FAINT = 1e-15
@@ -96,3 +97,19 @@ class UVE(Selector):
             widened[rows, :width] = block * inverse_scale
             widened[rows, width:] = size * rng.standard_normal((len(rows), self.noise_bands))
         return widened
+
+    @classmethod
+    def presentation(cls, classifies: bool) -> Presentation:
+        chart = ScoreChart(
+            "uve_scores",
+            "Uninformative variable elimination",
+            "Each feature's mean PLS coefficient over its standard deviation, "
+            "with the cutoff set by added noise",
+            trace="uve",
+            column="reliability",
+            label="Reliability",
+            by_size=True,
+        )
+        return Presentation(
+            charts=(chart,), unshown=("uve_noise",), idle=(Idle(("max_components", "folds"), "components"),)
+        )
