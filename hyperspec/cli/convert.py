@@ -40,9 +40,9 @@ def convert(
 ) -> None:
     """Write any readable spectra as one wide table, with reflectance as a fraction."""
     from hyperspec.cli.terminal import results, show_notes
+    from hyperspec.config.given_data import given_dataset
     from hyperspec.config.study_file import parse_assignments
     from hyperspec.errors import counted
-    from hyperspec.given_data import given_dataset
     from hyperspec.starter import conversion
 
     options = {

@@ -30,8 +30,8 @@ def inspect(
     assignments: Settings = None,
 ) -> None:
     """Say what a file or folder holds, and what looks wrong in it. Nothing is changed."""
+    from hyperspec.config.given_data import given_dataset
     from hyperspec.config.study_file import parse_assignments
-    from hyperspec.given_data import given_dataset
     from hyperspec.starter.contents import KEYS, contents_of
 
     options = {

@@ -13,7 +13,7 @@ from hyperspec.engine.backends.processes import ProcessBackend
 from hyperspec.engine.backends.thread import ThreadBackend
 from hyperspec.engine.cache import Cache
 from hyperspec.engine.outcomes import Outcomes, from_cache
-from hyperspec.engine.plan import Fit, Plan
+from hyperspec.engine.plan import Fit
 from hyperspec.engine.progress import Observer, Progress
 from hyperspec.engine.schedule import Schedule
 from hyperspec.errors import InputError, require_extra
@@ -41,10 +41,6 @@ class Resources:
             )
         if self.scheduler:
             require_extra("cluster", "distributed", "--scheduler")
-
-
-def restore(plan: Plan, cache: Cache) -> list[Fit]:
-    return from_cache(plan.fits.values(), cache)[1]
 
 
 class Executor:

@@ -11,6 +11,7 @@ import pandas as pd
 from joblib import cpu_count
 
 from hyperspec.arrays import Bools, Floats
+from hyperspec.config.given_data import files_of, given_dataset
 from hyperspec.dataset.bands import BandPlan
 from hyperspec.dataset.imaging.tiles import PixelReader
 from hyperspec.dataset.section import DatasetSection
@@ -19,7 +20,6 @@ from hyperspec.engine.executor import Resources
 from hyperspec.engine.progress import Observer
 from hyperspec.errors import InputError
 from hyperspec.evaluation.outliers import FEWEST_ROWS
-from hyperspec.given_data import files_of, given_dataset
 from hyperspec.methods.numerics.blas import one_thread
 from hyperspec.methods.protocol.ensemble import Ensemble
 from hyperspec.prediction.adaptation import adapted

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from hyperspec.arrays import Texts
+from hyperspec.config.given_data import files_of
 from hyperspec.config.grammar import chain_from_text
 from hyperspec.dataset.section import DatasetSection
 from hyperspec.dataset.soundness import holes
 from hyperspec.errors import InputError, listing
-from hyperspec.given_data import files_of
 from hyperspec.matrix import Matrix, Training
 from hyperspec.methods.numerics.blas import one_thread
 from hyperspec.methods.protocol.chain import Chain

@@ -37,10 +37,6 @@ class Experiment:
         return SimpleNamespace(plan=self.plan, data_key=self.plan.data_key)
 
     @property
-    def trials(self) -> dict[str, dict[Cell, PlannedChain]]:
-        return self.cells
-
-    @property
     def notes(self) -> list[str]:
         split_notes = (note for splitting in self.splittings for note in splitting.notes)
         return list(dict.fromkeys([*self.dataset.spectra.notes, *split_notes]))
