@@ -15,20 +15,20 @@ RESULTS = ("reflectance", "transmittance", "absorbance")
 _AVERAGE = r"mean|average|avg|median|mittelwert|平均值?"
 _SPREAD = r"sd|se|std?\.? ?(dev|err)?|standard (deviation|error)|variance|error|uncertainty|标准差"
 _WORDS = {
-    "reflectance": r"refl?\.?(?<!ref)(?<!ref\.)|reflect(ance|ion|ivity|ancia)?|réflectance|reflexion|反射率"
+    "reflectance": r"refl\.?|reflect(ance|ion|ivity|ancia|\.)?|réflectance|reflexion|反射率|tgt\./ref\."
     r"|% ?r|r ?%",
     "transmittance": r"transm(ittance|ission|itancia)|透[过射]率|% ?t|t ?%",
     "absorbance": r"abs\.?|absorb(ance|ancia|anz)|extinktion|吸光度|log ?(10)? ?\(?1/[rt]\)?",
-    "counts": r"(ir)?radiance|(raw )?counts?|dn|scope( corrected for dark)?|kubelka.munk",
+    "counts": r"(ir)?radiance|(raw )?counts?|dn|intensity|scope( corrected for dark)?|kubelka.munk",
     "dark": r"dark( (signal|current|spectrum))?",
-    "reference": r"(white )?(ref\.?|reference)( (signal|spectrum))?|white",
-    "sample": r"(sample|target|raw)( (signal|spectrum))?",
-    "value": r"values?|processed|intensity|data|y",
+    "reference": r"(white )?(ref\.?|reference)( (signal|spectrum))?|white|.*\(ref\.?\)",
+    "sample": r"(sample|target|raw)( (signal|spectrum))?|.*\(target\)",
+    "value": r"values?|processed|data|y",
     "average": _AVERAGE,
     "spread": rf"{_SPREAD}|min(imum)?|max(imum)?|sum|total|cv|fwhm|band ?width|bbl",
 }
 _BRACKETS = re.compile(r"[(\[\uff08][^)\]\uff09]*[)\]\uff09]|(in )?(%|percent|pct)$")
-_COUNTER = re.compile(r"(?<![\dg])(?<!g )\d++(?!/)", re.IGNORECASE)
+_COUNTER = re.compile(r"(?<![\dg\xd7*x])(?<![g\xd7*x] )\d++(?!/)", re.IGNORECASE)
 _WHOLE = {role: re.compile(words) for role, words in _WORDS.items()}
 _WITHIN = {role: re.compile(rf"(?<![a-z])({_WORDS[role]})(?![a-z])") for role in (*RESULTS, "counts")}
 _WITHIN = {"spread": re.compile(rf"[ .]({_SPREAD})$")} | _WITHIN
@@ -63,7 +63,7 @@ class Statement:
     def applied(self, reading: Reading) -> Reading:
         """What the reading has settled stays."""
         scale, notes = None if self.quantity or reading.quantity else self.scale, reading.notes
-        if scale and not reading.scale and np.fmax.reduce(reading.values, axis=None) <= 1:
+        if scale == 100 and not reading.scale and np.fmax.reduce(reading.values, axis=None) <= 1:
             notes += ("The file states percent, though no value is over 1. For fractions, set scale: 1.",)
         if self.role == "transmittance":
             notes += ("The values are transmittance, which is held as reflectance is.",)
@@ -86,7 +86,8 @@ def _stated(*titles: str) -> Statement:
         role = role or whole or next((key for key, words in _WITHIN.items() if words.search(title)), "")
         is_name |= bool(bare) and not whole
     is_percent = any(re.search(r"(?i)(?<!\d)(?<!\d )%|percent|(?<![a-z])pct", title) for title in titles)
-    return Statement(role, 100.0 if is_percent else None, is_name)
+    factor = re.search(r"[(\[] ?[\xd7*x] ?(100+)[)\]]", " ".join(titles))
+    return Statement(role, 100.0 if is_percent else float(factor[1]) if factor else None, is_name)
 
 
 def names_wavelengths(title: str) -> bool:

@@ -55,22 +55,25 @@ def read_table(sheet: Sheet, options: ReadOptions) -> Reading:
     """A column such as `Mode` may state each row's quantity, and `part` then picks the rows."""
     rows = stated(options.part or "").role
     has_rows = rows in (*RESULTS, "counts") and any(
-        VALUE_KEY.fullmatch(cell.strip()) for row in sheet.head[:3] for cell in sheet.cells(row)[:100]
+        VALUE_KEY.fullmatch(cell.strip()) for row in sheet.head[:30] for cell in sheet.cells(row)[:100]
     )
     reading = _laid_out(
         sheet, replace(options, remembered=(*options.remembered, "part")) if has_rows else options
     )
-    for title, cells in () if reading.attributes is None else reading.attributes.items():
-        modes = {mode: stated(mode) for mode in cells.unique()} if VALUE_KEY.fullmatch(title) else {}
-        if not modes or any(one.is_name or one.role not in (*RESULTS, "counts") for one in modes.values()):
+    for title in () if reading.attributes is None else filter(VALUE_KEY.fullmatch, list(reading.attributes)):
+        assert reading.attributes is not None
+        cells = reading.attributes[title]
+        modes = {mode: stated(mode) for mode in cells.unique()}
+        if any(one.is_name or not (one.scale or one.role in (*RESULTS, "counts")) for one in modes.values()):
             continue
-        if len({(one.quantity, one.scale) for one in modes.values()}) > 1 or has_rows:
+        mode = cells.iloc[0]
+        if len({(one.quantity, one.scale) for one in modes.values()}) > 1 or (has_rows and modes[mode].role):
             mode = list(modes)[options.chosen(list(modes), sheet.source, f"quantity in column '{title}'")]
-            return modes[mode].applied(reading.take(np.flatnonzero(cells == mode)))
-        note = f"Column '{title}' mixes {listing(modes)}. To read one of them, set part."
-        return modes[cells.iloc[0]].applied(
-            replace(reading, notes=reading.notes + (note,) * (len(modes) > 1))
-        )
+            reading = reading.take(np.flatnonzero(cells == mode))
+        elif len(modes) > 1:
+            note = f"Column '{title}' mixes {listing(modes)}. To read one of them, set part."
+            reading = replace(reading, notes=(*reading.notes, note))
+        reading = modes[mode].applied(reading)
     return reading
 
 

@@ -64,6 +64,8 @@ def read_transposed(sheet: Sheet, column: WavelengthColumn, options: ReadOptions
     header = [cells for cells in above if names_wavelengths(cells[axis])]
     if header and header[0][axis] == "W" and set(header[0][axis + 1 :]) <= set(_JAZ):
         header[0][:] = [_JAZ.get(title, title) for title in header[0]]
+    if header and header[0][1:] == ["A"] and unit_in(header[0][0]) == header[0][0]:
+        header[0][1] = "absorbance"  # PerkinElmer's two units
     named = [cells for cells in above if is_id_name(cells[axis]) or not cells[axis]]
     rows = header or named or (above[:1] if width > 2 or len(above) == 1 else [])
     titles = [[cells[at] for cells in rows] or [""] for at in range(width)]

@@ -69,7 +69,7 @@ def _are_titles(values: Floats, texts: list[str], bands: BandTitles) -> bool:
     ):
         return True
     if np.isnan(values).all():
-        return not any(cell.strip(" -") for cell in texts)
+        return not any(cell.strip(" -") for cell in texts) or any(map(is_id_name, texts[:1]))
     forms = (nanometres(values), nanometres(values, "cm-1"))
     is_again = any(np.allclose(form, bands.wavelengths, rtol=2e-3) for form in forms)
     return len(values) > 3 and (is_again or bool(values[0] in (0, 1) and (np.diff(values) == 1).all()))

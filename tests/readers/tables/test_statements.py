@@ -80,6 +80,8 @@ SCANS = {
     "ECOSTRESS": "Name: leaf\nX Units: Wavelength (micrometers)\nY Units: Reflectance (percent)\n\n"
     + down(NM / 1000, A * 100, sep="\t "),
     "blanks and units": "Wavelength (nm) Reflectance (%)\n" + down(NM, A * 100, sep=" "),
+    "Spectral Evolution": "Wvl,Rad. (Ref.),Rad. (Target),Reflect. %\n" + down(NM, WHITE, SIGNAL, A * 100),
+    "a factor": "nm,Reflectance (x1000)\n" + down(NM, A * 1000),
     "with an error": "wl,reflectance,sd\n" + down(NM, A, A / 50),
     "only a summary": "Wavelength,Mean,SD,Min,Max\n" + down(NM, A, A / 50, A - 0.01, B),
     "beside radiance": "Wavelength,Radiance (W/m2/sr/nm),Reflectance\n" + down(NM, SIGNAL, A),
@@ -98,6 +100,7 @@ ABSORBANCE = {
     "Sample Signal (unitless)\n" + down(NM, LOG, WHITE, SIGNAL),
     "Jaz": "W\tD\tR\tS\tP\n" + down(NM, DARK, WHITE, SIGNAL, LOG, sep="\t"),
     "title": "nm,Abs.\n" + down(NM, LOG),
+    "two units": "Created as New Dataset,By Admin\nnm,A\n" + down(NM, LOG),
     "log(1/R)": "Wavelength,log(1/R)\n" + down(NM, LOG),
     "PerkinElmer": PERKIN.format("NM", "A") + down(NM, LOG, sep="\t"),
     "band titles": line("id", [f"abs_{nm:g}" for nm in NM]) + line("a", LOG),
@@ -117,6 +120,7 @@ def test_a_stated_scale_beats_the_values_and_yields_to_the_user(read):
     text = "Wavelength (nm),Reflectance (%)\n" + down(NM, A * 3)
     check(read(text), A * 0.03)
     check(read(text, scale=1), A * 3)
+    check(read(line("id", "type", "Units", NM) + line("a", "Reflectance", "percent", A * 3)), A * 0.03)
     raw = "Data is not compared to a white reference\nWavelength\tplot.asd\n" + down(NM, A * 9000, sep="\t")
     check(read(raw), A * 9000, ["plot"], "other")
 
@@ -127,6 +131,7 @@ TWO = {
     "widths below": line("id", NM) + wide(np.full(31, 5.5), "FWHM"),
     "numbers below": line("id", NM) + wide(np.arange(1, 32), ""),
     "dashes for units": line("id", NM) + wide(["-"] * 31, "-"),
+    "pandas, two levels": line("", ["reflectance"] * 31) + line("", NM) + wide([""] * 31),
     "numbers above": line("", np.arange(1, 32)) + wide(NM),
     "wavenumbers in the corner": wide(1e7 / NM, "Wavenumber"),
     "wavenumbers above": ",Wavenumber (cm-1)\n" + wide(1e7 / NM),
@@ -225,13 +230,14 @@ NAMED = line("y", [f"{chr(97 + at % 26) * (1 + at // 26)}x" for at in range(31)]
         (BLOCKS, {"part": "reflectance"}, "part to one of: Reflectance, Scope", BOTH),
         (SERIES + line("a", B, A), {"part": "smooth"}, "part to one of: raw, smooth", A),
         (MODES, {"part": "Reflectance"}, "column 'Mode'.*part", A),
+        ("id,a,b\nMode,Abs,Refl\n" + down(NM, LOG, A), {"part": "Refl"}, "column 'Mode'", A),
         ("nm,%T,%R\n" + down(NM, B * 100, A * 100), {"part": "reflectance"}, "part", A),
         ("id,nm,refl,abs\n" + down(["a"] * 31, NM, A, LOG), {"part": "refl"}, "part", A),
         (NAMED, {"part": "ax..eex", "wavelengths": SPAN}, "wavelengths", A),
         (down(A, B), {"wavelengths": SPAN | {"step": 20}}, "wavelengths", BOTH),
         (down(A), {"wavelengths": SPAN}, "wavelengths", A),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_a_refusal_names_the_key_that_cures_it(read, text, keys, named, values):
     with pytest.raises(InputError, match=named):
