@@ -18,11 +18,11 @@ import hyperspec
 from benchmarks.timing import SHARED
 from hyperspec.errors import InputError
 from hyperspec.methods.numerics.blas import one_thread
+from hyperspec.methods.protocol.ensemble import Ensemble
 from hyperspec.prediction.conformal import Conformal
 from hyperspec.prediction.models import models_of
 from hyperspec.prediction.pairs import mismatched
 from hyperspec.prediction.predict import predict
-from hyperspec.study.ensemble import Ensemble
 from hyperspec.study.refit import StoredStudy
 
 LEVEL = 0.9
