@@ -108,7 +108,8 @@ class PairChart(Chart):
 class LoadingChart(Chart):
     """Each `feature`'s loadings, as `component` and `loading` or as `pc1`, `pc2` and so on.
 
-    Beside them is each `component`'s `share` of the variance, from the trace `variances`.
+    Beside them is each `component`'s `share` of the variance, from the trace `variances`. `{shown}` in the
+    caption says if features were left out.
     """
 
     variances: str
@@ -118,7 +119,10 @@ class LoadingChart(Chart):
 
 @dataclass(frozen=True, kw_only=True)
 class WeightChart(Chart):
-    """A bar of `weight` for each `candidate`, and its inner error beside that of the `whole`."""
+    """A bar of `weight` for each `candidate`, and its inner error beside that of the `whole`.
+
+    `{shown}` in the caption says which candidates there was room for.
+    """
 
     label: str
     whole: str

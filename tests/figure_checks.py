@@ -6,35 +6,35 @@ import numpy as np
 from matplotlib.text import Text
 
 import hyperspec
-from hyperspec.report.figures.catalogue import plates
+from hyperspec.report.figures.catalogue import captioned_figures
 from hyperspec.report.figures.printing import rasterised
 from hyperspec.report.figures.style import paper_style
 from hyperspec.report.results import TargetResults
 from hyperspec.report.verdict import verdict
 
 
-def outcome_of(study, folder):
+def results_of(study, folder):
     run = hyperspec.run(study, out=folder / "run", jobs=1)
     assert not run.manifest.failed
     return TargetResults(run, verdict(run, run.manifest.targets[0].name))
 
 
 class Inspected:
-    """Every plate of an outcome by name, with its texts and its flaws."""
+    """Every figure of a target's results by name, with its texts and its flaws."""
 
-    def __init__(self, outcome):
-        self.outcome, self.run = outcome, outcome.run
-        self.plates, self.texts, self.flaws = {}, {}, []
+    def __init__(self, results):
+        self.results, self.run = results, results.run
+        self.figures, self.texts, self.flaws = {}, {}, []
         with paper_style():
-            for _, plate in plates(outcome):
-                assert plate.name not in self.plates
-                boxes = drawn_texts(plate.figure)
-                self.plates[plate.name] = plate
-                self.texts[plate.name] = [text.get_text() for text in boxes]
-                self.flaws += [f"{plate.name}: {flaw}" for flaw in flaws(plate.figure, boxes)]
+            for _, captioned in captioned_figures(results):
+                assert captioned.name not in self.figures
+                boxes = drawn_texts(captioned.figure)
+                self.figures[captioned.name] = captioned
+                self.texts[captioned.name] = [text.get_text() for text in boxes]
+                self.flaws += [f"{captioned.name}: {flaw}" for flaw in flaws(captioned.figure, boxes)]
 
     def panels(self, name):
-        return self.plates[name].figure.axes
+        return self.figures[name].figure.axes
 
 
 def drawn_texts(figure):

@@ -41,16 +41,16 @@ def write_report(run: Run | str | PathLike[str]) -> Report:
     targets = run.manifest.targets
     finished = [target.name for target in targets if len(run.ranking(target.name))]
     # With no finished cell at all there is nothing to report, and `verdict` says so.
-    outcomes = {name: TargetResults(run, verdict(run, name)) for name in finished or [targets[0].name]}
+    all_results = {name: TargetResults(run, verdict(run, name)) for name in finished or [targets[0].name]}
     with output.draft() as draft:
         (draft.folder / "tables").mkdir()
-        tables = tables_by_target(run, outcomes)
+        tables = tables_by_target(run, all_results)
         write_tables(draft.folder / "tables", tables)
-        methods = methods_text(run, list(outcomes.values()))
+        methods = methods_text(run, list(all_results.values()))
         (draft.folder / "tables" / "methods.txt").write_text(methods.plain(), "utf-8")
-        drawn = write_figures(run, outcomes, draft.folder / "figures")
+        drawn = write_figures(run, all_results, draft.folder / "figures")
         parts = [
-            part(run, target, outcomes.get(target.name), tables[target.name], drawn) for target in targets
+            part(run, target, all_results.get(target.name), tables[target.name], drawn) for target in targets
         ]
         (draft.folder / PAGE).write_text(page(run, parts, methods), "utf-8")
     return Report(run.path / PAGE, sum(map(len, tables.values())), len(drawn), draft.set_aside)

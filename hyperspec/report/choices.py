@@ -2,16 +2,15 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean, median_low
 
 import pandas as pd
 
+from hyperspec.evaluation.labels import fixed, number, span
+from hyperspec.presentation import Presentation, SearchFacts
 from hyperspec.readers.tables.cells import number as parsed
-from hyperspec.report.labels import fixed, number, span
-
-SEARCH_FACTS = ("points_tried", "points_in_space", "scored_by")
 
 
 @dataclass(frozen=True)
@@ -23,6 +22,13 @@ class Choice:
     method: str
     values: dict[str, list[str]]
     error: float
+    search: SearchFacts | None
+
+    @property
+    def parameters(self) -> list[str]:
+        """Without what only tells the extent of a search."""
+        facts = (self.search.tried, self.search.size, self.search.scorer) if self.search else ()
+        return [name for name in self.values if name not in facts]
 
     def in_words(self) -> str:
         splits = max(map(len, self.values.values()), default=0)
@@ -30,11 +36,13 @@ class Choice:
             f"{name} = {summarised(values)}"
             + f" in {len(values)} of {splits} splits" * (len(values) < splits)
             for name, values in self.values.items()
-            if name not in SEARCH_FACTS
+            if name in self.parameters
         )
 
 
-def choices_by_step(fitted: pd.DataFrame) -> dict[str, list[Choice]]:
+def choices_by_step(
+    fitted: pd.DataFrame, presentations: Mapping[str, Presentation]
+) -> dict[str, list[Choice]]:
     """From one target's rows of `fitted.csv`."""
     # Cells that share a step each repeat its rows.
     rows = fitted[fitted["cell"] == fitted.groupby("step")["cell"].transform("first")]
@@ -50,15 +58,19 @@ def choices_by_step(fitted: pd.DataFrame) -> dict[str, list[Choice]]:
             values.setdefault(row.parameter, []).append(row.value)
     choices: dict[str, list[Choice]] = {}
     for (step, branch, method, _), (values, errors) in gathered.items():
-        choices.setdefault(step, []).append(Choice(step, branch, method, values, fmean(errors)))
+        choices.setdefault(step, []).append(
+            Choice(step, branch, method, values, fmean(errors), presentations[method].search)
+        )
     return choices
 
 
-def search_extent(values: Mapping[str, list[str]]) -> str:
-    """`377 of 5,820 points, scored by 5-fold cross-validation`, from the values of searches' choices."""
-    tried, size = list(map(int, values["points_tried"])), int(values.get("points_in_space", [0])[0])
+def search_extent(searches: Sequence[Choice]) -> str:
+    """`377 of 5,820 points, scored by 5-fold cross-validation`."""
+    told = [(one.values, one.search) for one in searches if one.search]
+    tried = [int(value) for values, facts in told for value in values[facts.tried]]
+    size = next((int(values[facts.size][0]) for values, facts in told if facts.size in values), 0)
     count = span(tried) + f" of {size:,}" * bool(size)
-    scorers = " or ".join(dict.fromkeys(values["scored_by"]))
+    scorers = " or ".join(dict.fromkeys(value for values, facts in told for value in values[facts.scorer]))
     return f"{f'all {size:,}' if min(tried) == size else count} points, scored by {scorers}"
 
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import pandas as pd
 
 from hyperspec.errors import InputError, listing, suggestion
-from hyperspec.report.controls import BASELINE, LEAKY
-from hyperspec.report.estimates import metrics_of
+from hyperspec.evaluation.controls import BASELINE, LEAKY
+from hyperspec.evaluation.estimates import metrics_of
 from hyperspec.report.expected import Expected, read_expected
 from hyperspec.runfolder.run import Run
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from hyperspec.dataset.repeats import FOUND, OVERRULE
 from hyperspec.errors import counted
-from hyperspec.report.labels import span, with_unit
+from hyperspec.evaluation.labels import span, with_unit
 from hyperspec.report.results import TargetResults
 from hyperspec.runfolder.run import Run
 from hyperspec.wavelengths import coverage
@@ -60,10 +60,10 @@ def _any_of(values: Any) -> str:
     return " or ".join(map(str, given)) if len(given) <= _MOST_VALUES else f"one of {len(given):,} values"
 
 
-def split_sentences(outcome: TargetResults, cite: Callable[[str], str]) -> Iterator[str]:
-    run, target = outcome.run, outcome.target
+def split_sentences(results: TargetResults, cite: Callable[[str], str]) -> Iterator[str]:
+    run, target = results.run, results.target
     [(name, settings)] = run.config["split"].items()
-    splits = outcome.splits[outcome.splits["set"] != "external"]
+    splits = results.splits[results.splits["set"] != "external"]
     groups = splits.loc[splits["group"] != "", "group"].drop_duplicates()
     if name in _DESIGNS:
         how = f"by the {_DESIGNS[name][0]} algorithm{cite(_DESIGNS[name][1])}"
@@ -72,7 +72,7 @@ def split_sentences(outcome: TargetResults, cite: Callable[[str], str]) -> Itera
     else:
         is_stratified = bool(target.classes) if settings.get("stratify") is None else settings["stratify"]
         how = "at random" + ", stratified by the target," * is_stratified
-    again = f", in each of {outcome.repeat_count:,} repeats" * (outcome.repeat_count > 1)
+    again = f", in each of {results.repeat_count:,} repeats" * (results.repeat_count > 1)
     rows = f"For {target.name}, the rows" if len(run.manifest.targets) > 1 else "The rows"
     if name == "leave_one_out":
         yield f"{rows} were cross-validated by leaving out one {'group' if len(groups) else 'row'} at a time."

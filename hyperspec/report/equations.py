@@ -1,13 +1,14 @@
 """A linear cell's equation, and in words which model it is and what it expects."""
 
 import json
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import pandas as pd
 
 from hyperspec.report.held_rows import of_target
 from hyperspec.report.results import TargetResults
-from hyperspec.report.steps import Wording
+from hyperspec.report.steps import StoredChain, Wording
 
 _QUANTITIES = {"reflectance": "reflectance as a fraction (0 to 1)", "absorbance": "absorbance"}
 
@@ -20,12 +21,12 @@ class CellEquation:
     model: str
 
 
-def cell_equation(outcome: TargetResults, cell: str) -> CellEquation:
-    rows, splits = of_target(outcome.run.coefficients, outcome.target, cell=cell), outcome.split_count
+def cell_equation(results: TargetResults, cell: str) -> CellEquation:
+    rows, splits = of_target(results.run.coefficients, results.target, cell=cell), results.split_count
     if splits == 1:
         return CellEquation(rows, "It is the model that hyperspec predict applies.")
     # Folders of format 1 do not say whether the splits' features agree.
-    if not of_target(outcome.run.cells, outcome.target, cell=cell).get("one_equation", pd.Series()).any():
+    if not of_target(results.run.cells, results.target, cell=cell).get("one_equation", pd.Series()).any():
         return CellEquation(
             rows[(rows["repeat"] == 1) & (rows["fold"] == 1)],
             f"It is the first split's model only. hyperspec predict averages the models of {splits:,} "
@@ -43,20 +44,36 @@ def cell_equation(outcome: TargetResults, cell: str) -> CellEquation:
     )
 
 
-def expected_input(outcome: TargetResults, cell: str) -> str:
-    run, source = outcome.run, outcome.run.manifest.data.source
+def expected_input(results: TargetResults, cell: str) -> str:
+    run, source = results.run, results.run.manifest.data.source
     divided = f" divided by {source['scale']:g}" if source.get("scale") not in (None, 1) else ""
     prepared = [_QUANTITIES.get(run.quantity, f"the values of the study's file{divided}")]
     if source.get("splice"):
         prepared.append("with the steps between detectors corrected")
     if step := source.get("resample"):
         prepared.append(f"resampled to {step:g} nm")
-    steps = run.steps[run.steps["cell"] == cell].sort_values("position")[:-1]
+    steps = run.steps[run.steps["cell"] == cell].sort_values("position")
     chain = [
         {name: json.loads(settings)}
         for name, settings in zip(steps["method"], steps["parameters"], strict=True)
-        if run.manifest.methods[name].kind != "selector"
     ]
-    if chain:
-        prepared.append(f"after {Wording(run.manifest.methods, False).chain(chain)}")
-    return f"Its input is {', '.join(prepared)}. Any final scaling is already in the coefficients."
+    wording = Wording(run)
+    after = {branch: wording.chain(left) for branch, left in _not_taken_in(wording, chain, ())}
+    if len(set(after.values())) > 1:
+        each = (f"{branch}: {words or 'as is'}" for branch, words in after.items())
+        prepared.append(f"prepared by branch ({'; '.join(each)})")
+    elif words := next(iter(after.values())):
+        prepared.append(f"after {words}")
+    return f"Its input is {', '.join(prepared)}. Any scaling after that is already in the coefficients."
+
+
+def _not_taken_in(wording: Wording, chain: StoredChain, labels: tuple[str, ...]) -> Iterator[tuple[str, StoredChain]]:
+    """For each branch, the chain without its model and the steps before it that only pick or rescale."""
+    for name, settings in chain[-1].items() if chain else ():
+        kind = wording.run.manifest.methods[name].kind
+        inner = {} if kind == "selector" else wording.chains_in(settings or {})
+        if inner or kind in ("model", "selector") or wording.run.presentations[name].rescales:
+            for label, steps in (inner or {"": []}).items():
+                yield from _not_taken_in(wording, chain[:-1] + steps, (*labels, label))
+            return
+    yield "/".join(filter(None, labels)), chain

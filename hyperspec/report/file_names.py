@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from itertools import chain, count
 
 from hyperspec.runfolder.manifest import TargetEntry
 
@@ -33,3 +34,12 @@ def file_prefixes(targets: Iterable[TargetEntry]) -> dict[str, str]:
     """With several targets, the name of each file starts with its target's."""
     parts = file_parts(target.name for target in targets)
     return {name: f"{part}-" * (len(parts) > 1) for name, part in parts.items()}
+
+
+def free_name(name: str, taken: set[str]) -> str:
+    """Numbered if another figure or table has it, as a plug-in's may. It is then taken too."""
+    free = next(
+        one for one in chain([name], (f"{name}_{n}" for n in count(2))) if one.casefold() not in taken
+    )
+    taken.add(free.casefold())
+    return free

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from hyperspec.errors import counted
+from hyperspec.evaluation.controls import BASELINE, LEAKY
 from hyperspec.evaluation.held_out import RESAMPLES
-from hyperspec.report.choices import search_extent
-from hyperspec.report.controls import BASELINE, LEAKY
+from hyperspec.evaluation.labels import AXES
+from hyperspec.report.choices import Choice, search_extent
 from hyperspec.report.design_text import data_sentences, split_sentences
-from hyperspec.report.labels import AXES
 from hyperspec.report.results import TargetResults
 from hyperspec.report.steps import Wording
 from hyperspec.runfolder.run import Run
@@ -44,15 +44,15 @@ class MethodsText:
         return "\n\n".join([*self.paragraphs, *notes, listed]) + "\n"
 
 
-def methods_text(run: Run, outcomes: Sequence[TargetResults]) -> MethodsText:
+def methods_text(run: Run, all_results: Sequence[TargetResults]) -> MethodsText:
     text = MethodsText(run.manifest.notes)
-    wording = Wording(run.manifest.methods, bool(outcomes[0].target.classes), text.cite)
+    wording = Wording(run, text.cite)
     for sentences in (
-        [*data_sentences(run), *split_sentences(outcomes[0], text.cite), _cells(run)],
+        [*data_sentences(run), *split_sentences(all_results[0], text.cite), _cells(run)],
         [*_axis(run, "preprocess", wording)],
         [*_axis(run, "select", wording)],
-        [*_axis(run, "model", wording), *_searches(outcomes)],
-        [*_statistics(outcomes[0], text), *_controls(run), _software(run)],
+        [*_axis(run, "model", wording), *_searches(all_results)],
+        [*_statistics(all_results[0], text), *_controls(run), _software(run)],
     ):
         if sentences:
             text.paragraphs.append(" ".join(sentences))
@@ -78,27 +78,27 @@ def _axis(run: Run, axis: str, wording: Wording) -> Iterator[str]:
         yield f"The other {len(chains) - _MOST_LABELS:,} are in config.yaml."
 
 
-def _searches(outcomes: Sequence[TargetResults]) -> Iterator[str]:
-    facts: dict[str, dict[str, list[str]]] = {}
-    for outcome in outcomes:
-        for label, chain in zip(outcome.ranking["model"], outcome.chains.values(), strict=True):
-            for choice in outcome.choices.get(chain[-1], ()):
-                for name, values in choice.values.items() if choice.method == "tune" else ():
-                    facts.setdefault(label, {}).setdefault(name, []).extend(values)
-    for label, found in sorted(facts.items())[:_MOST_LABELS]:
+def _searches(all_results: Sequence[TargetResults]) -> Iterator[str]:
+    searches: dict[str, list[Choice]] = {}
+    for results in all_results:
+        for label, chain in zip(results.ranking["model"], results.chains.values(), strict=True):
+            for choice in results.choices.get(chain[-1], ()):
+                if choice.search:
+                    searches.setdefault(label, []).append(choice)
+    for label, found in sorted(searches.items())[:_MOST_LABELS]:
         yield f"Each search of {label} tried {search_extent(found)}."
 
 
-def _statistics(outcome: TargetResults, text: MethodsText) -> Iterator[str]:
+def _statistics(results: TargetResults, text: MethodsText) -> Iterator[str]:
     def cite(source: str) -> str:
         return text.cite(_REFERENCES[source])
 
-    verdict, classifies = outcome.verdict, bool(outcome.target.classes)
+    verdict, classifies = results.verdict, bool(results.target.classes)
     if not classifies:
         yield "R² is 1 − SSE/SST, and RPD is a set's own standard deviation over its RMSE."
-    if outcome.split_count > outcome.repeat_count:
+    if results.split_count > results.repeat_count:
         yield "Test scores pool the held-out rows of all folds."
-    if outcome.repeat_count > 1:
+    if results.repeat_count > 1:
         yield "Scores are means over the repeats."
     if verdict.cells > 1:
         yield f"The best cell has the {'highest test kappa' if classifies else 'lowest test RMSE'}."
@@ -120,7 +120,7 @@ def _statistics(outcome: TargetResults, text: MethodsText) -> Iterator[str]:
     )
     if classifies:
         tests = f"McNemar's test{cite('mcnemar')}"
-        if outcome.split_count > 1:
+        if results.split_count > 1:
             tests += f" and paired t-tests corrected for overlapping training rows{cite('t_test')}"
         yield f"Cells were compared in pairs by {tests}, with Holm's adjustment{cite('holm')}."
 

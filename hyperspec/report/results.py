@@ -1,23 +1,30 @@
 """One target's results, worked out once for both the tables and the page."""
 
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 
 from hyperspec.arrays import Floats
+from hyperspec.errors import InputError, listing
+from hyperspec.evaluation.estimates import metrics_of, scores_with_limits
 from hyperspec.evaluation.held_out import HeldOut
+from hyperspec.evaluation.labels import AXES
 from hyperspec.evaluation.stability import jaccard_stability
+from hyperspec.evaluation.verdict import Verdict
+from hyperspec.presentation import Exhibit, Presentation
 from hyperspec.report.band_lists import listed_bands, selection_frequencies
 from hyperspec.report.choices import Choice, choices_by_step
-from hyperspec.report.estimates import metrics_of, scores_with_limits
 from hyperspec.report.held_rows import held_out, of_target, set_rows
-from hyperspec.report.labels import AXES
-from hyperspec.report.verdict import Verdict
 from hyperspec.runfolder.manifest import TargetEntry
 from hyperspec.runfolder.run import Run
 from hyperspec.runfolder.views import View
+
+_Shown = TypeVar("_Shown", bound=Exhibit)
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +48,25 @@ class TargetResults:
 
     @property
     def target(self) -> TargetEntry:
-        return self.verdict.target
+        return self.run.target(self.verdict.target.name)
+
+    def declared(self, kind: Callable[[Presentation], Iterable[_Shown]]) -> list[tuple[_Shown, list[str]]]:
+        """Each exhibit of a kind, with the methods that declare it."""
+        found: dict[str, tuple[_Shown, list[str]]] = {}
+        for method, presentation in self.run.presentations.items():
+            for exhibit in kind(presentation):
+                found.setdefault(repr(exhibit), (exhibit, []))[1].append(method)
+        return list(found.values())
+
+    @contextmanager
+    def showing(self, exhibit: Exhibit, methods: list[str]) -> Iterator[None]:
+        try:
+            yield
+        except KeyError as error:
+            raise InputError(
+                f"'{exhibit.name}' of {listing(methods)} needs {error}, which its trace in {self.run.path} "
+                "lacks. Copy the run folder again, or have the method's presentation corrected."
+            ) from None
 
     @cached_property
     def ranking(self) -> pd.DataFrame:
@@ -129,7 +154,7 @@ class TargetResults:
 
     @cached_property
     def choices(self) -> dict[str, list[Choice]]:
-        return choices_by_step(of_target(self.run.fitted, self.target))
+        return choices_by_step(of_target(self.run.fitted, self.target), self.run.presentations)
 
     @cached_property
     def selections(self) -> list[FeatureSet]:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from hyperspec.evaluation.estimates import ranking_metric
 from hyperspec.evaluation.metrics import classification_metrics, confusion_matrix
-from hyperspec.report.estimates import ranking_metric
 from hyperspec.report.held_rows import of_target
 from hyperspec.report.results import TargetResults
 
@@ -22,20 +22,20 @@ class Spread:
     scores: pd.DataFrame
 
 
-def spread_of(outcome: TargetResults) -> Spread | None:
+def spread_of(results: TargetResults) -> Spread | None:
     """Over the repeats or, with only one, over its folds. None if those are too small to be scored."""
-    metric = ranking_metric(outcome.target)
-    if outcome.repeat_count > 1:
-        tested = of_target(outcome.run.metrics, outcome.target, set="test")
+    metric = ranking_metric(results.target)
+    if results.repeat_count > 1:
+        tested = of_target(results.run.metrics, results.target, set="test")
         return Spread(
-            "repeat", metric, tested.pivot(index="cell", columns="repeat", values=metric).loc[outcome.cells]
+            "repeat", metric, tested.pivot(index="cell", columns="repeat", values=metric).loc[results.cells]
         )
-    held, folds = outcome.held, outcome.best_test_rows.groupby("fold").indices.values()
+    held, folds = results.held, results.best_test_rows.groupby("fold").indices.values()
     if len(folds) < 2 or min(map(len, folds)) < _FEWEST_FOLD_ROWS:
         return None
     if not held.classes:
         scores = [np.sqrt(((held.predicted[:, at] - held.measured[at]) ** 2).mean(axis=1)) for at in folds]
-        return Spread("fold", metric, pd.DataFrame(np.transpose(scores), outcome.cells))
+        return Spread("fold", metric, pd.DataFrame(np.transpose(scores), results.cells))
     # Kappa has no meaning in a fold of one class.
     metric = metric if all(np.ptp(held.measured[at]) for at in folds) else "oa"
     by_cell = [
@@ -45,4 +45,4 @@ def spread_of(outcome: TargetResults) -> Spread | None:
         ]
         for row in held.predicted
     ]
-    return Spread("fold", metric, pd.DataFrame(by_cell, outcome.cells))
+    return Spread("fold", metric, pd.DataFrame(by_cell, results.cells))

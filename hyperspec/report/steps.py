@@ -1,11 +1,15 @@
 """A study's steps and their settings, in words."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 from hyperspec.errors import listing
-from hyperspec.runfolder.manifest import MethodEntry
+from hyperspec.presentation import Idle
+from hyperspec.report.placeholders import PLACEHOLDER
+from hyperspec.runfolder.run import Run
+
+StoredChain: TypeAlias = list[dict[str, Any]]
 
 _MOST_VALUES = 12
 _SEARCHED = object()
@@ -15,23 +19,25 @@ _SEARCHED = object()
 class Wording:
     """`cite` gives the mark to put after the title of a method that has this reference."""
 
-    methods: Mapping[str, MethodEntry]
-    classifies: bool
+    run: Run
     cite: Callable[[str], str] = lambda _: ""
 
-    def chain(self, chain: list[dict[str, Any]]) -> str:
+    def chain(self, chain: StoredChain) -> str:
         """`Savitzky–Golay filtering (window = 15, order = 3), then ...`."""
         steps = (self.step(name, settings or {}) for step in chain for name, settings in step.items())
         return ", then ".join(f"{title} ({settings})" if settings else title for title, settings in steps)
 
     def step(self, name: str, settings: Mapping[str, Any]) -> tuple[str, str]:
         """Its title, and those of its settings that have an effect."""
-        if name == "tune":
-            return self._tuned(settings)
-        title = self.methods[name].title + self.cite(self.methods[name].reference)
-        if name == "concat":
-            return title, self._labelled(settings["branches"])
-        idle = set(self._idle(name, settings))
+        entry, shown = self.run.manifest.methods[name], self.run.presentations[name]
+        if shown.phrase:
+            searched = settings[shown.search.space] if shown.search else ()
+            title = PLACEHOLDER.sub(lambda found: self._part(settings[found[1]], searched), shown.phrase)
+        else:
+            title = entry.title + self.cite(entry.reference)
+        if shown.listed:
+            return title, self._labelled(settings[shown.listed])
+        idle = {key for rule in shown.idle if _applies(rule, settings) for key in rule.settings}
         # A setting of null is chosen while fitting, and is reported with what the fit chose.
         return title, ", ".join(
             f"{key} = {self._value(value)}"
@@ -39,27 +45,24 @@ class Wording:
             if key not in idle and value not in (None, [], {}, _SEARCHED)
         )
 
-    def _tuned(self, settings: Mapping[str, Any]) -> tuple[str, str]:
-        *leading, last = settings["model"]
-        space, search = settings["space"], settings["search"]
-        model = {name: {**(body or {}), **dict.fromkeys(space, _SEARCHED)} for name, body in last.items()}
-        tuned = self.chain([*leading, model])
-        by = self.chain([{search: {}} if isinstance(search, str) else search])
-        return f"{tuned}, tuned by {by}", self._labelled(space)
+    def chains_in(self, settings: Mapping[str, Any]) -> dict[str, StoredChain]:
+        """The chains that a step holds, by label. A lone one has none."""
+        for value in settings.values():
+            labelled = value if isinstance(value, dict) else {"": value} if value else {}
+            if labelled and all(isinstance(one, list) and all(map(self._is_step, one)) for one in labelled.values()):
+                return labelled
+        return {}
 
-    def _idle(self, name: str, settings: Mapping[str, Any]) -> Iterator[str]:
-        """Defaults that are filled in but never used, and would suggest something that did not run."""
-        if self.classifies:
-            yield "scale_target"
-        if name == "svm":
-            yield "epsilon" if self.classifies else "calibrate"
-            yield from {"rbf": ("degree", "coef0"), "linear": ("degree", "coef0", "gamma")}.get(
-                settings["kernel"], ()
-            )
-        if name in ("pls", "vip", "uve") and settings.get("components"):
-            yield from ("max_components", "folds")
-        if name == "blend" and not settings.get("candidates"):
-            yield "folds"
+    def _part(self, value: Any, searched: Iterable[str]) -> str:
+        """A setting within a phrase. A chain's last step does not keep its own values of what is searched."""
+        if isinstance(value, str) and value in self.run.manifest.methods:
+            value = {value: {}}
+        if self._is_step(value):
+            return self.chain([value])
+        if isinstance(value, list) and value and self._is_step(value[-1]):
+            [(name, body)] = value[-1].items()
+            value = [*value[:-1], {name: {**(body or {}), **dict.fromkeys(searched, _SEARCHED)}}]
+        return self._value(value)
 
     def _labelled(self, entries: Mapping[str, Any]) -> str:
         return "; ".join(
@@ -81,5 +84,15 @@ class Wording:
         return (
             isinstance(item, dict)
             and len(item) == 1
-            and all(name in self.methods and isinstance(body, dict | None) for name, body in item.items())
+            and all(
+                name in self.run.manifest.methods and isinstance(body, dict | None)
+                for name, body in item.items()
+            )
         )
+
+
+def _applies(rule: Idle, settings: Mapping[str, Any]) -> bool:
+    value = settings.get(rule.when)
+    if isinstance(rule.state, tuple):
+        return value in rule.state
+    return not rule.when or bool(value) == (rule.state == "set")

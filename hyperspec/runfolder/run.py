@@ -14,8 +14,10 @@ from hyperspec.arrays import Floats
 from hyperspec.document import read_yaml
 from hyperspec.errors import InputError, suggestion
 from hyperspec.evaluation.ranking import ranked
+from hyperspec.presentation import Presentation
 from hyperspec.readers.archive import stored_arrays
 from hyperspec.runfolder.manifest import Manifest, TargetEntry, read_manifest
+from hyperspec.runfolder.presentations import read_presentations
 from hyperspec.runfolder.tables import COLUMNS, read_table
 from hyperspec.runfolder.views import View, read_views
 from hyperspec.storage.paths import user_path
@@ -75,6 +77,11 @@ class Run:
             path.stem: read_table(path, self.manifest.format)
             for path in sorted(self.path.glob("traces/*.csv"))
         }
+
+    @cached_property
+    def presentations(self) -> dict[str, Presentation]:
+        tables = (self.fitted, *self.traces.values())
+        return read_presentations(self.manifest, (name for one in tables for name in one["method"].unique()))
 
     @cached_property
     def wavelengths(self) -> Floats:

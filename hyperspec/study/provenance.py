@@ -15,6 +15,7 @@ from hyperspec.config.study import Study
 from hyperspec.dataset.section import DatasetSection
 from hyperspec.document import MOST_DEPTH, MOST_VALUES, parse_yaml, to_yaml
 from hyperspec.errors import InputError
+from hyperspec.presentation import Presentation
 from hyperspec.runfolder.manifest import DataEntry, Manifest, MethodEntry, TargetEntry
 from hyperspec.study.experiment import Experiment
 from hyperspec.study.remembered import input_profile
@@ -49,7 +50,12 @@ def starting_manifest(experiment: Experiment) -> Manifest:
         ),
         targets=[TargetEntry(name=t.name, unit=t.unit, classes=list(t.classes)) for t in dataset.targets],
         methods={
-            name: MethodEntry(kind=method.kind, title=method.title or name, reference=method.reference)
+            name: MethodEntry(
+                kind=method.kind,
+                title=method.title or name,
+                reference=method.reference,
+                presentation=method.presentation(bool(dataset.targets[0].classes)),
+            )
             for name, method in methods.items()
         }
         | _searches(step for step_tree in outer for step in step_tree.walk()),
@@ -73,7 +79,12 @@ def _searches(steps: Iterable[Step]) -> dict[str, MethodEntry]:
 
     names = [search if isinstance(search, str) else next(iter(search)) for search in tuning]
     return {
-        name: MethodEntry(kind="search", title=SEARCHES[name].title, reference=SEARCHES[name].reference)
+        name: MethodEntry(
+            kind="search",
+            title=SEARCHES[name].title,
+            reference=SEARCHES[name].reference,
+            presentation=Presentation(),
+        )
         for name in names
     }
 

@@ -8,7 +8,7 @@ import pytest
 from sklearn.metrics import root_mean_squared_error
 
 from hyperspec import InputError, load_run, predict
-from hyperspec.report.controls import against_baseline
+from hyperspec.evaluation.controls import gain_over
 from hyperspec.report.page.summary import summary
 from hyperspec.report.results import TargetResults
 from hyperspec.report.verdict import verdict
@@ -97,7 +97,7 @@ def test_its_correction_does_not_make_the_baselines_twin_worse_than_the_baseline
     run = run_study(tmp_path, simulated_table(), {"target": "trait"}, grid={"model": ["pls"]})
     twin = TargetResults(run, verdict(run))
     rmse = twin.verdict.scores["rmse"].value
-    gain = against_baseline(run, twin.target, twin.held, picked=rmse, corrected=1.1 * rmse).gain
+    gain = gain_over(twin.held, twin.verdict.baseline.scores["rmse"], twin.held, picked=rmse, corrected=1.1 * rmse)
     assert (gain.value, gain.low, gain.high) == pytest.approx((-0.1, -0.1, 0), abs=1e-6)
     assert gain.high >= 0
 

@@ -9,60 +9,60 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hyperspec.report.estimates import ranking_metric
+from hyperspec.evaluation.estimates import ranking_metric
+from hyperspec.evaluation.labels import AXES
 from hyperspec.report.figures.ranking import baseline_line, score_label
 from hyperspec.report.figures.sheet import CaptionedFigure, counting, key, logarithmic, sheet
 from hyperspec.report.figures.style import MARKERS, SERIES
-from hyperspec.report.labels import AXES
 from hyperspec.report.results import TargetResults
 
 
-def budget_series(outcome: TargetResults) -> list[list[int]]:
+def budget_series(results: TargetResults) -> list[list[int]]:
     """The ranks, from 0, of cells that are alike but for their budgets. The best series comes first."""
 
     def without_budget(settings: dict[str, Any]) -> dict[str, Any]:
         return {name: value for name, value in settings.items() if name != "max_bands"}
 
-    steps = outcome.run.steps.drop_duplicates("step")
+    steps = results.run.steps.drop_duplicates("step")
     unbudgeted = {
         step: f"{method} {json.loads(parameters, object_hook=without_budget)}"
         for step, method, parameters in steps[["step", "method", "parameters"]].to_numpy()
     }
     alike: dict[tuple[str, ...], dict[tuple[str, ...], int]] = defaultdict(dict)
-    for rank, chain in enumerate(outcome.chains.values()):
+    for rank, chain in enumerate(results.chains.values()):
         alike[tuple(unbudgeted[step] for step in chain)].setdefault(chain, rank)
     return [list(ranks.values()) for ranks in alike.values() if len(ranks) > 1]
 
 
-def band_budget(outcome: TargetResults) -> Iterator[CaptionedFigure]:
-    if not (series := budget_series(outcome)):
+def band_budget(results: TargetResults) -> Iterator[CaptionedFigure]:
+    if not (series := budget_series(results)):
         return
     figure, [panel] = sheet([""], height=2.4)
     scores, sizes = (
-        outcome.test_scores[ranking_metric(outcome.target)],
-        outcome.ranking["features"].to_numpy(),
+        results.test_scores[ranking_metric(results.target)],
+        results.ranking["features"].to_numpy(),
     )
     shown = series[: len(SERIES)]
-    names = [_name(outcome.ranking.iloc[ranks]) for ranks in shown]
+    names = [_name(results.ranking.iloc[ranks]) for ranks in shown]
     for ranks, name, colour, marker in zip(shown, names, SERIES, MARKERS, strict=False):
         order = np.array(ranks)[np.argsort(sizes[ranks], kind="stable")]
         score, low, high = scores[:, order]
-        label = name if names.count(name) == 1 else f"Like {outcome.cells[ranks[0]]}"
+        label = name if names.count(name) == 1 else f"Like {results.cells[ranks[0]]}"
         # matplotlib leaves a label that starts with an underscore out of the legend.
         panel.plot(sizes[order], score, marker=marker, color=colour, label=f" {label}")
         if ranks is shown[0]:
             panel.fill_between(sizes[order], low, high, color=colour, alpha=0.15, lw=0)
-    baseline_line(panel, outcome, upright=False)
-    panel.set(xlabel="Number of bands", ylabel=score_label(outcome))
+    baseline_line(panel, results, upright=False)
+    panel.set(xlabel="Number of bands", ylabel=score_label(results))
     counting(panel.xaxis)
     logarithmic(panel, "x", sizes[np.concatenate(shown)])
     key(figure)
     caption = (
         "The test score against the number of bands kept, for cells that differ only in max_bands"
         + f" (the best {len(shown)} of {len(series):,} series)" * (len(series) > len(shown))
-        + ("; the best series has its 95% interval." if outcome.verdict.has_intervals else ".")
+        + ("; the best series has its 95% interval." if results.verdict.has_intervals else ".")
         + " A transform such as a derivative or SNV needs further bands measured."
-        * bool((outcome.run.steps["axis"] == "preprocess").any())
+        * bool((results.run.steps["axis"] == "preprocess").any())
     )
     yield CaptionedFigure("band_budget", "Error against the number of bands", caption, figure)
 

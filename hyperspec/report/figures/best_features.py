@@ -22,9 +22,9 @@ from hyperspec.runfolder.views import View
 _MOST_BOX_PANELS = 12
 
 
-def _selected(outcome: TargetResults) -> tuple[View, pd.DataFrame] | None:
-    for view in outcome.run.views:
-        if (view.target, view.role) == (outcome.target.name, "selected"):
+def _selected(results: TargetResults) -> tuple[View, pd.DataFrame] | None:
+    for view in results.run.views:
+        if (view.target, view.role) == (results.target.name, "selected"):
             return view, pd.DataFrame(
                 {"branch": view.branches, "feature": view.names, "wavelength": view.wavelengths}
             )
@@ -44,38 +44,38 @@ def _one_profile(features: pd.DataFrame, values: Floats, label: str) -> tuple[Fi
     )
 
 
-def feature_correlations(outcome: TargetResults) -> Iterator[CaptionedFigure]:
-    if (found := _selected(outcome)) is None:
+def feature_correlations(results: TargetResults) -> Iterator[CaptionedFigure]:
+    if (found := _selected(results)) is None:
         return
     view, features = found
-    if are_bands(features) and len(features) >= len(outcome.run.wavelengths):
+    if are_bands(features) and len(features) >= len(results.run.wavelengths):
         return
-    figure, which = _one_profile(features, view.correlation, correlation_label(outcome))
+    figure, which = _one_profile(features, view.correlation, correlation_label(results))
     caption = (
-        f"The correlation of {outcome.target.name} with {which} of the best cell, {view.label}, over "
+        f"The correlation of {results.target.name} with {which} of the best cell, {view.label}, over "
         f"{view.rows:,} training rows."
     )
     yield CaptionedFigure("feature_correlation", "Correlation of the best cell's features", caption, figure)
 
 
-def coefficients(outcome: TargetResults) -> Iterator[CaptionedFigure]:
-    best = outcome.verdict.best
-    if of_target(outcome.run.coefficients, outcome.target, cell=best).empty:
+def coefficients(results: TargetResults) -> Iterator[CaptionedFigure]:
+    best = results.verdict.best
+    if of_target(results.run.coefficients, results.target, cell=best).empty:
         return
-    equation = cell_equation(outcome, best)
+    equation = cell_equation(results, best)
     rows = equation.terms[equation.terms["feature"] != INTERCEPT]
     figure, which = _one_profile(rows, rows["coefficient"].to_numpy(), "Regression coefficient")
     caption = f"The coefficient of {which} of the best cell, {best}, on its own scale. {equation.model}"
     yield CaptionedFigure("coefficients", "Regression coefficients", caption, figure)
 
 
-def features_by_class(outcome: TargetResults) -> Iterator[CaptionedFigure]:
-    if not outcome.target.classes or (found := _selected(outcome)) is None:
+def features_by_class(results: TargetResults) -> Iterator[CaptionedFigure]:
+    if not results.target.classes or (found := _selected(results)) is None:
         return
     view, features = found
     shown = np.argsort(-np.nan_to_num(view.correlation), kind="stable")[:_MOST_BOX_PANELS]
     codes = np.unique(view.measured).astype(int)[:MOST_CLASSES]
-    colours = np.array(class_colours(len(outcome.target.classes)))[codes].tolist()
+    colours = np.array(class_colours(len(results.target.classes)))[codes].tolist()
     width = PAGE if len(shown) > 2 else COLUMN
     figure, panels = sheet(feature_labels(features.iloc[shown]), 4, 1.45, width)
     shares = [5, 25, 50, 75, 95]
@@ -89,9 +89,9 @@ def features_by_class(outcome: TargetResults) -> Iterator[CaptionedFigure]:
         panel.plot(places, median, "o", mfc="white", mec=INK, mew=0.4, ms=min(3, 30 / len(codes)))
         panel.use_sticky_edges = False
         panel.set_xticks([])
-    key(figure, zip((outcome.target.classes[code] for code in codes), boxes, strict=True))
+    key(figure, zip((results.target.classes[code] for code in codes), boxes, strict=True))
     which = "The features" if len(shown) == len(features) else f"The {len(shown)} most separating features"
-    by = "by class" if len(outcome.target.classes) <= MOST_CLASSES else f"for the first {len(codes)} classes"
+    by = "by class" if len(results.target.classes) <= MOST_CLASSES else f"for the first {len(codes)} classes"
     caption = (
         f"{which} of the best cell, {view.label}, {by}, over {len(view.values):,} training rows. Dots are "
         "medians, boxes quartiles, and whiskers the 5th and 95th percentiles."

@@ -1,45 +1,37 @@
 """Every kind of figure, in the order of the report. Each draws nothing for a run that lacks its data."""
 
 from collections.abc import Callable, Iterator
-from typing import Literal, TypeAlias
+from dataclasses import replace
+from functools import partial
+from typing import TypeAlias
 
+from hyperspec.presentation import ReportSection
 from hyperspec.report.figures import (
     band_budget,
     best_features,
-    blend,
     confusion,
     grid,
-    loadings,
     maps,
     nulls,
-    pair_maps,
     predictions,
     ranking,
-    scores,
     search,
     selected_bands,
-    shrinkage,
     spectra,
-    subset_sizes,
 )
+from hyperspec.report.figures.declared import declared_figures
 from hyperspec.report.figures.sheet import CaptionedFigure
+from hyperspec.report.file_names import free_name
 from hyperspec.report.results import TargetResults
 
-Section: TypeAlias = Literal["data", "selection", "models", "search", "maps"]
 Kind: TypeAlias = Callable[[TargetResults], Iterator[CaptionedFigure]]
 
-KINDS: dict[Section, tuple[Kind, ...]] = {
-    "data": (spectra.spectra, spectra.correlations, pair_maps.pair_maps, loadings.pca_loadings),
+KINDS: dict[ReportSection, tuple[Kind, ...]] = {
+    "data": (spectra.spectra, spectra.correlations, partial(declared_figures, "data")),
     "selection": (
         selected_bands.selected_bands,
         selected_bands.selection_frequency,
-        shrinkage.cars,
-        shrinkage.elastic_net,
-        subset_sizes.spa,
-        subset_sizes.ipls,
-        subset_sizes.rfe,
-        scores.feature_scores,
-        subset_sizes.aic,
+        partial(declared_figures, "selection"),
         best_features.feature_correlations,
         band_budget.band_budget,
         best_features.features_by_class,
@@ -54,12 +46,17 @@ KINDS: dict[Section, tuple[Kind, ...]] = {
         grid.heat_map,
         nulls.null_distributions,
         best_features.coefficients,
+        partial(declared_figures, "models"),
     ),
-    "search": (blend.blend, search.search_figures, subset_sizes.pls_components),
-    "maps": (maps.scene_figures,),
+    "search": (search.search_figures, partial(declared_figures, "search")),
+    "maps": (maps.scene_figures, partial(declared_figures, "maps")),
 }
 
 
-def plates(outcome: TargetResults) -> Iterator[tuple[Section, CaptionedFigure]]:
+def captioned_figures(results: TargetResults) -> Iterator[tuple[ReportSection, CaptionedFigure]]:
     """One at a time, to be used inside `paper_style`."""
-    return ((section, plate) for section, kinds in KINDS.items() for kind in kinds for plate in kind(outcome))
+    taken: set[str] = set()
+    for section, kinds in KINDS.items():
+        for captioned in (one for kind in kinds for one in kind(results)):
+            name = free_name(captioned.name, taken)
+            yield section, captioned if name == captioned.name else replace(captioned, name=name)

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.colors import Normalize
 
+from hyperspec.evaluation.labels import SETS
 from hyperspec.report.figures.lettering import width_of
 from hyperspec.report.figures.predictions import first_repeat, headline, repeat_note
 from hyperspec.report.figures.sheet import (
@@ -18,17 +19,16 @@ from hyperspec.report.figures.sheet import (
 )
 from hyperspec.report.figures.style import COLUMN, ONE_AND_A_HALF, PAGE
 from hyperspec.report.figures.tiles import tiles, write_on
-from hyperspec.report.labels import SETS
 from hyperspec.report.results import TargetResults
 
 _MOST_CLASSES = 40
 
 
-def confusion(outcome: TargetResults) -> Iterator[CaptionedFigure]:
-    classes, best = outcome.target.classes, outcome.verdict.best
+def confusion(results: TargetResults) -> Iterator[CaptionedFigure]:
+    classes, best = results.target.classes, results.verdict.best
     if not classes:
         return
-    for set_name, rows in first_repeat(outcome, best).items():
+    for set_name, rows in first_repeat(results, best).items():
         if set_name == "train":
             continue
         counts = (
@@ -51,9 +51,9 @@ def confusion(outcome: TargetResults) -> Iterator[CaptionedFigure]:
         panel.set(xlabel="Predicted class", ylabel="Measured class")
         colour_bar([panel], colours, "Share of the measured class")
         caption = (
-            f"The {SETS[set_name].lower()} predictions of the best cell, {best}{repeat_note(outcome)}"
+            f"The {SETS[set_name].lower()} predictions of the best cell, {best}{repeat_note(results)}"
             + f", for the {len(shown)} largest of {len(classes):,} classes" * (len(shown) < len(classes))
-            + f" ({', '.join(headline(outcome, best, set_name))})."
+            + f" ({', '.join(headline(results, best, set_name))})."
             + " Numbers count samples." * has_room
         )
         yield CaptionedFigure(

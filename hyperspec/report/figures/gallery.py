@@ -9,7 +9,8 @@ from pathlib import Path
 from matplotlib.text import Text
 
 from hyperspec.errors import listing
-from hyperspec.report.figures.catalogue import Section, plates
+from hyperspec.presentation import ReportSection
+from hyperspec.report.figures.catalogue import captioned_figures
 from hyperspec.report.figures.lettering import lacking_letters
 from hyperspec.report.figures.printing import print_figure
 from hyperspec.report.figures.sheet import CaptionedFigure
@@ -24,7 +25,7 @@ class FigureFiles:
     """`stem` names the PDF and the PNG, and `preview` is a WebP. A wide figure needs more than one column."""
 
     target: str
-    section: Section
+    section: ReportSection
     stem: str
     title: str
     caption: str
@@ -32,22 +33,22 @@ class FigureFiles:
     is_wide: bool = False
 
 
-def write_figures(run: Run, outcomes: Mapping[str, TargetResults], folder: Path) -> list[FigureFiles]:
+def write_figures(run: Run, all_results: Mapping[str, TargetResults], folder: Path) -> list[FigureFiles]:
     folder.mkdir(exist_ok=True)
     prefixes = file_prefixes(run.manifest.targets)
     drawn = []
     with paper_style(), _quick_collections():
-        for name, outcome in outcomes.items():
-            for section, plate in plates(outcome):
-                stem, is_wide = prefixes[name] + plate.name, plate.figure.get_figwidth() > COLUMN
-                preview = print_figure(plate.figure, folder, stem, plate.title)
-                caption = plate.caption + _font_remark(plate)
-                drawn.append(FigureFiles(name, section, stem, plate.title, caption, preview, is_wide))
+        for name, results in all_results.items():
+            for section, captioned in captioned_figures(results):
+                stem, is_wide = prefixes[name] + captioned.name, captioned.figure.get_figwidth() > COLUMN
+                preview = print_figure(captioned.figure, folder, stem, captioned.title)
+                caption = captioned.caption + _font_remark(captioned)
+                drawn.append(FigureFiles(name, section, stem, captioned.title, caption, preview, is_wide))
     return drawn
 
 
-def _font_remark(plate: CaptionedFigure) -> str:
-    lacking = lacking_letters("".join(text.get_text() for text in plate.figure.findobj(Text)))
+def _font_remark(captioned: CaptionedFigure) -> str:
+    lacking = lacking_letters("".join(text.get_text() for text in captioned.figure.findobj(Text)))
     return f" No installed font has {listing(lacking, 5)}: install one, or rename them." if lacking else ""
 
 

@@ -8,7 +8,8 @@ from matplotlib.colors import Normalize
 from matplotlib.patches import Rectangle
 
 from hyperspec.arrays import Floats
-from hyperspec.report.estimates import ranking_metric
+from hyperspec.evaluation.estimates import ranking_metric
+from hyperspec.evaluation.labels import AXES, score
 from hyperspec.report.figures.ranking import score_label
 from hyperspec.report.figures.sheet import (
     CaptionedFigure,
@@ -23,7 +24,6 @@ from hyperspec.report.figures.sheet import (
 )
 from hyperspec.report.figures.style import BLUE, COLUMN, INK, ONE_AND_A_HALF, PAGE, RAMP, RED
 from hyperspec.report.figures.tiles import tiles, write_on
-from hyperspec.report.labels import AXES, score
 from hyperspec.report.results import TargetResults
 
 _MOST_ROWS, _MOST_COLUMNS = 24, 10
@@ -31,14 +31,14 @@ _MOST_LEVELS = 10
 _WORST_SHADED = 3.0
 
 
-def varying_axes(outcome: TargetResults) -> list[str]:
-    return [axis for axis in AXES if outcome.ranking[axis].nunique() > 1]
+def varying_axes(results: TargetResults) -> list[str]:
+    return [axis for axis in AXES if results.ranking[axis].nunique() > 1]
 
 
-def _scored(outcome: TargetResults) -> pd.DataFrame:
+def _scored(results: TargetResults) -> pd.DataFrame:
     """The ranking, with each cell's `score` and its `position` in the study file."""
-    positions = pd.Index(outcome.run.cells["cell"].unique()).get_indexer(outcome.cells)
-    cells = outcome.ranking.assign(score=outcome.ranking[ranking_metric(outcome.target)], position=positions)
+    positions = pd.Index(results.run.cells["cell"].unique()).get_indexer(results.cells)
+    cells = results.ranking.assign(score=results.ranking[ranking_metric(results.target)], position=positions)
     return cells[np.isfinite(cells["score"])]
 
 
@@ -48,8 +48,8 @@ def _best_levels(cells: pd.DataFrame, column: str, most: int) -> list[str]:
     return list(first[:most].sort_values().index)
 
 
-def heat_map(outcome: TargetResults) -> Iterator[CaptionedFigure]:
-    axes, cells = varying_axes(outcome), _scored(outcome)
+def heat_map(results: TargetResults) -> Iterator[CaptionedFigure]:
+    axes, cells = varying_axes(results), _scored(results)
     if len(axes) < 2 or cells.empty:
         return
 
@@ -67,18 +67,18 @@ def heat_map(outcome: TargetResults) -> Iterator[CaptionedFigure]:
     figure, [panel] = sheet([""], height=max(1.7, 0.5 + 0.18 * len(rows)), width=width)
     low, high = np.nanmin(values), np.nanmax(values)
     # One hopeless cell would otherwise take the whole range of colours.
-    top = high if outcome.target.classes else min(high, _WORST_SHADED * low or high)
-    colours = tiles(panel, values, Normalize(low, top), RAMP if outcome.target.classes else f"{RAMP}_r")
+    top = high if results.target.classes else min(high, _WORST_SHADED * low or high)
+    colours = tiles(panel, values, Normalize(low, top), RAMP if results.target.classes else f"{RAMP}_r")
     shades = colours.to_rgba(values)
     for row, column in np.argwhere(~np.isnan(values)):
-        text = score(ranking_metric(outcome.target), values[row, column])
+        text = score(ranking_metric(results.target), values[row, column])
         write_on(panel, row, column, text, shades[row, column])
     corner = columns.index(cells[across].iloc[0]) - 0.5, rows.index(cells["row"].iloc[0]) - 0.5
     panel.add_patch(Rectangle(corner, 1, 1, fill=False, ec=RED, lw=1.2, clip_on=False, zorder=3))
     name_rows(panel, rows, 0.28 * width)
     heighten(figure, name_columns(panel, columns, 0.72 * width - 0.9))
     panel.set(xlabel=AXES[across], ylabel=" · ".join(AXES[axis] for axis in down))
-    colour_bar([panel], colours, score_label(outcome), "max" if top < high else "neither")
+    colour_bar([panel], colours, score_label(results), "max" if top < high else "neither")
     count = int(np.isfinite(values).sum())
     which = "each cell" if count == len(cells) else f"{count} of {len(cells):,} cells, around the best ones"
     blank = " Blank cells were excluded or failed." * (count < values.size)
@@ -103,11 +103,11 @@ def adjusted_means(levels: pd.DataFrame, scores: Floats) -> dict[str, pd.Series]
     }
 
 
-def axis_effects(outcome: TargetResults) -> Iterator[CaptionedFigure]:
-    axes, cells = varying_axes(outcome), _scored(outcome)
+def axis_effects(results: TargetResults) -> Iterator[CaptionedFigure]:
+    axes, cells = varying_axes(results), _scored(results)
     if len(axes) < 2 or cells.empty:
         return
-    is_log = not outcome.target.classes and bool(cells["score"].min() > 0)
+    is_log = not results.target.classes and bool(cells["score"].min() > 0)
     scores = np.log(cells["score"]) if is_log else cells["score"]
     is_full = len(cells) == cells[axes].nunique().prod()
     adjusted = None if is_full else adjusted_means(cells[axes], scores.to_numpy())
@@ -117,7 +117,7 @@ def axis_effects(outcome: TargetResults) -> Iterator[CaptionedFigure]:
         levels = adjusted[axis] if adjusted else scores.groupby(cells[axis]).mean()
         headings.append(len(names))
         names.append(AXES[axis])
-        for level, mean in levels.sort_values(ascending=not outcome.target.classes)[:_MOST_LEVELS].items():
+        for level, mean in levels.sort_values(ascending=not results.target.classes)[:_MOST_LEVELS].items():
             own = cells.loc[cells[axis] == level, "score"].to_numpy()
             means.append((np.exp(mean) if is_log else mean, len(names)))
             dots.append((own, len(names) + 0.4 * ((np.arange(len(own)) * 0.618 + 0.5) % 1 - 0.5)))
@@ -132,7 +132,7 @@ def axis_effects(outcome: TargetResults) -> Iterator[CaptionedFigure]:
         if at:
             panel.axhline(at - 0.5, color=INK, lw=0.3)
     panel.grid(axis="x")
-    panel.set_xlabel(score_label(outcome))
+    panel.set_xlabel(score_label(results))
     if is_log:
         logarithmic(panel, "x", np.hstack(dots)[0])
     key(figure)

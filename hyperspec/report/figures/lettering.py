@@ -10,8 +10,8 @@ from matplotlib.font_manager import FontProperties, findfont, get_font
 from matplotlib.textpath import text_to_path
 from matplotlib.ticker import Formatter
 
+from hyperspec.evaluation.labels import with_unit
 from hyperspec.report.figures.style import SMALL, TEXT
-from hyperspec.report.labels import with_unit
 from hyperspec.runfolder.manifest import TargetEntry
 
 _MOST_LETTERS = 200

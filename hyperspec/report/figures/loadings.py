@@ -1,42 +1,31 @@
 """Principal components: their loadings, and the variance that they explain."""
 
-from collections.abc import Iterator
-
 import numpy as np
-import pandas as pd
 from matplotlib.lines import Line2D
 
-from hyperspec.arrays import Floats
+from hyperspec.presentation import LoadingChart
 from hyperspec.report.band_lists import traced_labels
 from hyperspec.report.figures.bands import MOST_BARS, curves, is_spectrum
-from hyperspec.report.figures.sheet import CaptionedFigure, counting, key, name_rows, rows_height, sheet
+from hyperspec.report.figures.sheet import counting, key, name_rows, rows_height, sheet
 from hyperspec.report.figures.style import BLUE, INK, MARKERS, PALE, SERIES
-from hyperspec.report.figures.traced import Traced, best_traced, whose
-from hyperspec.report.results import TargetResults
+from hyperspec.report.figures.traced import Drawn, Traced
 
 _COMPONENTS = 3
 
 
-def pca_loadings(outcome: TargetResults) -> Iterator[CaptionedFigure]:
-    for fit in best_traced(outcome, "pca_loadings", most=1):
-        trace = fit.trace("pca_loadings").drop_duplicates("feature").dropna(axis=1, how="all")
-        features = trace.reindex(columns=["feature", "wavelength"])
-        loadings = trace.filter(regex=r"^pc\d").to_numpy().T
-        shares = fit.trace("pca_eigenvalues").drop_duplicates("component")["variance_share"].to_numpy()
-        yield _plate("pca_loadings", "PCA loadings", fit, features, loadings, shares)
-    for fit in best_traced(outcome, "pca_axes", most=1):
-        trace = fit.trace("pca_axes").drop_duplicates(["component", "feature"])
-        features = trace[trace["component"] == 1]
-        loadings = trace["loading"].to_numpy()[: len(features) * trace["component"].max()]
-        shares = fit.trace("pca").drop_duplicates("component")["explained"].to_numpy()
-        yield _plate(
-            "pca", "Principal components", fit, features, loadings.reshape(-1, len(features)), shares
+def loading_chart(chart: LoadingChart, fits: list[Traced]) -> Drawn:
+    [fit] = fits
+    trace = fit.trace(chart.trace)
+    features = trace.drop_duplicates("feature")
+    if "component" in trace:
+        long = trace.drop_duplicates(["component", "feature"])
+        features = long[long["component"] == 1]
+        loadings = (
+            long["loading"].to_numpy()[: len(features) * long["component"].max()].reshape(-1, len(features))
         )
-
-
-def _plate(
-    name: str, title: str, fit: Traced, features: pd.DataFrame, loadings: Floats, shares: Floats
-) -> CaptionedFigure:
+    else:
+        loadings = features.filter(regex=r"^pc\d").dropna(axis=1, how="all").to_numpy().T
+    shares = fit.trace(chart.variances).drop_duplicates("component")[chart.share].to_numpy()
     loadings, wavelengths = loadings[: min(_COMPONENTS, len(shares))], features["wavelength"].to_numpy()
     on_axis = is_spectrum(wavelengths)
     shown = np.argsort(-np.abs(loadings[0]), kind="stable")[:MOST_BARS]
@@ -44,7 +33,7 @@ def _plate(
     figure, (left, right) = sheet(["Loadings", "Variance explained"], height=height)
     if on_axis:
         left.axhline(0, color=PALE, lw=0.5, zorder=0)
-        curves(left, wavelengths, fit.outcome.run.wavelengths, loadings, np.array(SERIES[: len(loadings)]))
+        curves(left, wavelengths, fit.results.run.wavelengths, loadings, np.array(SERIES[: len(loadings)]))
         left.set_ylabel("Loading")
         handles = [Line2D([], [], color=colour) for colour in SERIES]
     else:
@@ -64,5 +53,4 @@ def _plate(
     names = [f"PC{at + 1} ({shares[at]:.1%})" for at in range(len(loadings))]
     key(figure, [*zip(names, handles, strict=False), ("Cumulative variance", total)])
     cut = f", for the {MOST_BARS} features highest on the first" * (not on_axis and len(features) > MOST_BARS)
-    caption = f"(a) The loadings of the leading components{cut}, and (b) the variance of each. {whose([fit])}"
-    return CaptionedFigure(name, title, caption, figure)
+    return figure, chart.caption.replace("{shown}", cut)

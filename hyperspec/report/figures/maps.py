@@ -10,11 +10,11 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from hyperspec.arrays import Array
+from hyperspec.evaluation.labels import number
 from hyperspec.report.figures.lettering import trait_label
 from hyperspec.report.figures.sheet import CaptionedFigure, colour_bar, key, name_rows, rows_height, sheet
 from hyperspec.report.figures.spectra import MOST_CLASSES
 from hyperspec.report.figures.style import ONE_AND_A_HALF, PAGE, RAMP
-from hyperspec.report.labels import number
 from hyperspec.report.results import TargetResults
 from hyperspec.runfolder.maps import NOVEL_COLOUR, NOVEL_NAME, CellMap, SceneMaps, class_colours, read_maps
 from hyperspec.wavelengths import band_name
@@ -22,28 +22,28 @@ from hyperspec.wavelengths import band_name
 _STRETCH = [2, 98]
 
 
-def scene_figures(outcome: TargetResults) -> Iterator[CaptionedFigure]:
-    if (scene := read_maps(outcome.run.path)) is None:
+def scene_figures(results: TargetResults) -> Iterator[CaptionedFigure]:
+    if (scene := read_maps(results.run.path)) is None:
         return
-    if cells := [one for one in scene.cells if one.target == outcome.target.name]:
-        yield _cell_maps(outcome, scene, cells)
-        if outcome.target.classes:
-            yield _class_areas(outcome, scene, cells)
-    if features := [one for one in scene.features if one.target == outcome.target.name]:
+    if cells := [one for one in scene.cells if one.target == results.target.name]:
+        yield _cell_maps(results, scene, cells)
+        if results.target.classes:
+            yield _class_areas(results, scene, cells)
+    if features := [one for one in scene.features if one.target == results.target.name]:
         figure, panels = _atlas([_feature_title(one.feature) for one in features], scene)
         colours = ScalarMappable(Normalize(0, 1), RAMP)
         for panel, one in zip(panels, features, strict=True):
             _show(panel, colours.to_rgba(_stretch(one.values)(np.ma.masked_invalid(one.values)), bytes=True))
         colour_bar(panels, colours, "Relative value")
         caption = (
-            f"Features of the best cell, {outcome.verdict.best}, each stretched from its 2nd "
+            f"Features of the best cell, {results.verdict.best}, each stretched from its 2nd "
             f"percentile (0) to its 98th (1). {_extent(scene)}"
         )
         yield CaptionedFigure("feature_maps", "Maps of the selected features", caption, figure)
 
 
-def _cell_maps(outcome: TargetResults, scene: SceneMaps, cells: list[CellMap]) -> CaptionedFigure:
-    classes = outcome.target.classes
+def _cell_maps(results: TargetResults, scene: SceneMaps, cells: list[CellMap]) -> CaptionedFigure:
+    classes = results.target.classes
     figure, (first, *panels) = _atlas(["Scene", *(one.cell for one in cells)], scene)
     _show(first, scene.composite)
     has_novel = any(np.any(one.novel) for one in cells)
@@ -55,7 +55,7 @@ def _cell_maps(outcome: TargetResults, scene: SceneMaps, cells: list[CellMap]) -
         colours = ScalarMappable(
             _stretch(np.array([np.where(one.novel, np.nan, one.values) for one in cells])), RAMP
         )
-        colour_bar([first, *panels], colours, trait_label(outcome.target), "both")
+        colour_bar([first, *panels], colours, trait_label(results.target), "both")
     if classes or has_novel:
         _class_key(figure, classes, has_novel)
     for panel, one in zip(panels, cells, strict=True):
@@ -63,13 +63,13 @@ def _cell_maps(outcome: TargetResults, scene: SceneMaps, cells: list[CellMap]) -
         image[np.isfinite(one.values) & one.novel] = np.round(255 * to_rgba_array(NOVEL_COLOUR))
         _show(panel, image)
     bands = ", ".join(map(band_name, scene.composite_wavelengths.round()))
-    which = "each cell" if len(cells) == len(outcome.cells) else f"the best {len(cells)} cells"
+    which = "each cell" if len(cells) == len(results.cells) else f"the best {len(cells)} cells"
     caption = f"The scene at {bands} nm, and the map of {which}, best first. {_extent(scene)}"
     return CaptionedFigure("maps", "Maps", caption, figure)
 
 
-def _class_areas(outcome: TargetResults, scene: SceneMaps, cells: list[CellMap]) -> CaptionedFigure:
-    classes, areas = outcome.target.classes, np.array([one.areas for one in cells])
+def _class_areas(results: TargetResults, scene: SceneMaps, cells: list[CellMap]) -> CaptionedFigure:
+    classes, areas = results.target.classes, np.array([one.areas for one in cells])
     figure, [panel] = sheet([""], height=rows_height(len(cells)) + 0.04 * len(cells), width=ONE_AND_A_HALF)
     starts = areas.cumsum(axis=1) - areas
     for area, start, colour in zip(areas.T, starts.T, class_colours(len(classes)), strict=True):

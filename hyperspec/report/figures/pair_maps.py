@@ -1,7 +1,5 @@
 """How the index of each pair of bands goes with the target."""
 
-from collections.abc import Iterator
-
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -9,36 +7,30 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 
 from hyperspec.arrays import Floats, Ints
+from hyperspec.presentation import PairChart
 from hyperspec.report.figures.bands import is_spectrum
-from hyperspec.report.figures.sheet import CaptionedFigure, colour_bar, key, sheet
+from hyperspec.report.figures.sheet import colour_bar, key, sheet
 from hyperspec.report.figures.spectra import correlation_label
 from hyperspec.report.figures.style import INK, PALE, RAMP
-from hyperspec.report.figures.traced import Traced, best_traced, whose
-from hyperspec.report.results import TargetResults
+from hyperspec.report.figures.traced import Drawn, Traced
 from hyperspec.wavelengths import segments
 
 
-def pair_maps(outcome: TargetResults) -> Iterator[CaptionedFigure]:
-    fits = best_traced(outcome, "pair_map", most=9)
-    if not fits:
-        return
+def pair_chart(chart: PairChart, fits: list[Traced]) -> Drawn:
+    results = fits[0].results
     titles = [fit.branch or fit.name for fit in fits]
     figure, panels = sheet(titles, height=2.05 if len(fits) in (3, *range(5, 10)) else 2.9)
-    is_signed = not outcome.target.classes
+    is_signed = not results.target.classes
     colours = ScalarMappable(Normalize(-is_signed, 1), "RdBu_r" if is_signed else RAMP)
     for panel, fit in zip(panels, fits, strict=True):
-        _map(panel, fit, colours)
-    colour_bar(panels, colours, correlation_label(outcome))
+        _map(panel, chart, fit, colours)
+    colour_bar(panels, colours, correlation_label(results))
     key(figure)
-    caption = (
-        f"The correlation of {outcome.target.name} with the two-band index of each pair, at evenly spread "
-        f"bands; grey pairs lie in a gap or have no usable index. {whose(fits)}"
-    )
-    yield CaptionedFigure("band_pairs", "Band-pair correlation", caption, figure)
+    return figure, chart.caption
 
 
-def _map(panel: Axes, fit: Traced, colours: ScalarMappable) -> None:
-    trace = fit.trace("pair_map").drop_duplicates(["first", "second"])
+def _map(panel: Axes, chart: PairChart, fit: Traced, colours: ScalarMappable) -> None:
+    trace = fit.trace(chart.trace).drop_duplicates(["first", "second"])
     # A column of band names alone is read as numbers.
     names = pd.concat([trace["second"], trace["first"]]).astype(str)
     wavelengths = pd.concat([trace["second_wavelength"], trace["first_wavelength"]]).to_numpy()
@@ -50,11 +42,11 @@ def _map(panel: Axes, fit: Traced, colours: ScalarMappable) -> None:
         axis = np.arange(1.0, len(distinct) + 1)
     edges, cells = _edges(axis)
     grid = np.full((len(edges) - 1,) * 2, np.nan)
-    grid[*cells[positions].reshape(2, -1)] = trace["correlation"]
+    grid[*cells[positions].reshape(2, -1)] = trace[chart.column]
     panel.pcolorfast(edges, edges, grid, clim=colours.get_clim(), cmap=colours.cmap)
     what = "band (nm)" if on_axis else "feature (number)"
     panel.set(xlabel=f"First {what}", ylabel=f"Second {what}", box_aspect=1, facecolor=PALE)
-    if on_axis:
+    if on_axis and fit.chosen("first"):
         pair = (float(fit.chosen(name).rpartition(":")[2]) for name in ("first", "second"))
         panel.plot(*pair, "*", ms=8, mfc="white", mec=INK, label="Chosen pair", clip_on=False)
 

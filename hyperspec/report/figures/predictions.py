@@ -8,33 +8,33 @@ from matplotlib.axes import Axes
 from scipy.special import stdtrit
 
 from hyperspec.arrays import Floats
-from hyperspec.report.estimates import headline_metrics
+from hyperspec.evaluation.estimates import headline_metrics
+from hyperspec.evaluation.labels import AXES, SETS, metric_label, score, with_unit
 from hyperspec.report.figures.grid import varying_axes
 from hyperspec.report.figures.lettering import trait_label
 from hyperspec.report.figures.sheet import CaptionedFigure, counting, key, level_line, sheet
 from hyperspec.report.figures.style import BLUE, COLUMN, INK, ONE_AND_A_HALF, PAGE, RED, SMALL
 from hyperspec.report.held_rows import of_target, set_rows
-from hyperspec.report.labels import AXES, SETS, metric_label, score, with_unit
 from hyperspec.report.results import TargetResults
 
 _MOST_RIVALS = 6
 _MOST_VECTOR_POINTS = 2_000
 
 
-def first_repeat(outcome: TargetResults, cell: str) -> dict[str, pd.DataFrame]:
+def first_repeat(results: TargetResults, cell: str) -> dict[str, pd.DataFrame]:
     """The cell's rows by set. Pooled repeats would count a sample many times, and narrow the bands."""
-    rows = of_target(outcome.run.predictions, outcome.target, repeat=1, cell=cell)
-    return {name: found for name in SETS if len(found := set_rows(rows, outcome.target, name))}
+    rows = of_target(results.run.predictions, results.target, repeat=1, cell=cell)
+    return {name: found for name in SETS if len(found := set_rows(rows, results.target, name))}
 
 
-def repeat_note(outcome: TargetResults) -> str:
-    return f" in the first of {outcome.repeat_count:,} repeats" * (outcome.repeat_count > 1)
+def repeat_note(results: TargetResults) -> str:
+    return f" in the first of {results.repeat_count:,} repeats" * (results.repeat_count > 1)
 
 
-def headline(outcome: TargetResults, cell: str, set_name: str) -> list[str]:
+def headline(results: TargetResults, cell: str, set_name: str) -> list[str]:
     """`RMSE = 2.47`, for the first repeat."""
-    row = of_target(outcome.run.metrics, outcome.target, cell=cell, set=set_name, repeat=1).iloc[0]
-    return [f"{metric_label(name)} = {score(name, row[name])}" for name in headline_metrics(outcome.target)]
+    row = of_target(results.run.metrics, results.target, cell=cell, set=set_name, repeat=1).iloc[0]
+    return [f"{metric_label(name)} = {score(name, row[name])}" for name in headline_metrics(results.target)]
 
 
 def line_bands(measured: Floats, predicted: Floats, at: Floats) -> tuple[Floats, Floats, Floats]:
@@ -48,24 +48,24 @@ def line_bands(measured: Floats, predicted: Floats, at: Floats) -> tuple[Floats,
     return line, margin * np.sqrt(leverage), margin * np.sqrt(1 + leverage)
 
 
-def measured_against_predicted(outcome: TargetResults) -> Iterator[CaptionedFigure]:
-    if outcome.target.classes:
+def measured_against_predicted(results: TargetResults) -> Iterator[CaptionedFigure]:
+    if results.target.classes:
         return
-    best, note = outcome.verdict.best, repeat_note(outcome)
+    best, note = results.verdict.best, repeat_note(results)
     bands = "The line of least squares has its 95% confidence and prediction bands."
-    parts = [(SETS[name], best, name, rows) for name, rows in first_repeat(outcome, best).items()]
-    caption = f"Predicted against measured {outcome.target.name} for the best cell, {best}{note}. {bands}"
-    yield _scatters(outcome, parts, "predicted", "Measured against predicted", caption)
-    for axis in varying_axes(outcome)[:1]:
-        leaders = outcome.ranking.drop_duplicates(axis)["cell"]
-        parts = [(cell, cell, "test", first_repeat(outcome, cell)["test"]) for cell in leaders[:_MOST_RIVALS]]
+    parts = [(SETS[name], best, name, rows) for name, rows in first_repeat(results, best).items()]
+    caption = f"Predicted against measured {results.target.name} for the best cell, {best}{note}. {bands}"
+    yield _scatters(results, parts, "predicted", "Measured against predicted", caption)
+    for axis in varying_axes(results)[:1]:
+        leaders = results.ranking.drop_duplicates(axis)["cell"]
+        parts = [(cell, cell, "test", first_repeat(results, cell)["test"]) for cell in leaders[:_MOST_RIVALS]]
         each = "each" if len(leaders) == len(parts) else f"the {len(parts)} best kinds of"
         caption = f"The test predictions of the best cell of {each} {AXES[axis].lower()}{note}. {bands}"
-        yield _scatters(outcome, parts, "predicted_rivals", f"The best of each {AXES[axis].lower()}", caption)
+        yield _scatters(results, parts, "predicted_rivals", f"The best of each {AXES[axis].lower()}", caption)
 
 
 def _scatters(
-    outcome: TargetResults,
+    results: TargetResults,
     parts: list[tuple[str, str, str, pd.DataFrame]],
     name: str,
     title: str,
@@ -91,9 +91,9 @@ def _scatters(
             ):
                 panel.fill_between(at, line - half, line + half, color=colour, lw=0, label=f"95% {label}")
         _dots(panel, measured, predicted)
-        text = "\n".join([*headline(outcome, cell, set_name), f"n = {len(rows):,}"])
+        text = "\n".join([*headline(results, cell, set_name), f"n = {len(rows):,}"])
         _in_free_corner(panel, text, (predicted - measured) / np.ptp(limits))
-        labels = [trait_label(outcome.target, word) for word in ("Measured", "Predicted")]
+        labels = [trait_label(results.target, word) for word in ("Measured", "Predicted")]
         panel.set(xlim=limits, ylim=limits, xlabel=labels[0], ylabel=labels[1], box_aspect=1)
     key(figure)
     return CaptionedFigure(name, title, caption, figure)
@@ -111,11 +111,11 @@ def _dots(panel: Axes, x: Floats, y: Floats) -> None:
     panel.plot(x, y, "o", color=BLUE, ms=size, mew=0, alpha=0.3 if is_dense else 0.8, rasterized=is_dense)
 
 
-def residuals(outcome: TargetResults) -> Iterator[CaptionedFigure]:
-    target, best = outcome.target, outcome.verdict.best
+def residuals(results: TargetResults) -> Iterator[CaptionedFigure]:
+    target, best = results.target, results.verdict.best
     if target.classes:
         return
-    held = {name: rows for name, rows in first_repeat(outcome, best).items() if name != "train"}
+    held = {name: rows for name, rows in first_repeat(results, best).items() if name != "train"}
     figure, panels = sheet(
         [f"{SETS[name]} {what}" for name in held for what in ("residuals", "distribution")]
     )
@@ -132,5 +132,5 @@ def residuals(outcome: TargetResults) -> Iterator[CaptionedFigure]:
         level_line(right, 0, upright=True)
         right.set(xlabel=label, ylabel="Samples")
         counting(right.yaxis)
-    caption = f"The residuals, predicted minus measured, of the best cell, {best}{repeat_note(outcome)}."
+    caption = f"The residuals, predicted minus measured, of the best cell, {best}{repeat_note(results)}."
     yield CaptionedFigure("residuals", "Residuals", caption, figure)

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 from matplotlib.axes import Axes
 
-from hyperspec.report.controls import BASELINE, control_name
-from hyperspec.report.estimates import ranking_metric
+from hyperspec.evaluation.controls import BASELINE, control_name
+from hyperspec.evaluation.estimates import ranking_metric
+from hyperspec.evaluation.labels import metric_label
 from hyperspec.report.figures.sheet import (
     CaptionedFigure,
     key,
@@ -17,7 +18,6 @@ from hyperspec.report.figures.sheet import (
     sheet,
 )
 from hyperspec.report.figures.style import BLUE, GREY, INK, RED
-from hyperspec.report.labels import metric_label
 from hyperspec.report.results import TargetResults
 from hyperspec.report.spread import spread_of
 
@@ -25,29 +25,29 @@ _MOST_RANKED = 25
 _MOST_SPREAD = 12
 
 
-def score_label(outcome: TargetResults) -> str:
-    return metric_label(ranking_metric(outcome.target), outcome.target.unit, "Test")
+def score_label(results: TargetResults) -> str:
+    return metric_label(ranking_metric(results.target), results.target.unit, "Test")
 
 
-def baseline_line(panel: Axes, outcome: TargetResults, upright: bool) -> None:
-    if baseline := outcome.verdict.baseline:
+def baseline_line(panel: Axes, results: TargetResults, upright: bool) -> None:
+    if baseline := results.verdict.baseline:
         level_line(
             panel,
-            baseline.scores[ranking_metric(outcome.target)],
-            control_name(BASELINE, outcome.target),
+            baseline.scores[ranking_metric(results.target)],
+            control_name(BASELINE, results.target),
             upright,
         )
 
 
-def _best(outcome: TargetResults, count: int) -> str:
-    return "each cell" if count >= len(outcome.cells) else f"the best {count} of {len(outcome.cells):,} cells"
+def _best(results: TargetResults, count: int) -> str:
+    return "each cell" if count >= len(results.cells) else f"the best {count} of {len(results.cells):,} cells"
 
 
-def ranking(outcome: TargetResults) -> Iterator[CaptionedFigure]:
-    verdict, cells = outcome.verdict, outcome.cells[:_MOST_RANKED]
+def ranking(results: TargetResults) -> Iterator[CaptionedFigure]:
+    verdict, cells = results.verdict, results.cells[:_MOST_RANKED]
     if len(cells) < 2 and verdict.baseline is None:
         return
-    score, low, high = outcome.test_scores[ranking_metric(outcome.target)][:, : len(cells)]
+    score, low, high = results.test_scores[ranking_metric(results.target)][:, : len(cells)]
     figure, [panel] = sheet([""], height=rows_height(len(cells)))
     places = np.arange(len(cells))
     is_tied = np.isin(cells, verdict.tied)
@@ -60,13 +60,13 @@ def ranking(outcome: TargetResults) -> Iterator[CaptionedFigure]:
         if rows.any():
             panel.hlines(places[rows], low[rows], high[rows], colour, lw=0.8)
             panel.plot(score[rows], places[rows], style, color=colour, label=label)
-    baseline_line(panel, outcome, upright=True)
+    baseline_line(panel, results, upright=True)
     name_rows(panel, cells)
-    panel.set_xlabel(score_label(outcome))
-    if not outcome.target.classes:
+    panel.set_xlabel(score_label(results))
+    if not results.target.classes:
         logarithmic(panel, "x", score)
     key(figure)
-    caption = f"The test score of {_best(outcome, len(cells))}" + (
+    caption = f"The test score of {_best(results, len(cells))}" + (
         f", with {'rough ' * verdict.is_rough}95% intervals. Ties come from paired comparisons on the "
         "same rows, so intervals can overlap without a tie."
         if verdict.has_intervals
@@ -75,10 +75,10 @@ def ranking(outcome: TargetResults) -> Iterator[CaptionedFigure]:
     yield CaptionedFigure("ranking", "Ranking", caption, figure)
 
 
-def spread(outcome: TargetResults) -> Iterator[CaptionedFigure]:
-    if (found := spread_of(outcome)) is None:
+def spread(results: TargetResults) -> Iterator[CaptionedFigure]:
+    if (found := spread_of(results)) is None:
         return
-    cells, scores, noun = outcome.cells[:_MOST_SPREAD], found.scores[:_MOST_SPREAD], found.part
+    cells, scores, noun = results.cells[:_MOST_SPREAD], found.scores[:_MOST_SPREAD], found.part
     figure, [panel] = sheet([""], height=rows_height(len(cells)) + 0.03 * len(cells))
     places = np.arange(len(cells))
     across = places[:, None] + np.linspace(-0.18, 0.18, scores.shape[1])
@@ -95,7 +95,7 @@ def spread(outcome: TargetResults) -> Iterator[CaptionedFigure]:
     panel.plot(scores.median(axis=1), places, "|", color=INK, ms=8, mew=1.1, label="Median")
     name_rows(panel, cells)
     panel.grid(axis="y")
-    panel.set_xlabel(metric_label(found.metric, outcome.target.unit, "Test"))
+    panel.set_xlabel(metric_label(found.metric, results.target.unit, "Test"))
     key(figure)
-    caption = f"The test score of {_best(outcome, len(cells))} in each of {scores.shape[1]:,} {noun}s."
+    caption = f"The test score of {_best(results, len(cells))} in each of {scores.shape[1]:,} {noun}s."
     yield CaptionedFigure("spread", f"Spread across {noun}s", caption, figure)

@@ -25,8 +25,8 @@ from hyperspec.report.figures.sheet import (
     sheet,
 )
 from hyperspec.report.figures.style import BLUE, GREY, PALE, RAMP
-from hyperspec.report.figures.traced import inner_error_label
 from hyperspec.report.held_rows import of_target
+from hyperspec.report.placeholders import inner_error_label
 from hyperspec.report.results import TargetResults
 from hyperspec.runfolder.tables import COLUMNS
 
@@ -58,26 +58,29 @@ class SearchTrace:
         return list(counts[counts > 1].sort_values(ascending=False, kind="stable").index)
 
 
-def best_searches(outcome: TargetResults) -> list[SearchTrace]:
+def best_searches(results: TargetResults) -> list[SearchTrace]:
     """The first split's search in the best cell of each model that has one."""
-    tuning = of_target(outcome.run.tuning, outcome.target, repeat=1, fold=1)
-    tuned = outcome.ranking[outcome.ranking["cell"].isin(tuning["cell"])].drop_duplicates("model")
+    tuning = of_target(results.run.tuning, results.target, repeat=1, fold=1)
+    tuned = results.ranking[results.ranking["cell"].isin(tuning["cell"])].drop_duplicates("model")
     searches = []
     for cell in tuned["cell"][:_MOST_SEARCHES]:
         rows = tuning[tuning["cell"] == cell]
         # Several searches of one cell follow each other, and each starts its rounds again.
         points = rows[(rows["round"].diff() < 0).cumsum() == 0]
-        steps = outcome.run.steps
-        settings = json.loads(steps.loc[steps["step"] == points["step"].iloc[0], "parameters"].iloc[0])
-        searches.append(SearchTrace(cell, points, settings.get("space", {})))
+        steps = results.run.steps
+        step = steps[steps["step"] == points["step"].iloc[0]].iloc[0]
+        facts = results.run.presentations[step["method"]].search
+        searches.append(
+            SearchTrace(cell, points, json.loads(step["parameters"])[facts.space] if facts else {})
+        )
     return [search for search in searches if search.parameters and search.complete.any()]
 
 
-def search_figures(outcome: TargetResults) -> Iterator[CaptionedFigure]:
-    if not (searches := best_searches(outcome)):
+def search_figures(results: TargetResults) -> Iterator[CaptionedFigure]:
+    if not (searches := best_searches(results)):
         return
-    split = " in the first split" * (outcome.split_count > 1)
-    label = inner_error_label(outcome)
+    split = " in the first split" * (results.split_count > 1)
+    label = inner_error_label(results.target)
     for number, search in enumerate(searches, start=1):
         yield _surface(search, label, "search_surface" + f"_{number}" * (number > 1), split)
     figure, panels = sheet([search.cell for search in searches])

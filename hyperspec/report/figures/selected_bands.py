@@ -8,12 +8,12 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import LinearSegmentedColormap, Normalize
 
+from hyperspec.evaluation.labels import fixed
 from hyperspec.report.band_lists import are_bands, with_branches
 from hyperspec.report.figures.bands import MOST_BARS, curves, profile, stem_width, wavelength_axis
 from hyperspec.report.figures.sheet import CaptionedFigure, colour_bar, name_rows, rows_height, sheet
 from hyperspec.report.figures.style import BLUE, FAINT, INK, PAGE
 from hyperspec.report.figures.traced import selectors_fitted
-from hyperspec.report.labels import fixed
 from hyperspec.report.results import FeatureSet, TargetResults
 from hyperspec.wavelengths import segments
 
@@ -22,27 +22,27 @@ _MOST_FREQUENCY_PANELS = 4
 _SHADES = LinearSegmentedColormap.from_list("shades", ["#C6DCEB", BLUE, "#00304D"])
 
 
-def _selections(outcome: TargetResults) -> list[FeatureSet]:
+def _selections(results: TargetResults) -> list[FeatureSet]:
     """Those in whose chain a selector stands, best first."""
-    selecting = set(selectors_fitted(outcome)["step"])
-    return [one for one in outcome.selections if selecting.intersection(outcome.chains[one.cells[0]][:-1])]
+    selecting = set(selectors_fitted(results)["step"])
+    return [one for one in results.selections if selecting.intersection(results.chains[one.cells[0]][:-1])]
 
 
-def selected_bands(outcome: TargetResults) -> Iterator[CaptionedFigure]:
+def selected_bands(results: TargetResults) -> Iterator[CaptionedFigure]:
     rows: list[tuple[str, str, pd.DataFrame]] = [
         (one.cells[0], ": ".join(filter(None, (one.name, str(branch)))), bands)
-        for one in _selections(outcome)
+        for one in _selections(results)
         for branch, bands in one.features.dropna(subset="wavelength").groupby("branch", sort=False)
     ]
     if not rows:
         return
-    in_file = {cell: at for at, cell in enumerate(outcome.run.cells["cell"].unique())}
+    in_file = {cell: at for at, cell in enumerate(results.run.cells["cell"].unique())}
     shown = sorted(rows[:_MOST_ROWS], key=lambda row: in_file[row[0]])
-    axis, height = outcome.run.wavelengths, rows_height(len(shown))
+    axis, height = results.run.wavelengths, rows_height(len(shown))
     figure, (top, panel) = sheet(["", ""], 1, (height + 0.7) / 2, PAGE)
     panel.get_gridspec().set_height_ratios([0.65, height - 0.45])  # type: ignore[union-attr]
-    _mean_spectrum(top, outcome)
-    shades, is_repeated = ScalarMappable(Normalize(0, 1), _SHADES), outcome.split_count > 1
+    _mean_spectrum(top, results)
+    shades, is_repeated = ScalarMappable(Normalize(0, 1), _SHADES), results.split_count > 1
     places = np.concatenate([np.full(len(bands), at) for at, (*_, bands) in enumerate(shown)])
     kept = pd.concat([bands for *_, bands in shown]).assign(row=places).sort_values("frequency")
     for part in segments(axis):
@@ -64,20 +64,20 @@ def selected_bands(outcome: TargetResults) -> Iterator[CaptionedFigure]:
         "each selection" if len(shown) == len(rows) else f"the best {len(shown)} of {len(rows):,} selections"
     )
     caption = f"The bands kept by {which}, under the mean training spectrum. Their number is on the right" + (
-        f", as a mean over {outcome.split_count:,} splits." if is_repeated else "."
+        f", as a mean over {results.split_count:,} splits." if is_repeated else "."
     )
     yield CaptionedFigure("selected_bands", "Selected bands", caption, figure)
 
 
-def _mean_spectrum(panel: Axes, outcome: TargetResults) -> None:
-    raw = outcome.raw_view
+def _mean_spectrum(panel: Axes, results: TargetResults) -> None:
+    raw = results.raw_view
     curves(panel, raw.wavelengths, raw.wavelengths, raw.values.mean(axis=0)[None], INK, 0.7)
     panel.set(yticks=[], ylabel="Mean")
     panel.tick_params(labelbottom=False)
 
 
-def selection_frequency(outcome: TargetResults) -> Iterator[CaptionedFigure]:
-    varying = [one for one in _selections(outcome) if one.stability < 1]
+def selection_frequency(results: TargetResults) -> Iterator[CaptionedFigure]:
+    varying = [one for one in _selections(results) if one.stability < 1]
     for as_bars, noun in ((False, "band"), (True, "feature")):
         alike = [one for one in varying if are_bands(one.features) != as_bars]
         if not (shown := alike[:_MOST_FREQUENCY_PANELS]):
@@ -95,9 +95,9 @@ def selection_frequency(outcome: TargetResults) -> Iterator[CaptionedFigure]:
                 panel.set(xlim=(0, 1), ylim=(rows - 0.5, -0.5))
             else:
                 panel.set_ylim(0, 1.02)
-                wavelength_axis(panel, np.r_[outcome.run.wavelengths, one.features["wavelength"]])
+                wavelength_axis(panel, np.r_[results.run.wavelengths, one.features["wavelength"]])
         caption = (
-            f"The share of the {outcome.split_count:,} splits that kept each {noun}"
+            f"The share of the {results.split_count:,} splits that kept each {noun}"
             + f" (the {MOST_BARS} commonest)" * (longest > MOST_BARS)
             + f", for the best {len(shown)} of {len(alike):,} selections" * (len(alike) > len(shown))
             + f". Stability is the mean Jaccard overlap of two splits' {noun}s."

@@ -25,15 +25,15 @@ _MOST_CURVES = 60
 _SIGNIFICANCE = 0.01
 
 
-def spectral_views(outcome: TargetResults) -> list[View]:
+def spectral_views(results: TargetResults) -> list[View]:
     """Each distinct spectrum among the views, whose joined branches are taken apart.
 
     A branch that has been through a selector is no longer one.
     """
     found: dict[bytes, View] = {}
-    selected = selectors_fitted(outcome).query("branch != ''").drop_duplicates(["cell", "branch"])
-    for view in outcome.run.views:
-        if view.target != outcome.target.name or view.role == "selected":
+    selected = selectors_fitted(results).query("branch != ''").drop_duplicates(["cell", "branch"])
+    for view in results.run.views:
+        if view.target != results.target.name or view.role == "selected":
             continue
         thinned = set(selected["branch"][selected["cell"].str.startswith(f"{view.label}-")])
         for branch in dict.fromkeys(view.branches.tolist()):
@@ -51,17 +51,17 @@ def spectral_views(outcome: TargetResults) -> list[View]:
     return list(found.values())[:_MOST_PANELS]
 
 
-def spectra(outcome: TargetResults) -> Iterator[CaptionedFigure]:
-    if not (views := spectral_views(outcome)):
+def spectra(results: TargetResults) -> Iterator[CaptionedFigure]:
+    if not (views := spectral_views(results)):
         return
-    target, axis = outcome.target, outcome.run.wavelengths
+    target, axis = results.target, results.run.wavelengths
     figure, panels = sheet(
         [view.label for view in views], height=1.9, width=ONE_AND_A_HALF * (len(views) == 1)
     )
-    quantity = {"reflectance": "Reflectance", "absorbance": "Absorbance"}.get(outcome.run.quantity)
+    quantity = {"reflectance": "Reflectance", "absorbance": "Absorbance"}.get(results.run.quantity)
     for panel, view in zip(panels, views, strict=True):
         panel.set_ylabel((quantity or "Value") if view.role == "raw" else "Transformed value")
-    is_cut = outcome.ranking["preprocess"].nunique() > len(views)
+    is_cut = results.ranking["preprocess"].nunique() > len(views)
     under = f", raw and after {'the preprocessing of the best cells' if is_cut else 'each preprocessing'}" * (
         len(views) > 1
     )
@@ -96,20 +96,20 @@ def critical_correlation(rows: int, classes: int) -> float:
     return float(np.sqrt(betaincinv((groups - 1) / 2, (rows - groups) / 2, 1 - _SIGNIFICANCE)))
 
 
-def correlation_label(outcome: TargetResults) -> str:
-    return "Correlation ratio η" if outcome.target.classes else "Correlation r"
+def correlation_label(results: TargetResults) -> str:
+    return "Correlation ratio η" if results.target.classes else "Correlation r"
 
 
-def correlations(outcome: TargetResults) -> Iterator[CaptionedFigure]:
-    if not (views := spectral_views(outcome)):
+def correlations(results: TargetResults) -> Iterator[CaptionedFigure]:
+    if not (views := spectral_views(results)):
         return
-    target = outcome.target
+    target = results.target
     figure, panels = sheet([view.label for view in views], height=1.7)
     present = int(pd.notna(views[0].class_means[:, :1]).sum())
     critical = critical_correlation(views[0].rows, present)
     for panel, view in zip(panels, views, strict=True):
-        curves(panel, view.wavelengths, outcome.run.wavelengths, view.correlation[None], BLUE, 0.7)
-        panel.set(ylabel=correlation_label(outcome), ylim=(0 if target.classes else -1.02, 1.02))
+        curves(panel, view.wavelengths, results.run.wavelengths, view.correlation[None], BLUE, 0.7)
+        panel.set(ylabel=correlation_label(results), ylim=(0 if target.classes else -1.02, 1.02))
         for sign in (1,) if target.classes else (1, -1):
             level_line(panel, sign * critical, f"p = {_SIGNIFICANCE}")
     key(figure)

@@ -1,84 +1,84 @@
 """Which of the many fits that left a trace get drawn: those of the best cells."""
 
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
+from matplotlib.figure import Figure
 
 from hyperspec.arrays import Bools, Floats
-from hyperspec.report.estimates import inner_metric
+from hyperspec.presentation import Chart
 from hyperspec.report.held_rows import of_target
-from hyperspec.report.labels import metric_label
 from hyperspec.report.results import TargetResults
+from hyperspec.runfolder.manifest import TargetEntry
 
-_MOST_BRANCHES = 6
+Drawn: TypeAlias = tuple[Figure, str] | None
+"""A figure and its caption, if there is anything to draw."""
 
 
 @dataclass(frozen=True, eq=False)
 class Traced:
     """One method's fit to the first split, in the best cell that has its step."""
 
-    outcome: TargetResults
+    results: TargetResults
     step: str
     branch: str
     method: str
 
     @property
     def name(self) -> str:
-        return ": ".join(filter(None, (self.outcome.step_names[self.step], self.branch)))
+        return ": ".join(filter(None, (self.results.step_names[self.step], self.branch)))
+
+    @property
+    def target(self) -> TargetEntry:
+        return self.results.target
 
     def trace(self, name: str) -> pd.DataFrame:
         """Empty if the fit left none of that name."""
-        table = self.outcome.run.traces.get(name)
+        table = self.results.run.traces.get(name)
         return pd.DataFrame() if table is None else self._own(table)
 
-    def kept(self, scores: Floats) -> Bools:
+    def kept(self, scores: Floats) -> Bools | None:
         """For a selector that keeps the features of the highest scores."""
-        return np.asarray(np.argsort(np.argsort(-scores, kind="stable")) < int(self.chosen("kept")))
+        count = self.chosen("kept")
+        return np.argsort(np.argsort(-scores, kind="stable")) < int(count) if count else None
 
     def fitted(self) -> pd.DataFrame:
         """Its rows of `fitted.csv`, the first split's first."""
-        return self._own(self.outcome.run.fitted)
+        return self._own(self.results.run.fitted)
 
     def chosen(self, parameter: str) -> str:
         rows = self.fitted()
-        return str(rows.loc[rows["parameter"] == parameter, "value"].iloc[0])
+        return str(next(iter(rows.loc[rows["parameter"] == parameter, "value"]), ""))
 
     def _own(self, table: pd.DataFrame) -> pd.DataFrame:
-        return of_target(table, self.outcome.target, step=self.step, branch=self.branch, method=self.method)
+        return of_target(table, self.results.target, step=self.step, branch=self.branch, method=self.method)
 
 
-def best_traced(
-    outcome: TargetResults, name: str, steps: int = 1, most: int = _MOST_BRANCHES
-) -> list[Traced]:
-    """The fits with this trace in the best `steps` steps that have one. A step can have many branches."""
-    if name not in outcome.run.traces:
+def best_traced(results: TargetResults, chart: Chart, methods: list[str]) -> list[Traced]:
+    """These methods' fits in the best steps that have the chart's trace. A step can have many branches."""
+    if chart.trace not in results.run.traces:
         return []
-    fits = of_target(outcome.run.traces[name], outcome.target)[["step", "branch", "method"]].drop_duplicates()
+    rows = of_target(results.run.traces[chart.trace], results.target)
+    fits = rows.loc[rows["method"].isin(methods), ["step", "branch", "method"]].drop_duplicates()
     having = set(fits["step"])
-    best = [step for step in outcome.step_names if step in having][:steps]
-    return [Traced(outcome, *fit) for step in best for fit in fits[fits["step"] == step].to_numpy()][:most]
+    best = [step for step in results.step_names if step in having][: chart.steps]
+    return [Traced(results, *fit) for step in best for fit in fits[fits["step"] == step].to_numpy()]
 
 
-def selectors_fitted(outcome: TargetResults) -> pd.DataFrame:
+def selectors_fitted(results: TargetResults) -> pd.DataFrame:
     """The target's rows of `fitted.csv` that a selector wrote, inside another step or not."""
-    selectors = [name for name, method in outcome.run.manifest.methods.items() if method.kind == "selector"]
-    fitted = of_target(outcome.run.fitted, outcome.target)
+    selectors = [name for name, method in results.run.manifest.methods.items() if method.kind == "selector"]
+    fitted = of_target(results.run.fitted, results.target)
     return fitted[fitted["method"].isin(selectors)]
 
 
 def whose(fits: list[Traced]) -> str:
     """A caption's closing sentence."""
-    outcome = fits[0].outcome
-    names = dict.fromkeys(outcome.step_names[fit.step] for fit in fits)
-    rows = "the first split's training rows" if outcome.split_count > 1 else "the training rows"
+    results = fits[0].results
+    names = dict.fromkeys(results.step_names[fit.step] for fit in fits)
+    rows = "the first split's training rows" if results.split_count > 1 else "the training rows"
     of_best = "the best cell" if len(names) == 1 else "the best cells"
-    rank = f", as in {of_best} with this step" if len(outcome.cells) > 1 else ""
+    rank = f", as in {of_best} with this step" if len(results.cells) > 1 else ""
     return f"Shown for {', '.join(names)} on {rows}{rank}."
-
-
-def inner_error_label(outcome: TargetResults, of_indicators: bool = False) -> str:
-    """For classes, selectors that regress on class indicators have an RMSECV, and the others a rate."""
-    if outcome.target.classes and of_indicators:
-        return "RMSECV of the class indicators"
-    return metric_label(inner_metric(outcome.target), outcome.target.unit)

@@ -11,9 +11,9 @@ import numpy as np
 
 from hyperspec.arrays import Floats
 from hyperspec.errors import counted
+from hyperspec.evaluation.labels import metric_label, score, score_range, with_unit
 from hyperspec.evaluation.metrics import confusion_matrix
 from hyperspec.report.choices import search_extent
-from hyperspec.report.labels import metric_label, score, score_range, with_unit
 from hyperspec.report.results import FeatureSet, TargetResults
 from hyperspec.report.steps import Wording
 from hyperspec.report.tables.table import count_text
@@ -24,53 +24,53 @@ _POINTS_PER_CELL = (60, 1000)
 _STRIP_STEPS = 300
 
 
-def details(outcome: TargetResults) -> dict[str, Any]:
-    target, steps = outcome.target, _steps(outcome)
+def details(results: TargetResults) -> dict[str, Any]:
+    target, steps = results.target, _steps(results)
     step_positions = {step: position for position, step in enumerate(steps)}
-    selection_of = {cell: at for at, selection in enumerate(outcome.selections) for cell in selection.cells}
-    shared, plots = _confusions(outcome) if target.classes else _scatters(outcome)
+    selection_of = {cell: at for at, selection in enumerate(results.selections) for cell in selection.cells}
+    shared, plots = _confusions(results) if target.classes else _scatters(results)
     cells = [
         {
             **plot,
             "selection": selection_of[cell],
-            "steps": [step_positions[step] for step in outcome.chains[cell]],
+            "steps": [step_positions[step] for step in results.chains[cell]],
             "scores": [
                 (score(metric, values[0, at]), score_range(metric, *values[1:, at]))
-                for metric, values in outcome.test_scores.items()
+                for metric, values in results.test_scores.items()
             ],
         }
-        for at, (cell, plot) in enumerate(zip(outcome.cells, plots, strict=True))
+        for at, (cell, plot) in enumerate(zip(results.cells, plots, strict=True))
     ]
     return {
         **shared,
         "cells": cells,
         "classes": target.classes,
-        "metrics": [metric_label(metric, target.unit) for metric in outcome.test_scores],
+        "metrics": [metric_label(metric, target.unit) for metric in results.test_scores],
         "steps": list(steps.values()),
-        "selections": [_selection(outcome, selection) for selection in outcome.selections],
-        "span": outcome.run.wavelengths[[0, -1]].tolist(),
-        "spectrum": _mean_spectrum(outcome),
+        "selections": [_selection(results, selection) for selection in results.selections],
+        "span": results.run.wavelengths[[0, -1]].tolist(),
+        "spectrum": _mean_spectrum(results),
     }
 
 
-def _confusions(outcome: TargetResults) -> tuple[dict[str, Any], list[dict[str, Any]]]:
-    held = outcome.held
+def _confusions(results: TargetResults) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+    held = results.held
     caption = "Test rows, by measured class in rows and predicted class in columns."
     matrices = (confusion_matrix(held.measured, predicted, held.classes) for predicted in held.predicted)
     return {"caption": caption}, [{"confusion": matrix.tolist()} for matrix in matrices]
 
 
-def _scatters(outcome: TargetResults) -> tuple[dict[str, Any], list[dict[str, Any]]]:
-    run, target, cells = outcome.run, outcome.target, outcome.cells
-    sets = [(outcome.test_rows, outcome.held)]
-    if len(outcome.external_rows):
-        sets.append((outcome.external_rows, outcome.held_external))
+def _scatters(results: TargetResults) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+    run, target, cells = results.run, results.target, results.cells
+    sets = [(results.test_rows, results.held)]
+    if len(results.external_rows):
+        sets.append((results.external_rows, results.held_external))
     ids = np.concatenate(
         [rows[rows["cell"] == cells[0]].sort_values(["repeat", "spectrum"])["id"] for rows, _ in sets]
     )
     values = np.hstack([np.vstack([held.measured, held.predicted]) for _, held in sets])
     most = int(np.clip(_POINTS_IN_ALL // len(cells) // len(run.manifest.targets), *_POINTS_PER_CELL))
-    shown = np.sort(outcome.held.generator(3).permutation(len(ids))[:most])
+    shown = np.sort(results.held.generator(3).permutation(len(ids))[:most])
     measured, *predicted = _rounded(values[:, shown])
     caption = "Test rows as dots, external rows as rings" if len(sets) > 1 else "Test rows"
     if len(shown) < len(ids):
@@ -80,7 +80,7 @@ def _scatters(outcome: TargetResults) -> tuple[dict[str, Any], list[dict[str, An
         "quantity": with_unit(target.name, target.unit),
         "ids": ids[shown].tolist(),
         "measured": measured,
-        "tested": int((shown < len(outcome.held.measured)).sum()),
+        "tested": int((shown < len(results.held.measured)).sum()),
     }
     return shared, [{"predicted": row} for row in predicted]
 
@@ -93,26 +93,26 @@ def _rounded(values: Floats) -> list[list[float | None]]:
     ]
 
 
-def _steps(outcome: TargetResults) -> dict[str, list[str]]:
+def _steps(results: TargetResults) -> dict[str, list[str]]:
     """For each step id, a title and lines of settings and choices."""
-    wording = Wording(outcome.run.manifest.methods, bool(outcome.target.classes))
+    wording = Wording(results.run)
     steps = {}
-    for row in outcome.run.steps.drop_duplicates("step").itertuples():
+    for row in results.run.steps.drop_duplicates("step").itertuples():
         title, settings = wording.step(row.method, json.loads(row.parameters))
         lines = [settings]
-        for choice in outcome.choices.get(row.step, ()):
+        for choice in results.choices.get(row.step, ()):
             who = " ".join(filter(None, (choice.branch, choice.method * (choice.method != row.method))))
             if chosen := choice.in_words():
                 lines.append(f"Fitted{f' by {who}' * bool(who)}: {chosen}")
-            if choice.method == "tune":
-                lines.append(f"The search tried {search_extent(choice.values)}.")
+            if choice.search:
+                lines.append(f"The search tried {search_extent([choice])}.")
         steps[row.step] = [title[:1].upper() + title[1:], *filter(None, lines)]
     return steps
 
 
-def _selection(outcome: TargetResults, selection: FeatureSet) -> dict[str, Any]:
+def _selection(results: TargetResults, selection: FeatureSet) -> dict[str, Any]:
     """`marks` are stretches of the axis with the share of splits that kept a band there."""
-    axis, bands = outcome.run.wavelengths, selection.features.dropna(subset="wavelength")
+    axis, bands = results.run.wavelengths, selection.features.dropna(subset="wavelength")
     width = np.ptp(axis) / _STRIP_STEPS or 1.0
     shares = np.zeros(_STRIP_STEPS + 1)
     places = np.clip(np.round((bands["wavelength"].to_numpy(float) - axis[0]) / width), 0, _STRIP_STEPS)
@@ -128,9 +128,9 @@ def _selection(outcome: TargetResults, selection: FeatureSet) -> dict[str, Any]:
     return {"title": title, "listed": selection.listed, "marks": marks}
 
 
-def _mean_spectrum(outcome: TargetResults) -> list[list[list[float]]]:
+def _mean_spectrum(results: TargetResults) -> list[list[list[float]]]:
     """Pairs of wavelength and level from 0 to 1, for each stretch between gaps."""
-    raw = outcome.raw_view
+    raw = results.raw_view
     mean = raw.values.mean(axis=0, dtype=float)
     points = np.column_stack([raw.wavelengths, (mean - mean.min()) / (np.ptp(mean) or 1)]).round(3)
     return [points[part][:: len(points) // _STRIP_STEPS + 1].tolist() for part in segments(raw.wavelengths)]

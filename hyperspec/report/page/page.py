@@ -49,7 +49,7 @@ class Part:
 def part(
     run: Run,
     target: TargetEntry,
-    outcome: TargetResults | None,
+    results: TargetResults | None,
     tables: Mapping[str, Table],
     drawn: Sequence[FigureFiles],
 ) -> Part:
@@ -59,9 +59,9 @@ def part(
     }
     return Part(
         target,
-        summary(outcome) if outcome else None,
-        ranking(of_target(run.cells, target), outcome),
-        details(outcome) if outcome else None,
+        summary(results) if results else None,
+        ranking(of_target(run.cells, target), results),
+        details(results) if results else None,
         {title: members for title, members in figures.items() if members},
         tables,
     )

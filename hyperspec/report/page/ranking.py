@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from hyperspec.report.controls import BASELINE, control_name
-from hyperspec.report.estimates import headline_metrics, ranking_metric
-from hyperspec.report.labels import AXES, metric_label
+from hyperspec.evaluation.controls import BASELINE, control_name
+from hyperspec.evaluation.estimates import headline_metrics, ranking_metric
+from hyperspec.evaluation.labels import AXES, metric_label
 from hyperspec.report.results import TargetResults
 from hyperspec.report.tables.table import counts, scores
 
@@ -51,8 +51,8 @@ class Ranking:
     baseline: str = ""
 
 
-def ranking(cells: pd.DataFrame, outcome: TargetResults | None) -> Ranking:
-    """`cells` are one target's rows of `cells.csv`. There is no outcome if all of them failed."""
+def ranking(cells: pd.DataFrame, results: TargetResults | None) -> Ranking:
+    """`cells` are one target's rows of `cells.csv`. There is no results if all of them failed."""
     varied = [key for key in AXES if cells[key].nunique() > 1]
     axes = [Axis(key, AXES[key], list(cells[key].unique())) for key in varied]
     codes = np.array([pd.factorize(cells[key])[0] for key in varied]).reshape(len(varied), len(cells))
@@ -61,13 +61,13 @@ def ranking(cells: pd.DataFrame, outcome: TargetResults | None) -> Ranking:
         RankingRow(row.cell, "failed", labels[row.cell], reason=row.reason)
         for row in cells[cells["status"] == "failed"].itertuples()
     ]
-    if outcome is None:
+    if results is None:
         return Ranking(axes, [], failed)
-    target = outcome.target
+    target = results.target
     columns = {
-        metric: scores(metric, target.unit, values[0]) for metric, values in outcome.test_scores.items()
+        metric: scores(metric, target.unit, values[0]) for metric, values in results.test_scores.items()
     }
-    columns["features"] = counts("Features", outcome.ranking["features"])
+    columns["features"] = counts("Features", results.ranking["features"])
     headings = [
         Heading(column.header, name not in headline_metrics(target), name not in _LOWER_IS_BETTER)
         for name, column in columns.items()
@@ -80,18 +80,18 @@ def ranking(cells: pd.DataFrame, outcome: TargetResults | None) -> Ranking:
             cell, remarks[0] if {"best", "tie"} & {*remarks} else "", labels[cell], remarks, figures, bar
         )
         for cell, remarks, bar, *figures in zip(
-            outcome.cells, outcome.remarks, _bars(outcome), *pairs, strict=True
+            results.cells, results.remarks, _bars(results), *pairs, strict=True
         )
     ]
-    title = metric_label(ranking_metric(target)) + ", 95% interval" * outcome.verdict.has_intervals
-    baseline = control_name(BASELINE, target) if outcome.verdict.baseline else ""
+    title = metric_label(ranking_metric(target)) + ", 95% interval" * results.verdict.has_intervals
+    baseline = control_name(BASELINE, target) if results.verdict.baseline else ""
     return Ranking(axes, headings, rows + failed, title, baseline)
 
 
-def _bars(outcome: TargetResults) -> Iterator[str]:
+def _bars(results: TargetResults) -> Iterator[str]:
     """CSS positions on one scale, which a few very bad cells are not allowed to squeeze."""
-    metric, baseline = ranking_metric(outcome.target), outcome.verdict.baseline
-    values = outcome.test_scores[metric]
+    metric, baseline = ranking_metric(results.target), results.verdict.baseline
+    values = results.test_scores[metric]
     values = np.nan_to_num(np.where(np.isnan(values), values[0], values))
     reference = [] if baseline is None else [np.nan_to_num(baseline.scores[metric])]
     low, high = min([values.min(), *reference]), max([values.max(), *reference])

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from hyperspec.report.controls import BASELINE, control_name
-from hyperspec.report.estimates import Estimate, ranking_metric
-from hyperspec.report.labels import UNDEFINED, metric_label, rpd_class, score, score_range
+from hyperspec.evaluation.controls import BASELINE, control_name
+from hyperspec.evaluation.estimates import Estimate, ranking_metric
+from hyperspec.evaluation.labels import UNDEFINED, metric_label, rpd_class, score, score_range
 from hyperspec.report.results import TargetResults
 
 
@@ -24,8 +24,8 @@ class Summary:
     bands: str
 
 
-def summary(outcome: TargetResults) -> Summary:
-    verdict, target = outcome.verdict, outcome.target
+def summary(results: TargetResults) -> Summary:
+    verdict, target = results.verdict, results.target
     ranked_by, other = ranking_metric(target), "oa" if target.classes else "r2"
 
     def tile(prefix: str, metric: str, estimate: Estimate) -> Tile:
@@ -35,22 +35,27 @@ def summary(outcome: TargetResults) -> Summary:
         )
         return Tile(metric_label(metric, target.unit, prefix), score(metric, estimate.value), remark)
 
+    unclaimed = "no skill claimed" + " for new fields" * verdict.is_within_fields
     tiles = [tile("Test", metric, verdict.scores[metric]) for metric in (ranked_by, other)]
     if verdict.baseline and verdict.baseline_leads:
         label = metric_label(ranked_by, target.unit, "Baseline")
         remark = f"{control_name(BASELINE, target)} does better"
         tiles.insert(0, Tile(label, score(ranked_by, verdict.baseline.scores[ranked_by]), remark))
+    if verdict.is_within_fields:
+        tiles.insert(0, Tile("These scores hold", "Within fields", "only in those that were trained on"))
     if verdict.is_corrected:
         tiles.append(tile("Corrected", ranked_by, verdict.corrected[ranked_by]))
     if not target.classes:
         rpd = verdict.corrected["rpd"].value
-        reading = rpd_class(rpd) if verdict.has_skill else "no skill claimed"
+        reading = rpd_class(rpd) if verdict.has_skill else unclaimed
         tiles.append(
             Tile("Corrected RPD" if verdict.is_corrected else "Test RPD", score("rpd", rpd), reading)
         )
     if verdict.is_corrected:
         tiles.append(Tile("Cells that tie", f"{len(verdict.tied):,}", f"of {verdict.cells - 1:,} besides it"))
-    warnings = ["no skill claimed"] * (not verdict.has_skill) + [
-        "beaten by the baseline"
-    ] * verdict.baseline_leads
-    return Summary(verdict.best, warnings, tiles, verdict.sentences(), outcome.selections[0].listed)
+    warnings = [
+        *["holds only within the training fields"] * verdict.is_within_fields,
+        *[unclaimed] * (not verdict.has_skill),
+        *["beaten by the baseline"] * verdict.baseline_leads,
+    ]
+    return Summary(verdict.best, warnings, tiles, verdict.sentences(), results.selections[0].listed)

@@ -6,27 +6,28 @@ import numpy as np
 import pandas as pd
 
 from hyperspec.errors import counted
+from hyperspec.evaluation.controls import BASELINE, LEAKY, NULLS, control_name
+from hyperspec.evaluation.estimates import headline_metrics, scores_with_limits
 from hyperspec.evaluation.held_out import FEWEST_UNITS, ROUGH_BELOW_UNITS, HeldOut
-from hyperspec.report.controls import BASELINE, LEAKY, NULLS, control_draws, control_name
-from hyperspec.report.estimates import headline_metrics, scores_with_limits
-from hyperspec.report.labels import SETS, p_value
+from hyperspec.evaluation.labels import SETS, p_value
+from hyperspec.report.controls import control_draws
 from hyperspec.report.results import TargetResults
 from hyperspec.report.spread import spread_of
 from hyperspec.report.tables.table import Table, counts, filled, numbers, scores, texts
 
 
-def accuracy_tables(outcome: TargetResults) -> Iterator[Table]:
-    target, ranking = outcome.target, outcome.ranking
-    headline, train = headline_metrics(target), outcome.means("train")
-    averaged = f" Scores are means over {outcome.repeat_count:,} repeats." * (outcome.repeat_count > 1)
+def accuracy_tables(results: TargetResults) -> Iterator[Table]:
+    target, ranking = results.target, results.ranking
+    headline, train = headline_metrics(target), results.means("train")
+    averaged = f" Scores are means over {results.repeat_count:,} repeats." * (results.repeat_count > 1)
     pooled = " Test scores pool the folds' held-out rows, and training scores are means over the folds."
-    cells = texts("Cell", outcome.cells)
+    cells = texts("Cell", results.cells)
     yield Table(
         "accuracy",
         "Accuracy by cell",
         "Best first."
-        + " A tie is not distinguishably worse than the best cell." * bool(outcome.verdict.tied)
-        + pooled * (outcome.split_count > outcome.repeat_count)
+        + " A tie is not distinguishably worse than the best cell." * bool(results.verdict.tied)
+        + pooled * (results.split_count > results.repeat_count)
         + averaged,
         filled(
             counts("Rank", ranking["rank"]),
@@ -34,23 +35,23 @@ def accuracy_tables(outcome: TargetResults) -> Iterator[Table]:
             counts("Features", ranking["features"]),
             *(scores(metric, target.unit, train[metric], SETS["train"]) for metric in headline[:2]),
             *(scores(metric, target.unit, ranking[metric], SETS["test"]) for metric in headline),
-            texts("Remark", map(", ".join, outcome.remarks)),
+            texts("Remark", map(", ".join, results.remarks)),
         ),
     )
     yield Table(
         "intervals",
         "Test scores with intervals",
-        _interval_caption(outcome.held, outcome.test_rows) + averaged,
-        [cells, *(scores(metric, target.unit, values) for metric, values in outcome.test_scores.items())],
+        _interval_caption(results.held, results.test_rows) + averaged,
+        [cells, *(scores(metric, target.unit, values) for metric, values in results.test_scores.items())],
     )
-    if len(outcome.external_rows):
-        held, means = outcome.held_external, outcome.means("external")
+    if len(results.external_rows):
+        held, means = results.held_external, results.means("external")
         external = scores_with_limits(held, target, means)
         yield Table(
             "external",
             "External set",
             "These rows chose nothing; the order is the test set's. "
-            + _interval_caption(held, outcome.external_rows)
+            + _interval_caption(held, results.external_rows)
             + averaged,
             [
                 cells,
@@ -58,7 +59,7 @@ def accuracy_tables(outcome: TargetResults) -> Iterator[Table]:
                 *(scores(metric, target.unit, external[metric], SETS["external"]) for metric in headline),
             ],
         )
-    yield _controls(outcome)
+    yield _controls(results)
 
 
 def _interval_caption(held: HeldOut, rows: pd.DataFrame) -> str:
@@ -69,16 +70,16 @@ def _interval_caption(held: HeldOut, rows: pd.DataFrame) -> str:
     return f"Brackets hold {'rough ' * (count < ROUGH_BELOW_UNITS)}95% intervals, from resampling {units}."
 
 
-def _controls(outcome: TargetResults) -> Table:
-    verdict, target = outcome.verdict, outcome.target
-    best = outcome.ranking.iloc[0]
+def _controls(results: TargetResults) -> Table:
+    verdict, target = results.verdict, results.target
+    best = results.ranking.iloc[0]
     rows = {f"Best cell: {verdict.best}": best}
     if verdict.is_corrected:
         corrected = {metric: estimate.value for metric, estimate in verdict.corrected.items()}
         rows["Best cell, corrected for the pick"] = pd.Series(corrected | {"features": best["features"]})
     p_values = {null.control: null.p for null in verdict.nulls}
     for control in (BASELINE, *NULLS, LEAKY):
-        draws = control_draws(outcome.run, target, control)
+        draws = control_draws(results.run, target, control)
         if len(draws):
             null = {"draws": len(draws), "p": p_values.get(control, np.nan)} if control in NULLS else {}
             rows[control_name(control, target)] = pd.Series({**draws.median(), **null})
@@ -99,8 +100,8 @@ def _controls(outcome: TargetResults) -> Table:
     )
 
 
-def spread_tables(outcome: TargetResults) -> Iterator[Table]:
-    if (spread := spread_of(outcome)) is None:
+def spread_tables(results: TargetResults) -> Iterator[Table]:
+    if (spread := spread_of(results)) is None:
         return
     statistics = {"mean": "Mean", "std": "SD of", "min": "Lowest", "max": "Highest"}
     yield Table(
@@ -109,9 +110,9 @@ def spread_tables(outcome: TargetResults) -> Iterator[Table]:
         f"The test scores of the {spread.scores.shape[1]:,} {spread.part}s. They share training rows, so "
         "their SD is no standard error.",
         [
-            texts("Cell", outcome.cells),
+            texts("Cell", results.cells),
             *(
-                scores(spread.metric, outcome.target.unit, spread.scores.agg(name, axis=1), prefix)
+                scores(spread.metric, results.target.unit, spread.scores.agg(name, axis=1), prefix)
                 for name, prefix in statistics.items()
             ),
         ],

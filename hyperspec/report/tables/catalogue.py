@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from hyperspec.report.file_names import file_prefixes
+from hyperspec.report.file_names import file_prefixes, free_name
 from hyperspec.report.held_rows import of_target
 from hyperspec.report.results import TargetResults
 from hyperspec.report.tables.accuracy import accuracy_tables, failure_table, spread_tables
@@ -22,30 +22,31 @@ from hyperspec.runfolder.run import Run
 WORKBOOK = "tables.xlsx"
 
 
-def tables_by_target(run: Run, outcomes: Mapping[str, TargetResults]) -> dict[str, dict[str, Table]]:
+def tables_by_target(run: Run, all_results: Mapping[str, TargetResults]) -> dict[str, dict[str, Table]]:
     """Each target's tables, by the stems of their files. With several targets, these start with its name."""
     prefixes = file_prefixes(run.manifest.targets)
     found = {}
     for target in run.manifest.targets:
-        tables = list(_tables(outcomes[target.name])) if target.name in outcomes else []
+        tables = list(_tables(all_results[target.name])) if target.name in all_results else []
         tables.append(failure_table(of_target(run.cells, target, status="failed")))
         whose = f" for {target.name}" * (len(prefixes) > 1)
+        taken: set[str] = set()
         found[target.name] = {
-            prefixes[target.name] + table.name: replace(table, title=table.title + whose)
+            prefixes[target.name] + free_name(table.name, taken): replace(table, title=table.title + whose)
             for table in tables
             if len(table)
         }
     return found
 
 
-def _tables(outcome: TargetResults) -> Iterator[Table]:
-    yield from sample_tables(outcome)
-    yield from accuracy_tables(outcome)
-    yield from spread_tables(outcome)
-    yield from class_tables(outcome) if outcome.target.classes else equation_tables(outcome)
-    yield from feature_tables(outcome)
-    yield from trace_tables(outcome)
-    yield from parameter_tables(outcome)
+def _tables(results: TargetResults) -> Iterator[Table]:
+    yield from sample_tables(results)
+    yield from accuracy_tables(results)
+    yield from spread_tables(results)
+    yield from class_tables(results) if results.target.classes else equation_tables(results)
+    yield from feature_tables(results)
+    yield from trace_tables(results)
+    yield from parameter_tables(results)
 
 
 def write_tables(folder: Path, by_target: Mapping[str, Mapping[str, Table]]) -> None:

@@ -7,9 +7,9 @@ import numpy as np
 
 from hyperspec.errors import counted
 from hyperspec.evaluation.class_intervals import class_scores
+from hyperspec.evaluation.labels import metric_label, p_value
 from hyperspec.evaluation.metrics import confusion_matrix
 from hyperspec.evaluation.significance import corrected_t_test, grouped_mcnemar, holm, mcnemar
-from hyperspec.report.labels import metric_label, p_value
 from hyperspec.report.results import TargetResults
 from hyperspec.report.tables.table import Column, Table, counts, decimals, filled, numbers, texts
 from hyperspec.runfolder.maps import read_maps
@@ -17,10 +17,10 @@ from hyperspec.runfolder.maps import read_maps
 _MOST_CELLS = 12
 
 
-def class_tables(outcome: TargetResults) -> Iterator[Table]:
-    held, classes, cells = outcome.held, outcome.target.classes, outcome.cells[:_MOST_CELLS]
-    which = f" The best {_MOST_CELLS} cells are shown." * (len(outcome.cells) > _MOST_CELLS)
-    pooled = " Repeats are pooled." * (outcome.repeat_count > 1)
+def class_tables(results: TargetResults) -> Iterator[Table]:
+    held, classes, cells = results.held, results.target.classes, results.cells[:_MOST_CELLS]
+    which = f" The best {_MOST_CELLS} cells are shown." * (len(results.cells) > _MOST_CELLS)
+    pooled = " Repeats are pooled." * (results.repeat_count > 1)
     names = texts("Cell", np.repeat(cells, len(classes)))
     confusion = np.vstack(
         [confusion_matrix(held.measured, row, len(classes)) for row in held.predicted[:_MOST_CELLS]]
@@ -45,12 +45,12 @@ def class_tables(outcome: TargetResults) -> Iterator[Table]:
         ],
     )
     if len(cells) > 1:
-        yield from _paired_tests(outcome, which)
-    yield from _areas(outcome)
+        yield from _paired_tests(results, which)
+    yield from _areas(results)
 
 
-def _paired_tests(outcome: TargetResults, which: str) -> Iterator[Table]:
-    held, cells, rows = outcome.held, outcome.cells[:_MOST_CELLS], outcome.best_test_rows
+def _paired_tests(results: TargetResults, which: str) -> Iterator[Table]:
+    held, cells, rows = results.held, results.cells[:_MOST_CELLS], results.best_test_rows
     right = held.predicted[:_MOST_CELLS] == held.measured
     pairs = list(combinations(range(len(cells)), 2))
 
@@ -62,7 +62,7 @@ def _paired_tests(outcome: TargetResults, which: str) -> Iterator[Table]:
     only = np.array([[(right[a] & ~right[b])[once].sum() for a, b in (pair, pair[::-1])] for pair in pairs])
     by_row = np.array([mcnemar(*discordant) for discordant in only])
     by_group = np.array([grouped_mcnemar(right[a, once], right[b, once], held.units[once]) for a, b in pairs])
-    is_grouped = outcome.verdict.is_grouped
+    is_grouped = results.verdict.is_grouped
     yield Table(
         "mcnemar",
         "McNemar's test",
@@ -78,9 +78,9 @@ def _paired_tests(outcome: TargetResults, which: str) -> Iterator[Table]:
             numbers("Holm's p", holm(by_group if is_grouped else by_row), p_value),
         ],
     )
-    if outcome.split_count < 2:
+    if results.split_count < 2:
         return
-    splits, sets = rows.groupby(["repeat", "fold"]).ngroup().to_numpy(), outcome.splits["set"]
+    splits, sets = rows.groupby(["repeat", "fold"]).ngroup().to_numpy(), results.splits["set"]
     subsets = [np.ones(len(splits), dtype=bool), *(held.measured == code for code in range(held.classes))]
     with np.errstate(invalid="ignore"):
         shares = np.array(
@@ -89,11 +89,11 @@ def _paired_tests(outcome: TargetResults, which: str) -> Iterator[Table]:
     differences = np.vstack([shares[a] - shares[b] for a, b in pairs])
     test_to_train = (sets == "test").sum() / (sets == "train").sum()
     t, p = np.array([corrected_t_test(row, test_to_train) for row in differences]).T
-    compared = [metric_label("oa"), *(f"Recall of {name}" for name in outcome.target.classes)]
+    compared = [metric_label("oa"), *(f"Recall of {name}" for name in results.target.classes)]
     yield Table(
         "t_tests",
         "Paired t-tests",
-        f"Over {outcome.split_count:,} splits, corrected for the overlap of their training rows (Nadeau and "
+        f"Over {results.split_count:,} splits, corrected for the overlap of their training rows (Nadeau and "
         f"Bengio, 2003). Holm's p allows for {counted(len(pairs), 'comparison')} of each score.{which}",
         filled(
             *pair_columns(len(subsets)),
@@ -106,9 +106,9 @@ def _paired_tests(outcome: TargetResults, which: str) -> Iterator[Table]:
     )
 
 
-def _areas(outcome: TargetResults) -> Iterator[Table]:
-    maps = read_maps(outcome.run.path)
-    mapped = [cell for cell in maps.cells if cell.target == outcome.target.name] if maps else []
+def _areas(results: TargetResults) -> Iterator[Table]:
+    maps = read_maps(results.run.path)
+    mapped = [cell for cell in maps.cells if cell.target == results.target.name] if maps else []
     if maps is None or not mapped:
         return
     estimated = f" They are estimated from one pixel in {maps.step**2:,}." * (maps.step > 1)
@@ -119,5 +119,5 @@ def _areas(outcome: TargetResults) -> Iterator[Table]:
         "class_areas",
         "Class areas",
         f"The area of each class in the cells' maps of the whole scene, in {maps.area_unit}.{estimated}",
-        [texts("Cell", (cell.cell for cell in mapped)), *map(column, outcome.target.classes, areas.T)],
+        [texts("Cell", (cell.cell for cell in mapped)), *map(column, results.target.classes, areas.T)],
     )

@@ -6,10 +6,10 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from hyperspec.evaluation.labels import number, with_unit
 from hyperspec.report.band_lists import are_bands, feature_labels
 from hyperspec.report.equations import cell_equation, expected_input
 from hyperspec.report.held_rows import of_target
-from hyperspec.report.labels import number, with_unit
 from hyperspec.report.results import TargetResults
 from hyperspec.report.tables.table import Table, counts, decimals, filled, numbers, texts
 from hyperspec.runfolder.tables import INTERCEPT
@@ -17,14 +17,14 @@ from hyperspec.runfolder.tables import INTERCEPT
 _MOST_FREQUENCY_LISTS = 40
 
 
-def feature_tables(outcome: TargetResults) -> Iterator[Table]:
-    selections, several = outcome.selections, outcome.split_count > 1
+def feature_tables(results: TargetResults) -> Iterator[Table]:
+    selections, several = results.selections, results.split_count > 1
     sizes = np.array([selection.mean_count for selection in selections])
     only_bands = [are_bands(selection.features) for selection in selections]
     caption = "The features that the models get; a range holds every band within it."
     if several:
         caption += (
-            f" Counts are means over {outcome.split_count:,} splits, and stability is the mean overlap "
+            f" Counts are means over {results.split_count:,} splits, and stability is the mean overlap "
             "(Jaccard index) of two splits' features."
         )
     yield Table(
@@ -37,7 +37,7 @@ def feature_tables(outcome: TargetResults) -> Iterator[Table]:
             counts("Count", sizes),
             decimals(
                 "Share of bands (%)",
-                np.where(only_bands, 100 * sizes / outcome.run.manifest.data.bands, np.nan),
+                np.where(only_bands, 100 * sizes / results.run.manifest.data.bands, np.nan),
                 1,
             ),
             decimals("Stability", [selection.stability for selection in selections], 2),
@@ -53,7 +53,7 @@ def feature_tables(outcome: TargetResults) -> Iterator[Table]:
         yield Table(
             "selection_frequency",
             "Selection frequency",
-            f"The share of the {outcome.split_count:,} splits that kept each feature{which}.",
+            f"The share of the {results.split_count:,} splits that kept each feature{which}.",
             [
                 texts("Selection", shown["selection"]),
                 texts("Feature", feature_labels(shown)),
@@ -76,20 +76,20 @@ def feature_tables(outcome: TargetResults) -> Iterator[Table]:
         )
 
 
-def equation_tables(outcome: TargetResults) -> Iterator[Table]:
-    linear = set(of_target(outcome.run.coefficients, outcome.target)["cell"])
-    cell = next((cell for cell in outcome.cells if cell in linear), None)
+def equation_tables(results: TargetResults) -> Iterator[Table]:
+    linear = set(of_target(results.run.coefficients, results.target)["cell"])
+    cell = next((cell for cell in results.cells if cell in linear), None)
     if cell is None:
         return
-    equation = cell_equation(outcome, cell)
+    equation = cell_equation(results, cell)
     terms = equation.terms.assign(feature=equation.terms["feature"].replace(INTERCEPT, "Intercept"))
-    rank = outcome.cells.index(cell) + 1
+    rank = results.cells.index(cell) + 1
     which = "the best cell" if rank == 1 else f"the best linear cell (rank {rank})"
     yield Table(
         "equation",
         "Linear equation",
-        f"{cell}, {which}: {with_unit(outcome.target.name, outcome.target.unit)} is the intercept plus each "
-        f"coefficient times its feature. {equation.model} {expected_input(outcome, cell)}",
+        f"{cell}, {which}: {with_unit(results.target.name, results.target.unit)} is the intercept plus each "
+        f"coefficient times its feature. {equation.model} {expected_input(results, cell)}",
         filled(
             texts("Feature", feature_labels(terms)),
             numbers("Coefficient", terms["coefficient"], partial(number, digits=7)),

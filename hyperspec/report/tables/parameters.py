@@ -4,38 +4,39 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from hyperspec.evaluation.estimates import headline_metrics, inner_metric
+from hyperspec.presentation import ChoiceTable
 from hyperspec.readers.tables.cells import number as parsed
-from hyperspec.report.choices import SEARCH_FACTS, Choice, summarised, value_text
-from hyperspec.report.estimates import headline_metrics, inner_metric
+from hyperspec.report.choices import Choice, summarised, value_text
+from hyperspec.report.placeholders import filled_in
 from hyperspec.report.results import TargetResults
 from hyperspec.report.tables.table import Column, Table, decimals, filled, numbers, scores, texts
 
-_PAIR = "pair_index"
 
-
-def parameter_tables(outcome: TargetResults) -> Iterator[Table]:
-    target, inner = outcome.target, inner_metric(outcome.target)
-    spread = " Where splits differ, the median and the range are given." * (outcome.split_count > 1)
+def parameter_tables(results: TargetResults) -> Iterator[Table]:
+    target, inner = results.target, inner_metric(results.target)
+    spread = " Where splits differ, the median and the range are given." * (results.split_count > 1)
     steered = " The inner score steered the choice, so it is no estimate of the error on new samples."
-    every = [choice for step in outcome.step_names for choice in outcome.choices.get(step, ())]
+    every = [choice for step in results.step_names for choice in results.choices.get(step, ())]
     searches = [
         (at, choice)
-        for at, chain in enumerate(outcome.chains.values())
-        for choice in outcome.choices.get(chain[-1], ())
-        if choice.method == "tune"
+        for at, chain in enumerate(results.chains.values())
+        for choice in results.choices.get(chain[-1], ())
+        if choice.search
     ]
     if searches:
-        ranking, tuned = outcome.ranking.iloc[[at for at, _ in searches]], [choice for _, choice in searches]
-        names = dict.fromkeys(name for choice in tuned for name in choice.values if name not in SEARCH_FACTS)
+        ranking, tuned = results.ranking.iloc[[at for at, _ in searches]], [choice for _, choice in searches]
+        names = dict.fromkeys(name for choice in tuned for name in choice.parameters)
+        facts = [choice.search for choice in tuned if choice.search]
         yield Table(
             "tuned_parameters",
             "Tuned parameters",
             f"What each search chose on the training rows.{spread}{steered}",
             filled(
                 texts("Cell", ranking["cell"]),
-                *(_values(name, name, tuned) for name in names),
-                _values("Points tried", "points_tried", tuned),
-                _values("Points in space", "points_in_space", tuned),
+                *(_values(name, [name] * len(tuned), tuned) for name in names),
+                _values("Points tried", [one.tried for one in facts], tuned),
+                _values("Points in space", [one.size for one in facts], tuned),
                 scores(inner, target.unit, [choice.error for choice in tuned]),
                 *(
                     scores(metric, target.unit, ranking[metric], "Test")
@@ -43,35 +44,17 @@ def parameter_tables(outcome: TargetResults) -> Iterator[Table]:
                 ),
             ),
         )
-    pairs = [choice for choice in every if choice.method == _PAIR]
-    if pairs:
-        first = {
-            name: [pair.values.get(name, ["nan"])[0] for pair in pairs]
-            for name in ("form", "first", "second", "correlation")
-        }
-        yield Table(
-            "pair_indices",
-            "Best band pairs",
-            f"The pair of each form that correlates best with {target.name} on the training rows"
-            + " of the first split" * (outcome.split_count > 1)
-            + ".",
-            filled(
-                texts("Fitted in", (outcome.step_names[pair.step] for pair in pairs)),
-                texts("Index", (pair.branch for pair in pairs)),
-                texts("Form", first["form"]),
-                texts("Band 1", first["first"]),
-                texts("Band 2", first["second"]),
-                decimals("η" if target.classes else "r", np.array(first["correlation"], dtype=float)),
-            ),
-        )
-    others = [choice for choice in every if choice.method not in ("tune", _PAIR)]
+    for declared, methods in results.declared(lambda one: [one.choices] if one.choices else []):
+        if own := [choice for choice in every if choice.method in methods]:
+            yield _own_table(results, declared, own)
+    others = [one for one in every if not one.search and not results.run.presentations[one.method].choices]
     if others:
         yield Table(
             "fitted_choices",
             "Choices made while fitting",
             f"Components, penalties and counts, chosen on the training rows.{spread}{steered}",
             filled(
-                texts("Fitted in", (outcome.step_names[choice.step] for choice in others)),
+                texts("Fitted in", (results.step_names[choice.step] for choice in others)),
                 texts("Branch", (choice.branch for choice in others)),
                 texts("Method", (choice.method for choice in others)),
                 texts("Chosen", (choice.in_words() for choice in others)),
@@ -80,9 +63,27 @@ def parameter_tables(outcome: TargetResults) -> Iterator[Table]:
         )
 
 
-def _values(header: str, parameter: str, choices: list[Choice]) -> Column:
+def _own_table(results: TargetResults, declared: ChoiceTable, choices: list[Choice]) -> Table:
+    columns = [
+        texts("Fitted in", (results.step_names[choice.step] for choice in choices)),
+        texts(declared.branch, (choice.branch for choice in choices)),
+    ]
+    for name, given in declared.headers.items():
+        header, first = filled_in(given, results.target), [one.values.get(name, [""])[0] for one in choices]
+        is_number = name in declared.decimals
+        columns.append(
+            decimals(header, [float(one or "nan") for one in first]) if is_number else texts(header, first)
+        )
+    title, caption = (filled_in(text, results.target) for text in (declared.title, declared.caption))
+    rows = f"the training rows{' of the first split' * (results.split_count > 1)}"
+    return Table(declared.name, title, f"{caption} on {rows}.", filled(*columns))
+
+
+def _values(header: str, parameters: list[str], choices: list[Choice]) -> Column:
     """Numbers where every search has one number, and otherwise text."""
-    lists = [choice.values.get(parameter, [""]) for choice in choices]
+    lists = [
+        choice.values.get(parameter, [""]) for parameter, choice in zip(parameters, choices, strict=True)
+    ]
     single = [
         parsed(values[0]) if len(set(values)) == 1 and values[0].casefold() != "none" else None
         for values in lists

@@ -5,16 +5,16 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from hyperspec.report.labels import SETS, with_unit
+from hyperspec.evaluation.labels import SETS, with_unit
 from hyperspec.report.results import TargetResults
 from hyperspec.report.tables.table import Table, counts, decimals, filled, numbers, texts
 
 _STATISTICS = {"min": "Minimum", "max": "Maximum", "median": "Median", "mean": "Mean", "std": "SD"}
 
 
-def sample_tables(outcome: TargetResults) -> Iterator[Table]:
-    target, splits = outcome.target, outcome.splits
-    rows = splits.assign(value=outcome.run.measured(target.name)[splits["spectrum"]])
+def sample_tables(results: TargetResults) -> Iterator[Table]:
+    target, splits = results.target, results.splits
+    rows = splits.assign(value=results.run.measured(target.name)[splits["spectrum"]])
     sets = {"All": rows.drop_duplicates("spectrum")}
     has_folds = splits["fold"].nunique() > 1
     if has_folds and (rows["set"] == "external").any():
@@ -23,7 +23,7 @@ def sample_tables(outcome: TargetResults) -> Iterator[Table]:
     for name in ["external"] if has_folds else SETS:
         if (first["set"] == name).any():
             sets[SETS[name]] = first[first["set"] == name]
-    which = " The sets are those of the first repeat." if outcome.split_count > 1 and not has_folds else ""
+    which = " The sets are those of the first repeat." if results.split_count > 1 and not has_folds else ""
     if target.classes:
         columns = [texts("Class", [*target.classes, "Total"])]
         for name, members in sets.items():

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hyperspec.arrays import Floats
-from hyperspec.report.labels import fixed, metric_label, number, score
+from hyperspec.evaluation.labels import fixed, metric_label, number, score
 
 # XML cannot hold these, and line breaks would end a row of Markdown.
 _CONTROL_CHARACTERS = re.compile("[\x00-\x1f\x7f-\x9f\ufffe\uffff]")

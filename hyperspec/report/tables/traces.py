@@ -1,131 +1,94 @@
-"""The tables that selectors and models leave as traces: VIP, AIC, importances, loadings and blends."""
+"""The tables that selectors and models leave as traces, as they declare them or else as they are."""
 
+import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
+from hyperspec.errors import listing
+from hyperspec.evaluation.estimates import inner_metric
+from hyperspec.presentation import TraceTable
 from hyperspec.report.band_lists import traced_labels
-from hyperspec.report.estimates import inner_metric
 from hyperspec.report.held_rows import of_target
+from hyperspec.report.placeholders import filled_in
 from hyperspec.report.results import TargetResults
 from hyperspec.report.tables.table import Column, Table, counts, decimals, filled, numbers, scores, texts
 from hyperspec.runfolder.manifest import TargetEntry
 
 _MOST_STEPS = 12
 _MOST_RANKS = 500
-_LEFT_OUT = ("target", "step", "branch", "method", "wavelength", "threshold", "score")
-_HEADERS = {
-    "vip": "VIP",
-    "rss": "RSS",
-    "aic": "AIC",
-    "bands": "Number of features",
-    "size": "Number of features",
-    "last_size": "Smallest set that held it",
-    "increase_percent": "Rise in error (%)",
-}
-_THREE_DECIMALS = ("vip", "aic", "correlation", "accuracy", "weight")
+_WHOSE = ("target", "step", "branch", "method")
 
 
-@dataclass(frozen=True)
-class _Traced:
-    trace: str
-    name: str
-    title: str
-    caption: str
-    ranked_by: tuple[str, ...] = ()
+def trace_tables(results: TargetResults) -> Iterator[Table]:
+    for declared, methods in [*results.declared(lambda one: one.tables), *_undeclared(results)]:
+        if declared.trace in results.run.traces:
+            rows = of_target(results.run.traces[declared.trace], results.target)
+            if len(rows := rows[rows["method"].isin(methods) & rows["step"].isin(results.step_names)]):
+                with results.showing(declared, methods):
+                    table = _table(results, declared, rows)
+                yield table
 
 
-_TABLES = (
-    _Traced("vip", "vip", "Variable importance in projection", "Features by VIP", ("vip",)),
-    _Traced("aic", "aic", "AIC by number of features", "PLS as each feature is added in the order of VIP"),
-    _Traced(
-        "forest_importance",
-        "importances",
-        "Forest importances",
-        "The rise in error when a feature is permuted",
-        ("importance",),
-    ),
-    _Traced("rfe", "rfe", "Recursive feature elimination", "The inner error at each number of features"),
-    _Traced(
-        "rfe_importance",
-        "rfe_importances",
-        "Features by elimination order",
-        "The last to be dropped come first",
-        ("last_size", "importance"),
-    ),
-    _Traced(
-        "pca_eigenvalues", "pca_variance", "Principal components", "The variance that each component explains"
-    ),
-    _Traced(
-        "pca_loadings",
-        "pca_loadings",
-        "Principal-component loadings",
-        "Features by their absolute loading",
-        ("score",),
-    ),
-    _Traced(
-        "blend", "blend", "What the blend chose", "Candidates by weight, with their inner scores", ("weight",)
-    ),
-)
+def _undeclared(results: TargetResults) -> Iterator[tuple[TraceTable, list[str]]]:
+    run = results.run
+    for trace, rows in run.traces.items():
+        if methods := [one for one in rows["method"].unique() if trace not in run.presentations[one].traces]:
+            name, caption = (
+                re.sub(r"\W|^(?=\d)", "_", trace, flags=re.ASCII),
+                f"What {listing(methods)} recorded",
+            )
+            yield TraceTable(name, _header(trace), caption, trace=trace), methods
 
 
-def trace_tables(outcome: TargetResults) -> Iterator[Table]:
-    for kind in _TABLES:
-        if kind.trace not in outcome.run.traces:
-            continue
-        rows = of_target(outcome.run.traces[kind.trace], outcome.target)
-        traced = set(rows["step"])
-        steps = [step for step in outcome.step_names if step in traced]
-        rows = rows.assign(
-            _place=pd.Index(steps[:_MOST_STEPS]).get_indexer(rows["step"]),
-            _branch=pd.factorize(rows["branch"])[0],
-        )
-        order = ["_place", "_branch"]
-        rows = rows[rows["_place"] >= 0].sort_values(
-            [*order, *kind.ranked_by],
-            ascending=[True, True] + [name == "last_size" for name in kind.ranked_by],
-        )
-        if rows.empty:
-            continue
-        ranks = rows.groupby(order).cumcount() + 1
-        is_cut = len(steps) > _MOST_STEPS or int(ranks.max()) > _MOST_RANKS
-        rows = rows[ranks <= _MOST_RANKS]
-        if "feature" in rows:
-            rows = rows.assign(feature=traced_labels(rows))
-        yield Table(
-            kind.name,
-            kind.title,
-            f"{kind.caption}, on the training rows{' of the first split' * (outcome.split_count > 1)}."
-            + f" Only the leading ones are here; traces/{kind.trace}.csv has all." * is_cut,
-            filled(
-                texts("Fitted in", rows["step"].map(outcome.step_names)),
-                texts("Branch", rows["branch"]),
-                *[counts("Rank", ranks[rows.index])] * bool(kind.ranked_by),
-                *(
-                    _column(name, rows[name], outcome.target)
-                    for name in rows
-                    if name not in (*_LEFT_OUT, *order)
-                ),
-            ),
-        )
-
-
-def _column(name: str, values: pd.Series, target: TargetEntry) -> Column:
-    if name in ("error", "rmsecv", "cv_error_rate"):
-        return scores(inner_metric(target), target.unit, values)
-    header = _HEADERS.get(name) or (
-        name.upper() if name[-1].isdigit() else name.replace("_", " ").capitalize()
+def _table(results: TargetResults, declared: TraceTable, rows: pd.DataFrame) -> Table:
+    traced = set(rows["step"])
+    steps = [step for step in results.step_names if step in traced]
+    left_out = (*_WHOSE, *declared.left_out, *["wavelength"] * ("feature" in rows))
+    shown = [name for name in rows if name not in left_out]
+    rows = rows.assign(
+        _place=pd.Index(steps[:_MOST_STEPS]).get_indexer(rows["step"]),
+        _branch=pd.factorize(rows["branch"])[0],
     )
+    order = ["_place", "_branch"]
+    keys = [*order, *declared.ranked_by]
+    rows = rows[rows["_place"] >= 0].sort_values(
+        [key.removeprefix("-") for key in keys], ascending=[not key.startswith("-") for key in keys]
+    )
+    ranks = rows.groupby(order).cumcount() + 1
+    is_cut = len(steps) > _MOST_STEPS or int(ranks.max()) > _MOST_RANKS
+    rows = rows[ranks <= _MOST_RANKS]
+    if "feature" in rows and "wavelength" in rows:
+        rows = rows.assign(feature=traced_labels(rows))
+    title, caption = (filled_in(text, results.target) for text in (declared.title, declared.caption))
+    return Table(
+        declared.name,
+        title,
+        f"{caption}, on the training rows{' of the first split' * (results.split_count > 1)}."
+        + f" Only the leading ones are here; traces/{declared.trace}.csv has all." * is_cut,
+        filled(
+            texts("Fitted in", rows["step"].map(results.step_names)),
+            texts("Branch", rows["branch"]),
+            *[counts("Rank", ranks[rows.index])] * bool(declared.ranked_by),
+            *(_column(declared, name, rows[name], results.target) for name in shown),
+        ),
+    )
+
+
+def _header(name: str) -> str:
+    return name.replace("_", " ").capitalize()
+
+
+def _column(declared: TraceTable, name: str, values: pd.Series, target: TargetEntry) -> Column:
+    inner = inner_metric(target)
+    if name == inner or declared.headers.get(name) == "{error}":
+        return scores(inner, target.unit, values)
+    header = filled_in(declared.headers.get(name) or _header(name), target)
     if values.dtype == bool:
         return texts(header, np.where(values, "yes", ""))
     if values.dtype.kind not in "if":
         return texts(header, values.fillna(""))
     if values.dtype.kind == "i":
         return counts(header, values)
-    return (
-        decimals(header, values)
-        if name in _THREE_DECIMALS or name.startswith("pc")
-        else numbers(header, values)
-    )
+    return (decimals if name in declared.decimals else numbers)(header, values)

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.figure_checks import Inspected, outcome_of
+from tests.figure_checks import Inspected, results_of
 from tests.studies import small_study
 from tests.support import simulated_table
 
@@ -39,7 +39,7 @@ def traits(tmp_path_factory):
             "model": {"PLS": "pls", "LS": _tuned("lssvm", "grid", C=[1, 10, 100], gamma=[0.01, 0.1])},
         },
     )
-    return Inspected(outcome_of(study, folder))
+    return Inspected(results_of(study, folder))
 
 
 @pytest.fixture(scope="package")
@@ -55,4 +55,4 @@ def classes(tmp_path_factory):
         split={"kfold": {"folds": 3}},
         grid={"select": select, "model": ["blend"]},
     )
-    return Inspected(outcome_of(study, folder))
+    return Inspected(results_of(study, folder))

@@ -4,7 +4,7 @@ from matplotlib.colors import to_hex
 
 from hyperspec.runfolder.maps import read_maps
 from tests.cubes import rectangle, scene, write_geojson, write_geotiff
-from tests.figure_checks import Inspected, outcome_of
+from tests.figure_checks import Inspected, results_of
 
 
 def _inspected(folder, column, **more):
@@ -19,15 +19,15 @@ def _inspected(folder, column, **more):
     labels = {"path": str(folder / "plots.geojson"), "column": column}
     dataset = {"path": str(folder / "scene.tif"), "labels": labels}
     study = {"dataset": dataset, "grid": {"select": [{"correlation": {"top": 2}}], "model": ["pls"]}}
-    return Inspected(outcome_of({**study, "controls": [], **more}, folder))
+    return Inspected(results_of({**study, "controls": [], **more}, folder))
 
 
 def test_a_class_map_has_its_legends_colours_and_areas_of_all_but_novel_pixels(tmp_path):
     found = _inspected(tmp_path, "cover")
     assert found.flaws == []
-    assert "60.0 m wide" in found.plates["maps"].caption
+    assert "60.0 m wide" in found.figures["maps"].caption
     image, [cell] = found.panels("maps")[1].images[0].get_array(), read_maps(found.run.path).cells
-    legend = found.plates["maps"].figure.legends[0]
+    legend = found.figures["maps"].figure.legends[0]
     assert legend.get_texts()[3].get_text().startswith("Novel")
     for code, patch in enumerate(legend.get_patches()):
         assert {to_hex(pixel / 255) for pixel in image[np.where(cell.novel, 3, cell.values) == code]} == {
@@ -42,13 +42,13 @@ def test_a_trait_map_has_a_colour_bar_and_no_areas(tmp_path):
     found = _inspected(tmp_path, "height")
     assert found.flaws == []
     assert "height" in found.texts["maps"]
-    assert "class_areas" not in found.plates
+    assert "class_areas" not in found.figures
 
 
 def test_novel_pixels_are_grey_and_do_not_set_a_traits_colours(tmp_path):
     found = _inspected(tmp_path, "height", split={"random": {"test": 2}})
     image, [cell] = found.panels("maps")[1].images[0].get_array(), read_maps(found.run.path).cells
     assert {to_hex(pixel / 255) for pixel in image[4:6].reshape(-1, 4)} == {"#bdbdbd"}
-    [bar] = [axes for axes in found.plates["maps"].figure.axes if not axes.images]
+    [bar] = [axes for axes in found.figures["maps"].figure.axes if not axes.images]
     limits = bar.get_ylim() if bar.get_ylabel() else bar.get_xlim()
     assert limits == pytest.approx(np.percentile(cell.values[~cell.novel], [2, 98]))

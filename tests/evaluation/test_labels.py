@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hyperspec.report.file_names import file_parts
-from hyperspec.report.labels import metric_label, number, rpd_class
+from hyperspec.evaluation.labels import metric_label, number, rpd_class
 
 
 @pytest.mark.parametrize(

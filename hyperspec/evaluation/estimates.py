@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,14 @@ from hyperspec.evaluation.class_intervals import classification_intervals
 from hyperspec.evaluation.held_out import FEWEST_UNITS, HeldOut
 from hyperspec.evaluation.intervals import regression_intervals
 from hyperspec.evaluation.metrics import CLASSIFICATION, REGRESSION
-from hyperspec.runfolder.manifest import TargetEntry
+
+
+class TargetFacts(Protocol):
+    """`classes` is empty for regression."""
+
+    name: str
+    unit: str
+    classes: list[str]
 
 
 @dataclass(frozen=True)
@@ -23,19 +31,19 @@ class Estimate:
     high: float
 
 
-def metrics_of(target: TargetEntry) -> tuple[str, ...]:
+def metrics_of(target: TargetFacts) -> tuple[str, ...]:
     return CLASSIFICATION if target.classes else REGRESSION
 
 
-def ranking_metric(target: TargetEntry) -> str:
+def ranking_metric(target: TargetFacts) -> str:
     return "kappa" if target.classes else "rmse"
 
 
-def inner_metric(target: TargetEntry) -> str:
+def inner_metric(target: TargetFacts) -> str:
     return "cv_error_rate" if target.classes else "rmsecv"
 
 
-def scores_with_limits(held: HeldOut, target: TargetEntry, scores: pd.DataFrame) -> dict[str, Floats]:
+def scores_with_limits(held: HeldOut, target: TargetFacts, scores: pd.DataFrame) -> dict[str, Floats]:
     """For each metric, 3 × cells: the score and its limits. `scores` has a row for each cell of `held`."""
     values = {metric: scores[metric].to_numpy(float) for metric in metrics_of(target)}
     if held.unit_count < FEWEST_UNITS:
@@ -49,5 +57,5 @@ def of_first_cell(scores: Mapping[str, Floats]) -> dict[str, Estimate]:
     return {metric: Estimate(*values[:, 0].tolist()) for metric, values in scores.items()}
 
 
-def headline_metrics(target: TargetEntry) -> tuple[str, ...]:
+def headline_metrics(target: TargetFacts) -> tuple[str, ...]:
     return ("oa", "kappa") if target.classes else ("r2", "rmse", "rpd")

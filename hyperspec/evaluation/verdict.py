@@ -1,27 +1,113 @@
-"""A verdict in plain words."""
+"""The answer for one target: the best cell and how far to trust it, in numbers and in plain words."""
 
 import math
-from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import compress
 
+import numpy as np
+
+from hyperspec.arrays import Floats
 from hyperspec.errors import counted, listing
-from hyperspec.evaluation.held_out import FEWEST_UNITS, ROUGH_BELOW_UNITS
-from hyperspec.report.controls import BASELINE, Baseline, Null, control_name
-from hyperspec.report.estimates import Estimate, ranking_metric
-from hyperspec.report.labels import fixed, p_stated, rpd_class, score, score_range
-from hyperspec.runfolder.manifest import TargetEntry
+from hyperspec.evaluation.controls import BASELINE, Baseline, Null, control_name
+from hyperspec.evaluation.correction import Optimism, optimism
+from hyperspec.evaluation.estimates import Estimate, TargetFacts, of_first_cell, ranking_metric
+from hyperspec.evaluation.held_out import FEWEST_UNITS, ROUGH_BELOW_UNITS, HeldOut
+from hyperspec.evaluation.labels import fixed, p_stated, rpd_class, score, score_range
+from hyperspec.evaluation.losses import ranking_losses
+from hyperspec.evaluation.ties import tied_with
 
-if TYPE_CHECKING:
-    from hyperspec.report.verdict import Verdict
-
+_ROUNDING = 1e-6
 _RPD_READINGS = {"good": "above 2", "rough": "1.4 to 2", "not usable": "below 1.4"}
 
 
-def in_words(verdict: "Verdict") -> list[str]:
-    return [*_beaten(verdict), *_result(verdict), *_skill(verdict), *_ties(verdict), *_controls(verdict)]
+@dataclass(frozen=True)
+class Verdict:
+    """`scores` are the best cell's test metrics, and `corrected` what is left of them after the pick.
+
+    `tied` names the other cells that are not distinguishably worse, best first. `units` counts the
+    independent groups, or samples, among the `rows` that were held out. `is_designed` says that those
+    were chosen by their distances, and not at random. `is_within_fields` says that they are pixels of
+    fields that were also trained on.
+    """
+
+    target: TargetFacts
+    best: str
+    cells: int
+    rows: int
+    units: int
+    is_designed: bool
+    is_within_fields: bool
+    found_nothing: bool
+    scores: dict[str, Estimate]
+    corrected: dict[str, Estimate]
+    tied: tuple[str, ...]
+    baseline: Baseline | None
+    nulls: tuple[Null, ...]
+    leaky: dict[str, float] | None
+    external: dict[str, Estimate] | None
+
+    @property
+    def has_intervals(self) -> bool:
+        return self.units >= FEWEST_UNITS
+
+    @property
+    def is_corrected(self) -> bool:
+        return self.cells > 1 and self.has_intervals
+
+    @property
+    def is_grouped(self) -> bool:
+        return self.units < self.rows
+
+    @property
+    def is_rough(self) -> bool:
+        return self.units < ROUGH_BELOW_UNITS
+
+    @property
+    def has_skill(self) -> bool:
+        """On new samples, which pixels of the training fields are not."""
+        return self.beats_guessing and not self.is_within_fields
+
+    @property
+    def beats_guessing(self) -> bool:
+        """Whether the corrected R², or kappa, is above 0 with its whole interval."""
+        return self.corrected["kappa" if self.target.classes else "r2"].low > 0
+
+    @property
+    def baseline_leads(self) -> bool:
+        """Whether full-spectrum PLS has a better test score than every cell, by more than rounding."""
+        if self.baseline is None:
+            return False
+        metric = ranking_metric(self.target)
+        own, baseline = self.scores[metric].value, self.baseline.scores[metric]
+        return (baseline - own if self.target.classes else own - baseline) > _ROUNDING * abs(own)
+
+    def sentences(self) -> list[str]:
+        parts = (_within_fields, _beaten, _result, _skill, _ties, _controls)
+        return [sentence for part in parts for sentence in part(self)]
 
 
-def _beaten(verdict: "Verdict") -> Iterator[str]:
+def after_the_pick(
+    held: HeldOut, cells: Sequence[str], scores: dict[str, Floats]
+) -> tuple[dict[str, Estimate], tuple[str, ...]]:
+    """The first cell's scores, corrected for its being the best of these, and the cells that tie with it."""
+    flattery, ties = Optimism(), np.zeros(len(cells), dtype=bool)
+    if held.unit_count >= FEWEST_UNITS:
+        losses = ranking_losses(held)
+        flattery, ties = optimism(held, losses, 0), tied_with(held, losses, 0)
+    return of_first_cell(flattery.removed_from(scores)), tuple(compress(cells[1:], ties[1:]))
+
+
+def _within_fields(verdict: Verdict) -> Iterator[str]:
+    if verdict.is_within_fields:
+        yield (
+            "These scores hold only within the fields that were trained on, because pixels of one field lie "
+            "on both sides of the split. They show no skill for new fields. To measure that, label several "
+            "separate fields and use split: blocks."
+        )
+
+
+def _beaten(verdict: Verdict) -> Iterator[str]:
     if verdict.baseline and verdict.baseline_leads:
         yield (
             f"{control_name(BASELINE, verdict.target)}, the baseline, beats "
@@ -30,7 +116,7 @@ def _beaten(verdict: "Verdict") -> Iterator[str]:
         )
 
 
-def _result(verdict: "Verdict") -> Iterator[str]:
+def _result(verdict: Verdict) -> Iterator[str]:
     target, several = verdict.target, verdict.cells > 1
     which = f"The best of {verdict.cells:,} cells" if several else "The only cell"
     yield f"{which} for {target.name} is {verdict.best}, with test {_scores(target, verdict.scores)}."
@@ -49,10 +135,11 @@ def _result(verdict: "Verdict") -> Iterator[str]:
         yield "The test rows were chosen to lie among the training rows, so new samples may fare worse."
     if several:
         corrected = {metric: estimate.value for metric, estimate in verdict.corrected.items()}
-        yield f"Corrected for having been picked from {verdict.cells:,}, expect {_plain(target, corrected)}."
+        expected = _plain(target, corrected) + " within these fields" * verdict.is_within_fields
+        yield f"Corrected for having been picked from {verdict.cells:,}, expect {expected}."
 
 
-def _skill(verdict: "Verdict") -> Iterator[str]:
+def _skill(verdict: Verdict) -> Iterator[str]:
     if not verdict.has_intervals:
         return
     corrected = "corrected " if verdict.cells > 1 else ""
@@ -60,18 +147,18 @@ def _skill(verdict: "Verdict") -> Iterator[str]:
     estimate = verdict.corrected[metric]
     if math.isnan(estimate.value):
         yield "No skill can be claimed: the test rows all have the same measured value."
-    elif not verdict.has_skill:
+    elif not verdict.beats_guessing:
         yield (
-            f"No skill can be claimed: with a {corrected}{name} of {_estimate(metric, estimate)}, "
+            f"No skill can be claimed: with {corrected}{name} at {_estimate(metric, estimate)}, "
             f"it is not shown to predict better than {guess}."
         )
-    elif not verdict.target.classes:
+    elif verdict.has_skill and not verdict.target.classes:
         rpd = verdict.corrected["rpd"]
         reading = rpd_class(rpd.value)
         yield f"Its {corrected}RPD of {_estimate('rpd', rpd)} counts as {reading} ({_RPD_READINGS[reading]})."
 
 
-def _ties(verdict: "Verdict") -> Iterator[str]:
+def _ties(verdict: Verdict) -> Iterator[str]:
     if not verdict.is_corrected:
         return
     if not verdict.tied:
@@ -83,7 +170,7 @@ def _ties(verdict: "Verdict") -> Iterator[str]:
         yield f"{subject} with it, being not distinguishably worse: {listing(verdict.tied, 5)}."
 
 
-def _controls(verdict: "Verdict") -> Iterator[str]:
+def _controls(verdict: Verdict) -> Iterator[str]:
     target = verdict.target
     if verdict.baseline:
         yield _baseline(target, verdict.baseline, verdict.is_corrected)
@@ -100,7 +187,7 @@ def _controls(verdict: "Verdict") -> Iterator[str]:
             yield f"{control_name(BASELINE, target)} has {_plain(target, external)} there."
 
 
-def _baseline(target: TargetEntry, baseline: Baseline, is_corrected: bool) -> str:
+def _baseline(target: TargetFacts, baseline: Baseline, is_corrected: bool) -> str:
     gain = baseline.gain
     opening = f"{control_name(BASELINE, target)} has {_plain(target, baseline.scores)}"
     if math.isnan(gain.low):
@@ -117,7 +204,7 @@ def _baseline(target: TargetEntry, baseline: Baseline, is_corrected: bool) -> st
     return f"{opening}; {subject} is {'better' if better else 'worse'}, by {amount}."
 
 
-def _null(verdict: "Verdict", null: Null) -> str:
+def _null(verdict: Verdict, null: Null) -> str:
     target, metric = verdict.target, ranking_metric(verdict.target)
     if null.control == "random_bands":
         condition, beaten = "With as many random bands", "the selected bands do better"
@@ -134,7 +221,7 @@ def _null(verdict: "Verdict", null: Null) -> str:
     )
 
 
-def _unit(target: TargetEntry) -> str:
+def _unit(target: TargetFacts) -> str:
     return f" {target.unit}" if target.unit and not target.classes else ""
 
 
@@ -145,12 +232,12 @@ def _estimate(metric: str, estimate: Estimate, unit: str = "") -> str:
     return f"{value} (95% interval {score_range(metric, estimate.low, estimate.high)})"
 
 
-def _scores(target: TargetEntry, scores: Mapping[str, Estimate]) -> str:
+def _scores(target: TargetFacts, scores: Mapping[str, Estimate]) -> str:
     if target.classes:
         accuracy = score("oa", scores["oa"].value)
         return f"kappa {_estimate('kappa', scores['kappa'])} and overall accuracy {accuracy}"
     return f"RMSE {_estimate('rmse', scores['rmse'], _unit(target))} and R² {score('r2', scores['r2'].value)}"
 
 
-def _plain(target: TargetEntry, scores: Mapping[str, float]) -> str:
+def _plain(target: TargetFacts, scores: Mapping[str, float]) -> str:
     return _scores(target, {metric: Estimate(value, math.nan, math.nan) for metric, value in scores.items()})
