@@ -1,6 +1,6 @@
 """What a module's results depend on: its code, the code that it imports, and the files that they name.
 
-Comments, docstrings and layout do not count. Nothing is imported to find out.
+Comments, docstrings, layout and a method's presentation do not count. Nothing is imported to find out.
 """
 
 import ast
@@ -250,5 +250,9 @@ def _outline(source: bytes) -> Outline:
 def _has_effect(statement: object) -> bool:
     match statement:
         case ast.Expr(ast.Constant()) | ast.If(ast.Name("TYPE_CHECKING"), _, []):
+            return False
+        case ast.FunctionDef("presentation", ast.arguments(args=[ast.arg("cls"), _])) | ast.ImportFrom(
+            "hyperspec.presentation"
+        ):
             return False
     return True

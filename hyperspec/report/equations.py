@@ -67,7 +67,9 @@ def expected_input(results: TargetResults, cell: str) -> str:
     return f"Its input is {', '.join(prepared)}. Any scaling after that is already in the coefficients."
 
 
-def _not_taken_in(wording: Wording, chain: StoredChain, labels: tuple[str, ...]) -> Iterator[tuple[str, StoredChain]]:
+def _not_taken_in(
+    wording: Wording, chain: StoredChain, labels: tuple[str, ...]
+) -> Iterator[tuple[str, StoredChain]]:
     """For each branch, the chain without its model and the steps before it that only pick or rescale."""
     for name, settings in chain[-1].items() if chain else ():
         kind = wording.run.manifest.methods[name].kind

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from hyperspec.errors import InputError
+from hyperspec.evaluation.averaging import joint_prediction
 from hyperspec.evaluation.held_out import HeldOut
 from hyperspec.runfolder.manifest import TargetEntry
 from hyperspec.runfolder.run import Run
@@ -26,11 +27,16 @@ def set_rows(predictions: pd.DataFrame, target: TargetEntry, set_name: str) -> p
         return rows
     keys = ["cell", "repeat", "spectrum"]
     joint = rows.drop_duplicates(keys).sort_values(keys)
+    columns = [PROBABILITY_PREFIX + name for name in target.classes] or ["predicted"]
+    estimates = rows.sort_values(["fold", *keys]).reindex(columns=columns).to_numpy()
+    if len(rows) != rows["fold"].nunique() * len(joint) or estimates.dtype == object:
+        raise InputError("The predictions of the external set are incomplete. Copy the run folder again.")
+    by_fold = estimates.reshape(-1, len(joint), len(columns))
     if not target.classes:
-        return joint.assign(predicted=rows.groupby(keys)["predicted"].mean().to_numpy())
-    shares = rows.reindex(columns=[PROBABILITY_PREFIX + name for name in target.classes])
-    mean = shares.fillna(0).groupby([rows[key] for key in keys]).mean().to_numpy()
-    return joint.assign(predicted=np.array(target.classes)[mean.argmax(axis=1)])
+        return joint.assign(predicted=joint_prediction(by_fold[..., 0]))
+    return joint.assign(
+        predicted=np.array(target.classes)[joint_prediction(np.nan_to_num(by_fold)).astype(int)]
+    )
 
 
 def held_out(run: Run, target: TargetEntry, rows: pd.DataFrame, cells: Sequence[str]) -> HeldOut:

@@ -49,7 +49,9 @@ class Wording:
         """The chains that a step holds, by label. A lone one has none."""
         for value in settings.values():
             labelled = value if isinstance(value, dict) else {"": value} if value else {}
-            if labelled and all(isinstance(one, list) and all(map(self._is_step, one)) for one in labelled.values()):
+            if labelled and all(
+                isinstance(one, list) and all(map(self._is_step, one)) for one in labelled.values()
+            ):
                 return labelled
         return {}
 

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hyperspec.report.file_names import file_parts
 from hyperspec.evaluation.labels import metric_label, number, rpd_class
+from hyperspec.report.file_names import file_parts
 
 
 @pytest.mark.parametrize(

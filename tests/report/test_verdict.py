@@ -1,19 +1,22 @@
+import json
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.metrics import root_mean_squared_error
 
+import hyperspec
 from hyperspec import InputError, load_run, predict
 from hyperspec.evaluation.controls import gain_over
 from hyperspec.report.page.summary import summary
 from hyperspec.report.results import TargetResults
 from hyperspec.report.verdict import verdict
 from tests.report.studies import TRAIT, run_study
-from tests.support import simulated_table
+from tests.support import ROOT, simulated_table
 
 PLS = {"pls": {"components": 3}}
 
@@ -97,7 +100,9 @@ def test_its_correction_does_not_make_the_baselines_twin_worse_than_the_baseline
     run = run_study(tmp_path, simulated_table(), {"target": "trait"}, grid={"model": ["pls"]})
     twin = TargetResults(run, verdict(run))
     rmse = twin.verdict.scores["rmse"].value
-    gain = gain_over(twin.held, twin.verdict.baseline.scores["rmse"], twin.held, picked=rmse, corrected=1.1 * rmse)
+    gain = gain_over(
+        twin.held, twin.verdict.baseline.scores["rmse"], twin.held, picked=rmse, corrected=1.1 * rmse
+    )
     assert (gain.value, gain.low, gain.high) == pytest.approx((-0.1, -0.1, 0), abs=1e-6)
     assert gain.high >= 0
 
@@ -165,3 +170,33 @@ def test_the_verdict_loads_no_heavy_library():
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     ).stdout.split()
     assert not {"matplotlib", "jinja2", "scipy.stats", "openpyxl"} & set(loaded)
+
+
+@pytest.mark.parametrize("split", ["random", "blocks"])
+def test_a_split_within_fields_is_said_first_and_claims_no_skill(tmp_path, split):
+    labels = {"path": str(ROOT / "data/bamboo_areas.geojson"), "column": "class"}
+    dataset = {"path": str(ROOT / "data/bamboo_scene.tif"), "labels": labels, "range": [650, 800]}
+    study = {"dataset": dataset, "split": split, "grid": {"model": [PLS]}, "controls": []}
+    run = hyperspec.run(study, out=tmp_path / "run", jobs=1)
+    found, is_within = verdict(run), split == "random"
+    shown = summary(TargetResults(run, found))
+    assert found.beats_guessing
+    assert found.has_skill != is_within
+    assert shown.sentences[0].startswith("These scores hold only within the fields") == is_within
+    assert (shown.tiles[0].value == "Within fields") == is_within
+
+
+def test_scores_within_fields_get_no_rating(awkward_run):
+    found = replace(verdict(awkward_run, TRAIT), is_within_fields=True)
+    shown = summary(TargetResults(awkward_run, found))
+    assert "counts as" not in " ".join(shown.sentences)
+    assert [tile.remark for tile in shown.tiles if "RPD" in tile.label] == ["no skill claimed for new fields"]
+
+
+def test_a_folder_of_format_1_tells_by_its_note_that_fields_were_split(tmp_path):
+    folder = shutil.copytree(ROOT / "tests/runfolder/format1", tmp_path / "run")
+    assert not load_run(folder).manifest.fields_on_both_sides
+    manifest = json.loads((folder / "manifest.json").read_bytes())
+    manifest["notes"].append("Neighbouring pixels are near copies, and this split puts them on both sides.")
+    (folder / "manifest.json").write_text(json.dumps(manifest))
+    assert verdict(load_run(folder), manifest["targets"][0]["name"]).is_within_fields

@@ -12,6 +12,7 @@ from hyperspec.methods.features.formula import Term, evaluate, parse
 from hyperspec.methods.method import method
 from hyperspec.methods.protocol.record import Record, Scalar
 from hyperspec.methods.transformer import Narrowed, Transformer
+from hyperspec.presentation import ChoiceTable, PairChart, Presentation
 from hyperspec.wavelengths import band_name
 
 Form = Literal["difference", "ratio", "normalized_difference"]
@@ -117,6 +118,27 @@ class PairIndex(Transformer):
             "correlation": scores[rows, columns].astype(np.float64).round(4),
         }
         return Record({**chosen, "correlation": self.correlation_}, traces={"pair_map": trace})
+
+    @classmethod
+    def presentation(cls, classifies: bool) -> Presentation:
+        table = ChoiceTable(
+            "pair_indices",
+            "Best band pairs",
+            "The pair of each form that correlates best with {target}",
+            branch="Index",
+            headers={"form": "Form", "first": "Band 1", "second": "Band 2", "correlation": "{correlation}"},
+            decimals=("correlation",),
+        )
+        chart = PairChart(
+            "band_pairs",
+            "Band-pair correlation",
+            "The correlation of {target} with the two-band index of each pair, at evenly spread bands; "
+            "grey pairs lie in a gap or have no usable index",
+            trace="pair_map",
+            section="data",
+            column="correlation",
+        )
+        return Presentation(charts=(chart,), choices=table)
 
 
 @dataclass(frozen=True, eq=False)

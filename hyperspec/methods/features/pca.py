@@ -12,6 +12,7 @@ from hyperspec.methods.numerics.principal_components import principal_axes
 from hyperspec.methods.protocol.record import Record
 from hyperspec.methods.selectors.traces import per_feature
 from hyperspec.methods.transformer import Transformer
+from hyperspec.presentation import LoadingChart, Presentation
 
 _USUAL_COUNT = 10
 _TRACED = 5
@@ -78,6 +79,19 @@ class PCA(Transformer):
         }
         chosen = {"components": len(self.explained_), "explained": float(self.explained_.sum())}
         return Record(chosen, traces=traces)
+
+    @classmethod
+    def presentation(cls, classifies: bool) -> Presentation:
+        chart = LoadingChart(
+            "pca",
+            "Principal components",
+            "(a) The loadings of the leading components{shown}, and (b) the variance of each",
+            trace="pca_axes",
+            section="data",
+            variances="pca",
+            share="explained",
+        )
+        return Presentation(charts=(chart,))
 
 
 def _named(count: int) -> Columns:

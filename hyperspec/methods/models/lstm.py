@@ -10,6 +10,7 @@ from hyperspec.matrix import Matrix, Shape, Training
 from hyperspec.methods.method import method
 from hyperspec.methods.model import Model
 from hyperspec.methods.numerics.scaling import Scale, ScaleTarget, Scaling, scaled_target
+from hyperspec.presentation import Idle, Presentation
 
 _ESTIMATED_AT_ONCE = 256
 
@@ -86,3 +87,7 @@ class LSTM(Model):
             padded = np.pad(sequences, ((0, _ESTIMATED_AT_ONCE - len(sequences)), (0, 0)))
             estimates[block] = np.asarray(recurrent.outputs(self.weights_, padded))[: len(sequences)]
         return self.target_.undo(estimates)
+
+    @classmethod
+    def presentation(cls, classifies: bool) -> Presentation:
+        return Presentation(idle=(Idle(("scale_target",)),) * classifies)

@@ -15,6 +15,7 @@ from hyperspec.methods.numerics.blocks import row_blocks
 from hyperspec.methods.numerics.calibration import softmax
 from hyperspec.methods.numerics.scaling import Scale, ScaleTarget, Scaling, scaled_target
 from hyperspec.methods.protocol.record import Record
+from hyperspec.presentation import Idle, Presentation
 
 MOST_WEIGHTS = 20_000_000
 
@@ -134,6 +135,10 @@ class MLP(Model):
 
     def record(self) -> Record:
         return Record({"epochs": self.epochs_run_} if self.goal else {})
+
+    @classmethod
+    def presentation(cls, classifies: bool) -> Presentation:
+        return Presentation(idle=(Idle(("scale_target",)),) * classifies)
 
 
 def _layers(flat: Floats, widths: list[int]) -> Layers:

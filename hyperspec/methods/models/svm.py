@@ -18,6 +18,7 @@ from hyperspec.methods.numerics.calibration import inverse_temperature, softmax
 from hyperspec.methods.numerics.scaling import Scale, ScaleTarget, Scaling, scaled_target
 from hyperspec.methods.protocol.record import Record
 from hyperspec.methods.tuning.hooks import TuningHooks
+from hyperspec.presentation import Idle, Presentation
 
 _MOST_PRECOMPUTED_ROWS = 4_000
 _CALIBRATION_FOLDS = 3
@@ -160,6 +161,15 @@ class SVM(TuningHooks, Model):
     def record(self) -> Record:
         chosen = {"gamma": self.gamma_} if self.gamma is None and self.kernel != "linear" else {}
         return Record(chosen if self.machine_.converged else {**chosen, "converged": False})
+
+    @classmethod
+    def presentation(cls, classifies: bool) -> Presentation:
+        idle = (
+            Idle(("epsilon", "scale_target") if classifies else ("calibrate",)),
+            Idle(("degree", "coef0"), "kernel", ("rbf", "linear")),
+            Idle(("gamma",), "kernel", ("linear",)),
+        )
+        return Presentation(idle=idle)
 
 
 def class_pairs(classes: int) -> Ints:

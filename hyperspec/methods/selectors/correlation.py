@@ -9,6 +9,7 @@ from hyperspec.methods.numerics.association import association
 from hyperspec.methods.protocol.record import Record
 from hyperspec.methods.selector import MaxBands, MinBands, Selection, Selector, by_score
 from hyperspec.methods.selectors.traces import per_feature
+from hyperspec.presentation import Presentation, ScoreChart
 
 _USUAL_THRESHOLD = 0.5
 
@@ -53,3 +54,16 @@ class Correlation(Selector):
         )
         record = Record({"strongest": float(strength.max())}, traces={"correlation": trace})
         return by_score(strength, strength > threshold, self.min_bands, self._most(width), record)
+
+    @classmethod
+    def presentation(cls, classifies: bool) -> Presentation:
+        chart = ScoreChart(
+            "correlation_scores",
+            "Screening by correlation",
+            "The correlation with the target by which each feature was screened",
+            trace="correlation",
+            column="correlation",
+            label="Correlation",
+            by_size=True,
+        )
+        return Presentation(charts=(chart,))

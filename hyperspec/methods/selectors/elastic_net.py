@@ -15,6 +15,7 @@ from hyperspec.methods.protocol.record import Record, Trace
 from hyperspec.methods.selector import MaxBands, MinBands, Selection, Selector, by_score
 from hyperspec.methods.selectors.penalised import Standardised
 from hyperspec.methods.selectors.traces import MOST_PATHS, coefficient_paths, per_band
+from hyperspec.presentation import Curve, CurveChart, Idle, Presentation
 
 _RATIOS = tuple(step / 20 for step in range(1, 21))
 
@@ -120,6 +121,34 @@ class ElasticNet(Selector):
         if self.rule == "one_se":
             step = int(np.argmax(mse[ratio] <= mse[ratio, step] + search.standard_errors[ratio, step]))
         return ratio, step
+
+    @classmethod
+    def presentation(cls, classifies: bool) -> Presentation:
+        errors = Curve(
+            "penalty", "mse", "Penalty λ", "{mse}", "Cross-validation", spread="standard_error", log=True
+        )
+        paths = Curve(
+            *("penalty", "coefficient", "Penalty λ", "Coefficient", "Coefficient paths", "elastic_net_paths"),
+            log=True,
+            paths=True,
+            remark=", and its largest coefficients",
+        )
+        ratios = Curve(
+            *("l1_ratio", "mse", "L1 ratio α", "{mse}", "L1 ratio", "elastic_net_ratios"),
+            spread="standard_error",
+            least_rows=2,
+            remark="; the last panel has each L1 ratio's lowest error",
+        )
+        chart = CurveChart(
+            "elastic_net",
+            "Elastic net",
+            "The elastic net's cross-validated mean squared error ± one standard error along the penalty",
+            trace="elastic_net",
+            curves=(errors, paths, ratios),
+            choice="Chosen penalty: {bands:band}",
+            marks={"minimum": "Lowest error", "one_se": "One standard error above the lowest"},
+        )
+        return Presentation(charts=(chart,), idle=(Idle(("scale_target",)),) * classifies)
 
 
 def _cross_validated(

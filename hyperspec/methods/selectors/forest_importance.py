@@ -14,6 +14,7 @@ from hyperspec.methods.method import method
 from hyperspec.methods.models.random_forest import FeaturesPerSplit, RandomForest, TreeCount, out_of_bag
 from hyperspec.methods.protocol.record import Record
 from hyperspec.methods.selector import MaxBands, MinBands, Selection, Selector, by_score
+from hyperspec.presentation import Presentation, ScoreChart, TraceTable
 
 _FOLDS = 5
 
@@ -93,6 +94,26 @@ class ForestImportance(Selector):
             "kept": np.isin(np.arange(width), chosen.kept),
         }
         return replace(chosen, record=replace(chosen.record, traces={"forest_importance": trace}))
+
+    @classmethod
+    def presentation(cls, classifies: bool) -> Presentation:
+        table = TraceTable(
+            "importances",
+            "Forest importances",
+            "The rise in error when a feature is permuted",
+            trace="forest_importance",
+            ranked_by=("-importance",),
+            headers={"increase_percent": "Rise in error (%)"},
+        )
+        chart = ScoreChart(
+            "forest_importance_scores",
+            "Random-forest importance",
+            "The rise in a random forest's error when each feature is permuted",
+            trace="forest_importance",
+            column="importance",
+            label="Permutation importance",
+        )
+        return Presentation(charts=(chart,), tables=(table,))
 
 
 def _rises(

@@ -11,6 +11,7 @@ from hyperspec.methods.pls.validation import Scale
 from hyperspec.methods.protocol.record import Record
 from hyperspec.methods.selector import MaxBands, Selection, Selector, by_score
 from hyperspec.methods.selectors.traces import per_feature
+from hyperspec.presentation import LoadingChart, Presentation, ScoreChart, TraceTable
 
 _SHOWN = 5
 
@@ -64,3 +65,41 @@ class PCALoadings(Selector):
         }
         record = Record({"variance_share": float(shares[: self.components].sum())}, traces=traces)
         return by_score(score, score >= 0, 1, self._most(len(score)), record)
+
+    @classmethod
+    def presentation(cls, classifies: bool) -> Presentation:
+        loadings = LoadingChart(
+            "pca_loadings",
+            "PCA loadings",
+            "(a) The loadings of the leading components{shown}, and (b) the variance of each",
+            trace="pca_loadings",
+            section="data",
+            variances="pca_eigenvalues",
+            share="variance_share",
+        )
+        scores = ScoreChart(
+            "pca_loadings_scores",
+            "Selection by PCA loadings",
+            "The size of each feature's loadings on the leading principal components",
+            trace="pca_loadings",
+            column="score",
+            label="Size of the loadings",
+        )
+        variance = TraceTable(
+            "pca_variance",
+            "Principal components",
+            "The variance that each component explains",
+            trace="pca_eigenvalues",
+        )
+        headers = {f"pc{number}": f"PC{number}" for number in range(1, _SHOWN + 1)}
+        features = TraceTable(
+            "pca_loadings",
+            "Principal-component loadings",
+            "Features by their absolute loading",
+            trace="pca_loadings",
+            ranked_by=("-score",),
+            headers=headers,
+            decimals=tuple(headers),
+            left_out=("score",),
+        )
+        return Presentation(charts=(loadings, scores), tables=(variance, features))

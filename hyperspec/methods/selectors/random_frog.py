@@ -14,6 +14,7 @@ from hyperspec.methods.pls.validation import Folds, MaxComponents, Scale
 from hyperspec.methods.protocol.record import Record
 from hyperspec.methods.selector import MaxBands, MinBands, Selection, Selector, by_score
 from hyperspec.methods.selectors.traces import per_feature
+from hyperspec.presentation import Presentation, ScoreChart
 
 _SIZE_SPREAD = 0.3
 _DRAWN_PER_PLACE = 3
@@ -65,6 +66,18 @@ class RandomFrog(Selector):
         )
         record = Record({"mean_size": float(shares.sum())}, traces={"random_frog": trace})
         return by_score(shares, shares >= self.threshold, self.min_bands, self.max_bands, record)
+
+    @classmethod
+    def presentation(cls, classifies: bool) -> Presentation:
+        chart = ScoreChart(
+            "random_frog_scores",
+            "Random frog",
+            "The share of random frog's iterations in which each feature was in the subset",
+            trace="random_frog",
+            column="probability",
+            label="Selection probability",
+        )
+        return Presentation(charts=(chart,))
 
 
 @vector_kernel

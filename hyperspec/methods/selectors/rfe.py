@@ -16,6 +16,7 @@ from hyperspec.methods.models.svm import SVM
 from hyperspec.methods.models.xgboost import XGBoost
 from hyperspec.methods.protocol.record import Record
 from hyperspec.methods.selector import MaxBands, Selection, Selector
+from hyperspec.presentation import Curve, CurveChart, Presentation, ScoreChart, TraceTable
 
 
 @method
@@ -131,3 +132,44 @@ class RFE(Selector):
         }
         traces = {"rfe": curve, "rfe_importance": ranking}
         return Selection(features, Record(inner_error=float(errors[chosen]), traces=traces))
+
+    @classmethod
+    def presentation(cls, classifies: bool) -> Presentation:
+        score, label = ("accuracy", "CV accuracy") if classifies else ("error", "{error}")
+        title = "Recursive feature elimination"
+        curve = CurveChart(
+            "rfe",
+            title,
+            f"The cross-validated {score} ± one standard error as features are eliminated",
+            trace="rfe",
+            steps=3,
+            curves=(Curve("size", score, "Number of features", label, spread="standard_error", log=True),),
+        )
+        # The importances of the features that were dropped come from larger models, and do not compare.
+        kept = ScoreChart(
+            "rfe_importance_scores",
+            "Importance after recursive elimination",
+            "The importance of each feature that recursive feature elimination kept",
+            trace="rfe_importance",
+            column="importance",
+            label="Share of the importance",
+            steps=3,
+            only="kept",
+        )
+        sizes = TraceTable(
+            "rfe",
+            title,
+            "The inner error at each number of features",
+            trace="rfe",
+            headers={"size": "Number of features", "error": "{error}"},
+            decimals=("accuracy",),
+        )
+        order = TraceTable(
+            "rfe_importances",
+            "Features by elimination order",
+            "The last to be dropped come first",
+            trace="rfe_importance",
+            ranked_by=("last_size", "-importance"),
+            headers={"last_size": "Smallest set that held it"},
+        )
+        return Presentation(charts=(curve, kept), tables=(sizes, order))

@@ -17,6 +17,7 @@ from hyperspec.methods.pls.validation import Folds
 from hyperspec.methods.protocol.record import Record
 from hyperspec.methods.selector import Selection, Selector
 from hyperspec.methods.selectors.traces import per_feature
+from hyperspec.presentation import Curve, CurveChart, Presentation
 
 _MOST_FEATURES = 10_000
 _DEPENDENT = 1e-12
@@ -89,6 +90,22 @@ class SPA(Selector):
         }
         error = None if train.classes else float(scree[size - 1])
         return Selection(ranked[:size], Record({"before_pruning": len(ranked)}, error, traces))
+
+    @classmethod
+    def presentation(cls, classifies: bool) -> Presentation:
+        axes = ("bands", "rmsecv", "Number of bands", "{indicator_error}")
+        chart = CurveChart(
+            "spa",
+            "SPA",
+            "The successive projections algorithm: (a) the lowest RMSECV of the chains of each length, "
+            "and (b) that of the chosen chain's bands, added in order of relevance",
+            trace="spa",
+            curves=(
+                Curve(*axes, "Best chain of each length", "spa_chains"),
+                Curve(*axes, "Pruning the chosen chain"),
+            ),
+        )
+        return Presentation(charts=(chart,))
 
 
 def _rmsecv(grams: FoldGrams, chains: Ints) -> Floats:

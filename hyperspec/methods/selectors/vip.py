@@ -17,6 +17,7 @@ from hyperspec.methods.pls.validation import (
 from hyperspec.methods.protocol.record import Record
 from hyperspec.methods.selector import MaxBands, MinBands, Selection, Selector, by_score
 from hyperspec.methods.selectors.traces import per_feature
+from hyperspec.presentation import Idle, Presentation, ScoreChart, TraceTable
 
 Threshold = Annotated[float, Field(ge=0, le=1000, description="The least VIP that keeps a feature.")]
 
@@ -57,3 +58,27 @@ class VIP(Selector):
         record = Record({"components": components}, traces={"vip": trace})
         # Equally important features all have a VIP of 1, give or take rounding.
         return by_score(vip, vip >= self.threshold - 1e-12, self.min_bands, self.max_bands, record)
+
+    @classmethod
+    def presentation(cls, classifies: bool) -> Presentation:
+        table = TraceTable(
+            "vip",
+            "Variable importance in projection",
+            "Features by VIP",
+            trace="vip",
+            ranked_by=("-vip",),
+            headers={"vip": "VIP"},
+            decimals=("vip", "correlation"),
+            left_out=("threshold",),
+        )
+        chart = ScoreChart(
+            "vip_scores",
+            "VIP",
+            "Each feature's variable importance in projection (VIP)",
+            trace="vip",
+            column="vip",
+            label="VIP",
+        )
+        return Presentation(
+            charts=(chart,), tables=(table,), idle=(Idle(("max_components", "folds"), "components"),)
+        )

@@ -10,6 +10,7 @@ from hyperspec.methods.pls.validation import settled_fit, settled_work
 from hyperspec.methods.selector import Selection
 from hyperspec.methods.selectors.traces import per_feature
 from hyperspec.methods.selectors.vip import VIP, Threshold
+from hyperspec.presentation import Curve, CurveChart, Presentation, TraceTable
 
 _EVERY_SIZE_UP_TO = 100
 _GROWTH = 1.05
@@ -67,6 +68,26 @@ class VIPAIC(VIP):
         slopes = fit.scaled_coefficients(components) * fit.inverse_scale
         residuals = targets_of(train) - fit.y_mean - (train.x.values @ slopes.T - slopes @ fit.x_mean)
         return float((residuals**2).sum()), components
+
+    @classmethod
+    def presentation(cls, classifies: bool) -> Presentation:
+        chart = CurveChart(
+            "aic",
+            "AIC",
+            "Akaike's information criterion as features are added in order of VIP",
+            trace="aic",
+            curves=(Curve("bands", "aic", "Number of features", "AIC"),),
+        )
+        table = TraceTable(
+            "aic",
+            "AIC by number of features",
+            "PLS as each feature is added in the order of VIP",
+            trace="aic",
+            headers={"bands": "Number of features", "rss": "RSS", "aic": "AIC"},
+            decimals=("aic",),
+        )
+        ranking = super().presentation(classifies)
+        return Presentation(charts=(*ranking.charts, chart), tables=(*ranking.tables, table))
 
 
 def _sizes(most: int) -> Ints:

@@ -10,6 +10,7 @@ from hyperspec.matrix import Columns
 from hyperspec.methods.method import method
 from hyperspec.methods.protocol.record import Rescaling
 from hyperspec.methods.transforms.operator import BandOperator
+from hyperspec.presentation import Presentation
 from hyperspec.wavelengths import coverage, within
 
 
@@ -48,3 +49,7 @@ class Crop(BandOperator):
     def rescaling(self) -> Rescaling:
         kept = self.weights_.indices.astype(np.int64)
         return Rescaling(kept, np.zeros(len(kept)), np.ones(len(kept)))
+
+    @classmethod
+    def presentation(cls, classifies: bool) -> Presentation:
+        return Presentation(rescales=True)

@@ -10,7 +10,10 @@ from pydantic import Field
 
 from hyperspec.methods.method import method
 from hyperspec.methods.model import Model
+from hyperspec.methods.protocol.record import Record
 from hyperspec.methods.selector import Selection, Selector
+from hyperspec.methods.selectors.traces import per_feature
+from hyperspec.presentation import Curve, CurveChart, Presentation, ScoreChart, TraceTable
 
 
 @method
@@ -20,7 +23,39 @@ class MostVariable(Selector):
     top: Annotated[int, Field(ge=1, description="How many bands to keep.")] = 10
 
     def _select(self, train):
-        return Selection(np.argsort(-train.x.values.var(axis=0))[: self.top])
+        variance = train.x.values.var(axis=0)
+        order = np.argsort(-variance)
+        counts = np.arange(1, len(order) + 1)
+        shares = variance[order].cumsum() / variance.sum()
+        traces = {
+            "variance": per_feature(train.x.columns, variance=variance),
+            "variance_kept": {"count": counts, "share": shares, "chosen": counts == self.top},
+            "extremes": {"which": np.array(["least", "most"]), "band_variance": variance[order[[-1, 0]]]},
+        }
+        return Selection(order[: self.top], Record(traces=traces))
+
+    @classmethod
+    def presentation(cls, classifies):
+        scores = ScoreChart(
+            "variance",
+            "Variance",
+            "The variance of each band",
+            trace="variance",
+            column="variance",
+            label="Variance",
+        )
+        curve = Curve("count", "share", "Bands kept", "Share of the variance")
+        kept = CurveChart(
+            "spectra",
+            "Variance kept",
+            "What is left to predict {target} from",
+            trace="variance_kept",
+            curves=(curve,),
+        )
+        table = TraceTable(
+            "variances", "Variances", "Bands by variance", trace="variance", ranked_by=("-variance",)
+        )
+        return Presentation(charts=(scores, kept), tables=(table,))
 
 
 @method
