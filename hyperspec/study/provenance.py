@@ -31,7 +31,7 @@ def starting_manifest(experiment: Experiment) -> Manifest:
         outer[parse_step("pls")] = None
     methods = {step.name: step.method for step_tree in outer for step in step_tree.walk()}
     checksum = digest(
-        experiment.planner.data_key, dataset.groups, *(target.values for target in dataset.targets)
+        experiment.plan.data_key, dataset.groups, *(target.values for target in dataset.targets)
     )
     return Manifest(
         state="running",
