@@ -39,6 +39,8 @@ FILES = {
             False,
         ),
         ("single", "deeper.py", "A = 2\n", True),
+        ("pack.step", "pack/helper.py", "A = 1\ndef presentation(cls, classifies):\n  return 2", False),
+        ("pack.step", "pack/helper.py", "A = 1\ndef presentation(values):\n  return 2", True),
         ("single", "lazy.py", "A = 2\n", True),
         ("single", "table.csv", "2\n", True),
         ("single", "table.csv", "1\r\n", False),

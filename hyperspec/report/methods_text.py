@@ -7,7 +7,7 @@ from hyperspec.errors import counted
 from hyperspec.evaluation.controls import BASELINE, LEAKY
 from hyperspec.evaluation.held_out import RESAMPLES
 from hyperspec.evaluation.labels import AXES
-from hyperspec.report.choices import Choice, search_extent
+from hyperspec.report.choices import Choice, search_extent, summarised
 from hyperspec.report.design_text import data_sentences, split_sentences
 from hyperspec.report.results import TargetResults
 from hyperspec.report.steps import Wording
@@ -51,7 +51,7 @@ def methods_text(run: Run, all_results: Sequence[TargetResults]) -> MethodsText:
         [*data_sentences(run), *split_sentences(all_results[0], text.cite), _cells(run)],
         [*_axis(run, "preprocess", wording)],
         [*_axis(run, "select", wording)],
-        [*_axis(run, "model", wording), *_searches(all_results)],
+        [*_axis(run, "model", wording), *_choices(run, all_results, wording)],
         [*_statistics(all_results[0], text), *_controls(run), _software(run)],
     ):
         if sentences:
@@ -78,15 +78,23 @@ def _axis(run: Run, axis: str, wording: Wording) -> Iterator[str]:
         yield f"The other {len(chains) - _MOST_LABELS:,} are in config.yaml."
 
 
-def _searches(all_results: Sequence[TargetResults]) -> Iterator[str]:
-    searches: dict[str, list[Choice]] = {}
+def _choices(run: Run, all_results: Sequence[TargetResults], wording: Wording) -> Iterator[str]:
+    """How far each model's searches went and what its settings of null became, over its cells and splits."""
+    made: dict[str, list[Choice]] = {}
     for results in all_results:
         for label, chain in zip(results.ranking["model"], results.chains.values(), strict=True):
-            for choice in results.choices.get(chain[-1], ()):
-                if choice.search:
-                    searches.setdefault(label, []).append(choice)
-    for label, found in sorted(searches.items())[:_MOST_LABELS]:
-        yield f"Each search of {label} tried {search_extent(found)}."
+            made.setdefault(label, []).extend(results.choices.get(chain[-1], ()))
+    chains = {str(label): chain for label, chain in (run.config["grid"].get("model") or {}).items()}
+    for label in sorted(made)[:_MOST_LABELS]:
+        choices = made[label]
+        if searches := [one for one in choices if one.search]:
+            yield f"Each search of {label} tried {search_extent(searches)}."
+        became = {
+            name: [value for one in choices if one.method == method for value in one.values.get(name, ())]
+            for method, name in wording.left_open(chains.get(label, []))
+        }
+        if told := [f"{name} = {summarised(values)}" for name, values in became.items() if values]:
+            yield f"{label} was fitted with {', '.join(told)}."
 
 
 def _statistics(results: TargetResults, text: MethodsText) -> Iterator[str]:

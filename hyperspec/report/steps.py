@@ -1,6 +1,6 @@
 """A study's steps and their settings, in words."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -54,6 +54,13 @@ class Wording:
             ):
                 return labelled
         return {}
+
+    def left_open(self, chain: StoredChain) -> Iterator[tuple[str, str]]:
+        """The method and name of each setting of null in a chain's last step, and in those that it holds."""
+        for name, settings in chain[-1].items() if chain else ():
+            yield from ((name, key) for key, value in (settings or {}).items() if value is None)
+            for inner in self.chains_in(settings or {}).values():
+                yield from self.left_open(inner)
 
     def _part(self, value: Any, searched: Iterable[str]) -> str:
         """A setting within a phrase. A chain's last step does not keep its own values of what is searched."""

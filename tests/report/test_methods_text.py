@@ -38,6 +38,16 @@ def test_settings_without_an_effect_are_left_out(tmp_path):
     assert "folds =" not in text
 
 
+def test_a_setting_left_to_the_fit_is_told_as_it_came_out(tmp_path):
+    tuned = {"tune": {"model": "svm", "space": {"C": [1, 10]}}}
+    run = run_study(
+        tmp_path, simulated_table(), {"target": "trait"}, grid={"model": {"P": "pls", "S": tuned}}
+    )
+    chosen = run.fitted.query("parameter == 'components'")["value"].item()
+    assert f"P was fitted with components = {chosen}." in text_of(run)
+    assert "S was fitted with gamma = " in text_of(run)
+
+
 def test_rows_that_were_left_out_or_lack_the_target_are_told(tmp_path):
     table = simulated_table().assign(site=["a"] * 50 + ["b"] * 10, origin="simulated")
     table.loc[:2, "trait"] = np.nan
