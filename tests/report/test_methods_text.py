@@ -41,9 +41,13 @@ def test_settings_without_an_effect_are_left_out(tmp_path):
 def test_a_setting_left_to_the_fit_is_told_as_it_came_out(tmp_path):
     tuned = {"tune": {"model": "svm", "space": {"C": [1, 10]}}}
     run = run_study(
-        tmp_path, simulated_table(), {"target": "trait"}, grid={"model": {"P": "pls", "S": tuned}}
+        tmp_path,
+        simulated_table(),
+        {"target": "trait"},
+        split="random",
+        grid={"model": {"P": "pls", "S": tuned}},
     )
-    chosen = run.fitted.query("parameter == 'components'")["value"].item()
+    chosen = run.fitted.query("cell == 'P' and parameter == 'components'")["value"].item()
     assert f"P was fitted with components = {chosen}." in text_of(run)
     assert "S was fitted with gamma = " in text_of(run)
 
