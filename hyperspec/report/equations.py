@@ -64,6 +64,14 @@ def expected_input(results: TargetResults, cell: str) -> str:
         prepared.append(f"prepared by branch ({'; '.join(each)})")
     elif words := next(iter(after.values())):
         prepared.append(f"after {words}")
+    branches = set(of_target(run.coefficients, results.target, cell=cell)["branch"]) - {""}
+    # A model may open branches that the study does not spell out, and then names them for what they do.
+    if any(
+        json.dumps(label) not in json.dumps(chain)
+        for one in branches - set(after)
+        for label in one.split("/")
+    ):
+        prepared.append("then prepared as the name of each feature's branch says")
     return f"Its input is {', '.join(prepared)}. Any scaling after that is already in the coefficients."
 
 
