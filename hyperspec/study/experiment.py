@@ -1,8 +1,7 @@
 """A study with its data loaded, split and planned. By the end of this, all bad input has been refused."""
 
 from dataclasses import dataclass, replace
-from types import SimpleNamespace
-from typing import Any, Self
+from typing import Self
 
 from hyperspec.config.grid import Cell
 from hyperspec.config.sections import NullControl
@@ -31,10 +30,6 @@ class Experiment:
     @staticmethod
     def of(study: Study) -> "Experiment":
         return plan_study(study, *split_study(study))
-
-    @property
-    def planner(self) -> Any:
-        return SimpleNamespace(plan=self.plan, data_key=self.plan.data_key)
 
     @property
     def notes(self) -> list[str]:
