@@ -45,7 +45,9 @@ def read_file(path: Path, options: ReadOptions = UNSET) -> Reading:
     known, options = readable_format(path, options), with_listed_wavelengths(options)
     assert known.read
     reading = known.read(path, options)
-    is_bare = known.kind == "scan" or reading.attributes is None or reading.attributes.empty
+    is_bare = (
+        known.kind == "scan" or reading.names == () or reading.attributes is None or reading.attributes.empty
+    )
     if len(reading.values) == 1 and is_bare and not reading.names:
         reading = replace(reading, names=(stem_of(path),))
     values, axis = reading.values, options.axis(reading.wavelengths, path)

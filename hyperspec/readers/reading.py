@@ -19,7 +19,8 @@ class NoSpectraError(InputError):
 class Reading:
     """Samples × bands as stored, with wavelengths in nm. The array is the reader's to overwrite.
 
-    `names` are the ids that the format gives. `quantity`, `scale` and `seams` (the wavelengths at
+    `names` are the ids that the format gives; `()` asks for the file's name.
+    `quantity`, `scale` and `seams` (the wavelengths at
     which detectors meet) are set only where the file states them. `listed` marks the values that a
     long table has a line for, where its samples differ in that. `good` marks the bands to keep,
     where the file calls some bad. A file without wavelengths gives NaN for each band.

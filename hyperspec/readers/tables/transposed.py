@@ -66,7 +66,11 @@ def read_transposed(sheet: Sheet, column: WavelengthColumn, options: ReadOptions
         header[0][:] = [_JAZ.get(title, title) for title in header[0]]
     if header and header[0][1:] == ["A"] and unit_in(header[0][0]) == header[0][0]:
         header[0][1] = "absorbance"  # PerkinElmer's two units
-    named = [cells for cells in above if is_id_name(cells[axis]) or not cells[axis]]
+    named = [
+        cells
+        for cells in above
+        if is_id_name(cells[axis]) or cells[axis].lower() in ("", "name", "file name")
+    ]
     rows = header or named or (above[:1] if width > 2 or len(above) == 1 else [])
     titles = [[cells[at] for cells in rows] or [""] for at in range(width)]
     unit = unit_in(column.title) or unit_in(" ".join(titles[axis])) or unit
@@ -113,7 +117,9 @@ def read_transposed(sheet: Sheet, column: WavelengthColumn, options: ReadOptions
         reading = _on_one_axis(reading, {f"column {at + 1}": axes[at][0] for at in places})
     names = _names(above, axis, {at: axes[at][1] for at in places})
     if len(places) == 1 and not (names and len(axes) < 4 and stated(*titles[places[0]]).is_name):
-        return reading
+        names = ()
+        if header and not stated(*titles[places[0]]).is_name:
+            return reading  # The other lines are the instrument's settings.
     described = [(cells + [""] * width)[:width] for cells in above + below if any(cells[axis + 1 :])]
     described = [cells for cells in described if cells[axis] and not names_wavelengths(cells[axis])]
     described = [cells for cells in described if any(cells[at] for at in places)]

@@ -169,6 +169,12 @@ def test_a_samples_name_states_nothing(read, names):
     check(read(line("Wavelength", names) + down(NM, A, B)), BOTH, names)
 
 
+def test_a_lone_column_keeps_its_name_and_the_rows_above_it(read):
+    spectra = read("File Name,pine.000\nFOV,25\nGain,500\n" + down(NM, A))
+    check(spectra, A, ["pine.000"])
+    assert spectra.attributes["FOV"].tolist() == ["25"]
+
+
 def test_pairs_with_their_own_wavelengths_are_interpolated(read):
     spectra = read("nm,a,nm,b\n" + down(NM, NM / 2000, NM + 3, (NM + 3) / 4000))
     np.testing.assert_array_equal(spectra.wavelengths, NM[1:])
