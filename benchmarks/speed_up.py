@@ -18,6 +18,7 @@ from hyperspec.config.study import read_study
 from hyperspec.config.study_file import parse_assignments
 from hyperspec.engine import schedule
 from hyperspec.engine.cache import Cache
+from hyperspec.engine.outcomes import Outcomes
 from hyperspec.engine.worker import Attempt, Job, Worker
 from hyperspec.methods.numerics.blas import one_thread
 from hyperspec.study.experiment import Experiment
@@ -61,10 +62,12 @@ def main() -> None:
 
     def replayed(workers: int, overhead: float) -> tuple[float, float]:
         experiment = Experiment.of(study)
-        plan, start = experiment.planner.plan, time.perf_counter()
+        plan, start = experiment.plan, time.perf_counter()
         backend = Replay(workers, Worker(experiment.dataset.spectra.matrix()), answers, overhead)
         with patch.object(schedule, "wait", backend.wait), one_thread():
-            schedule.Schedule(plan, list(plan.fits.values()), (), Cache(None)).run(backend, lambda: None)
+            schedule.Schedule(list(plan.fits.values()), Outcomes(), (), Cache(None)).run(
+                backend, lambda: None
+            )
         return backend.now, time.perf_counter() - start
 
     replayed(1, 0)

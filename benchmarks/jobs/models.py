@@ -93,9 +93,9 @@ def fits() -> Iterator[Row]:
             on_our_target(RandomForestRegressor(random_state=0), narrow, "minmax"),
         ),
         (
-            "`catboost`",
+            "`catboost` with the library's 254 thresholds",
             narrow,
-            methods.CatBoost(),
+            methods.CatBoost(border_count=254),
             "CatBoost",
             on_our_target(CatBoostRegressor(**QUIET), narrow),
         ),
@@ -183,7 +183,10 @@ def searches() -> Iterator[Row]:
     tune = methods.Tune(methods.CatBoost(depth=4), space, folds=3)
     dealt = PredefinedSplit(np.argsort(np.argsort(task.y, kind="stable")) % 3)
     grid = GridSearchCV(
-        CatBoostRegressor(depth=4, **QUIET), space, cv=dealt, scoring="neg_mean_squared_error"
+        CatBoostRegressor(depth=4, border_count=32, **QUIET),
+        space,
+        cv=dealt,
+        scoring="neg_mean_squared_error",
     )
     job = "`grid` over CatBoost's iterations"
     yield compare(job, task.name, task.run(tune), {"`GridSearchCV`": task.run(grid)}, task.agreement)

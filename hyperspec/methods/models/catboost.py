@@ -1,4 +1,4 @@
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import count
 from math import exp, gcd
 from typing import Annotated, Any
@@ -18,15 +18,19 @@ from hyperspec.methods.tuning.hooks import TuningHooks
 # The library's own rate is exp(a + b·ln(rows)) · (iterations / 1000)^c. These are its a, b and c for a
 # numeric target, two classes and more classes.
 _RATE_FITS = {0: (-4.287, 0.158, -0.813), 2: (-7.525, 0.427, -0.917), 3: (-2.889, 0.051, -0.845)}
+_FEWEST_BORDERS, _LIBRARY_BORDERS = 32, 254
 
 
 @method
 class CatBoost(TuningHooks, Model):
-    """Gradient boosting of symmetric trees, by the CatBoost library with its defaults.
+    """Gradient boosting of symmetric trees, by the CatBoost library.
 
-    The time of a fit grows with `iterations` and the number of features, and nearly doubles with each level
-    of `depth`. Under `tune` one fit scores every smaller number of `iterations`, provided that
-    `learning_rate` is set or searched: the library's own rate depends on the number of iterations.
+    The defaults are the library's, except that small tables get fewer thresholds on each feature, which is
+    several times faster and about as accurate. `border_count: 254` gives the library's own.
+
+    The time of a fit grows with `iterations`, `border_count` and the number of features, and nearly doubles
+    with each level of `depth`. Under `tune` one fit scores every smaller number of `iterations`, provided
+    that `learning_rate` is set or searched: the library's own rate depends on the number of iterations.
 
     Each parameter changes one thing. The automatic rate stays when `l2_leaf_reg` is set, where the library
     would fall back to 0.03. With two classes, leaf values always take ten Newton steps, where the library
@@ -63,12 +67,22 @@ class CatBoost(TuningHooks, Model):
         float, Field(gt=0, le=1, description="The share of features that a split chooses from.")
     ] = 1.0
     border_count: Annotated[
-        int, Field(ge=1, le=65_535, description="The most thresholds that are tried on a feature.")
-    ] = 254
+        int | None,
+        Field(
+            ge=1,
+            le=65_535,
+            description="The most thresholds that are tried on a feature; null is twice the square root of "
+            "the number of training rows, but at least 32 and at most 254.",
+        ),
+    ] = None
+
+    def _borders(self, rows: int) -> int:
+        return self.border_count or min(max(round(2 * rows**0.5), _FEWEST_BORDERS), _LIBRARY_BORDERS)
 
     def work(self, shape: Shape) -> float:
         outputs = shape.classes if shape.classes > 2 else 1
-        scoring = 5.5e-9 * min(shape.rows, self.border_count) * 2**self.depth + 1e-9 * shape.rows * self.depth
+        borders = min(shape.rows, self._borders(shape.rows))
+        scoring = 5.5e-9 * borders * 2**self.depth + 1e-9 * shape.rows * self.depth
         return float(
             self.iterations * outputs * (4e-5 + 5e-8 * shape.rows + self.rsm * shape.width * scoring)
         )
@@ -89,8 +103,10 @@ class CatBoost(TuningHooks, Model):
         if not np.ptp(target.astype(np.float32)) or not np.ptp(values, axis=0).any():
             return
         rate = self.learning_rate or (None if train.first_release else self._automatic_rate(train))
+        self.borders_ = self._borders(len(train))
+        settings = {name: getattr(self, name) for name in self.parameters()}
         self.booster_ = (CatBoostClassifier if train.classes else CatBoostRegressor)(
-            **{name: getattr(self, name) for name in self.parameters()} | {"learning_rate": rate},
+            **settings | {"learning_rate": rate, "border_count": self.borders_},
             leaf_estimation_iterations=10 if train.classes == 2 and rate else None,
             metric_period=self.iterations,
             random_seed=self.random_state,
@@ -107,9 +123,13 @@ class CatBoost(TuningHooks, Model):
         return next(self.staged(x, [self.iterations]))
 
     def record(self) -> Record:
-        if self.learning_rate or self.booster_ is None:
+        if self.booster_ is None:
             return Record()
-        return Record({"learning_rate": round(self.booster_.learning_rate_, 6)})
+        used = {"learning_rate": round(self.booster_.learning_rate_, 6), "border_count": self.borders_}
+        return Record({name: value for name, value in used.items() if getattr(self, name) is None})
+
+    def screening(self, shape: Shape) -> Mapping[str, int]:
+        return {} if self.border_count else {"border_count": self._borders(shape.rows) // 4}
 
     def staged_parameter(self) -> str:
         return "iterations" if self.learning_rate else ""

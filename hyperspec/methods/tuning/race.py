@@ -11,6 +11,7 @@ from hyperspec.methods.tuning.space import Space
 
 _USUAL_BUDGET = 8.0
 _LEAST_USUAL_WORK = 1.0
+_GIVEN_BACK = 1.25
 _MOST_ROUNDS = 100
 _FIRST_SHARE = 1 / 7
 _FIRST_STRIDE, _LAST_STRIDE = 1 / 4, 1 / 64
@@ -32,7 +33,7 @@ class Race(Search):
     once they are clearly behind. Trees are added only while the error still falls, and a dearer setting is
     tried only next to the leader. What is left of the budget goes to random points that cost no more.
 
-    CatBoost's points are screened on half its thresholds, unless `border_count` is set or searched.
+    CatBoost's points are screened on a quarter of its thresholds, unless `border_count` is set or searched.
     """
 
     title = "a racing search, which is not exhaustive"
@@ -55,9 +56,9 @@ class Race(Search):
     def work(self, history: SearchHistory) -> float:
         if self.budget:
             return self.budget * history.plain_work
-        # Screening is there to save time, not to buy more trials.
+        # Screening is there to save time. A little is given back, since a tree's fixed cost does not shrink.
         share = history.screened_work / history.plain_work if history.plain_work else 1.0
-        return share * max(_USUAL_BUDGET * history.plain_work, _LEAST_USUAL_WORK)
+        return min(1.0, _GIVEN_BACK * share) * max(_USUAL_BUDGET * history.plain_work, _LEAST_USUAL_WORK)
 
     def explore(self, history: SearchHistory, rng: np.random.Generator) -> Scoring[None]:
         return _Course(history, rng, self.work(history)).run()

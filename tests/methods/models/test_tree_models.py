@@ -7,7 +7,7 @@ from catboost import CatBoostClassifier, CatBoostRegressor
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from xgboost import XGBClassifier, XGBRegressor
 
-from hyperspec.methods import CatBoost, RandomForest, XGBoost
+from hyperspec.methods import CatBoost, RandomForest, Tune, XGBoost
 from tests.support import simulated_table, training
 
 TABLE = simulated_table(rows=90, step=60)
@@ -32,7 +32,7 @@ PAIRS = {
     "catboost": (
         lambda count: CatBoost(count, depth=3, random_state=3),
         lambda classes: (CatBoostClassifier if classes else CatBoostRegressor)(
-            20, depth=3, random_seed=3, **QUIET
+            20, depth=3, border_count=32, random_seed=3, **QUIET
         ),
     ),
     "xgboost": (
@@ -99,6 +99,40 @@ def test_spelling_out_what_catboost_would_choose_changes_nothing(task):
         np.testing.assert_array_equal(
             CatBoost(60, depth=2, **spelled).learn(train).estimate(new), plain.estimate(new)
         )
+
+
+@pytest.mark.parametrize(
+    ("count", "given", "borders"),
+    [(90, None, 32), (256, None, 32), (900, None, 60), (20_000, None, 254), (300, 254, 254)],
+)
+def test_catboosts_thresholds_follow_the_rows_unless_they_are_given(count, given, borders):
+    x = np.random.default_rng(0).random((count, 2))
+    model = CatBoost(3, 0.1, border_count=given).fit(x, x.sum(axis=1))
+    assert model.booster_.get_all_params()["border_count"] == borders
+    assert model.record().chosen == ({} if given else {"border_count": borders})
+
+
+@pytest.mark.parametrize(
+    ("search", "given", "searched", "in_trials", "at_last"),
+    [
+        ("race", None, None, 8, 32),
+        ("grid", None, None, 32, 32),
+        ("race", 254, None, 254, 254),
+        ("race", None, 20, 20, 20),
+    ],
+)
+def test_only_a_race_screens_and_only_on_thresholds_left_open(
+    search, given, searched, in_trials, at_last, monkeypatch
+):
+    used, fit = [], CatBoostRegressor.fit
+    monkeypatch.setattr(
+        CatBoostRegressor, "fit", lambda *fitting: used.append(fit(*fitting).get_params()["border_count"])
+    )
+    space = {"depth": [1, 2]} | ({"border_count": [searched]} if searched else {})
+    tuned = Tune(CatBoost(3, border_count=given), space, search, folds=2).learn(rows("regression")[0])
+    assert (set(used[:-1]), used[-1]) == ({in_trials}, at_last)
+    screened = " with border_count = 8" if in_trials == 8 else ""
+    assert tuned.record().chosen["scored_by"] == f"2-fold cross-validation{screened}"
 
 
 def test_xgboosts_gamma_and_reg_alpha_are_in_the_targets_own_unit():

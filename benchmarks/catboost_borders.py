@@ -1,0 +1,87 @@
+"""`python -m benchmarks.catboost_borders`: CatBoost with thresholds sized to the rows, against 254 of them.
+
+None of these tasks had a part in choosing the sizes. It needs the real data beside the checkout.
+"""
+
+import sys
+import time
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+from sklearn.model_selection import GroupKFold
+
+from benchmarks.race_quality import WHOLE_SPACE
+from benchmarks.timing import SHARED
+from hyperspec.methods import CARS, CatBoost, Tune
+
+TASKS = (
+    ("ANGERS", "angers.csv", "water"),
+    ("NASA FFT", "nasa_fft.csv.gz", "lma"),
+    ("Ely crops", "ely_crops.csv", "carbon"),
+    ("ACCP", "accp_dry.csv.gz", "lignin"),
+    ("Soil", "soil_moisture_karly.csv.gz", "moisture"),
+    ("Wheat", "wheat_airborne_yield.csv.gz", "yield"),
+    ("Gasoline", "gasoline.csv", "octane"),
+    ("Olive oil", "olive_oil_ftir.csv.gz", "country"),
+    ("NASA FFT", "nasa_fft.csv.gz", "canopy_position"),
+    ("ANGERS", "angers.csv", "sycamore"),
+)
+MODELS = (CatBoost(border_count=254), CatBoost(), Tune(CatBoost(), WHOLE_SPACE, "race"))
+TARGET = 1.01
+
+
+def folds(file: str, trait: str) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]]:
+    """Training bands and trait, then those held out. CARS keeps up to 12 bands, from the training rows."""
+    table = pd.read_csv(SHARED / "tables" / file)
+    if trait == "sycamore":
+        table = table.assign(sycamore=table["species"] == table["species"].mode()[0])
+    table = table.dropna(subset=[trait])
+    spectra = table.filter(regex=r"^[\d.]+$").dropna(axis=1).to_numpy()
+    y = table[trait].to_numpy()
+    # Each olive oil was scanned twice.
+    samples = table.get("oil", np.arange(len(y)))
+    for train, held in GroupKFold(3, shuffle=True, random_state=0).split(y, groups=samples):
+        bands = CARS(max_bands=12).fit(spectra[train], y[train]).transform(spectra)
+        yield bands[train], y[train], bands[held], y[held]
+
+
+def squared_error(model, x: np.ndarray, y: np.ndarray) -> float:
+    """For classes, that of the probabilities: the Brier score's sum."""
+    if hasattr(model, "classes_"):
+        return float(np.square(model.predict_proba(x) - (y[:, None] == model.classes_)).sum())
+    return float(np.square(model.predict(x) - y).sum())
+
+
+def main() -> None:
+    if not SHARED.exists():
+        sys.exit(f"The real data are not in {SHARED}.")
+    print(
+        "| Data | Trait | Rows | Thresholds | RMSE with 254 | Default | Tuned by `race` | Default's speed |"
+    )
+    print("|---|---|--:|--:|--:|--:|--:|--:|")
+    summary = []
+    for name, file, trait in TASKS:
+        squares, seconds, rows = np.zeros(len(MODELS)), np.zeros(len(MODELS)), 0
+        for x, y, new, truth in folds(file, trait):
+            rows += len(truth)
+            fitted = [clone(model) for model in MODELS]
+            for at, model in enumerate(fitted):
+                start = time.process_time()
+                model.fit(x, y)
+                seconds[at] += time.process_time() - start
+                squares[at] += squared_error(model, new, truth)
+        errors = np.sqrt(squares / rows)
+        summary.append((*errors[1:] / errors[0], seconds[0] / seconds[1]))
+        start = f"| {name} | {trait} | {rows:,} | {fitted[1].borders_} | {errors[0]:#.3g}"
+        print("{} | {:.3f} | {:.3f} | {:.1f}× |".format(start, *summary[-1]), flush=True)
+    means = np.exp(np.log(summary).mean(axis=0))
+    print("| **Geometric mean** | | | | | **{:.3f}** | **{:.3f}** | **{:.1f}×** |".format(*means))
+    spread = np.log(summary).std(axis=0, ddof=1) / np.sqrt(len(summary))
+    print(f"\nThe standard errors of the two mean ratios are {spread[0]:.3f} and {spread[1]:.3f}.")
+    sys.exit(0 if means[:2].max() <= TARGET else f"The target of {TARGET} is missed.")
+
+
+if __name__ == "__main__":
+    main()
