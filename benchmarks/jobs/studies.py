@@ -2,17 +2,20 @@
 
 import sys
 from collections.abc import Iterator
+from functools import partial
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import yaml
 from catboost import CatBoostRegressor
+from sklearn.metrics import root_mean_squared_error
 
 import hyperspec
 from benchmarks.leaves import many_leaves
 from benchmarks.processes import HYPERSPEC, finished
 from benchmarks.timing import ROOT, SHARED, Row, best_time, duration, timed
+from hyperspec.methods import Blend, GaussianProcess
 
 LEAVES = ROOT / "data" / "apple_leaves.csv"
 SMALL_GRID = {
@@ -94,6 +97,7 @@ def rows() -> Iterator[Row]:
                 f"`{name}`, cold", "simulated", runs(ROOT / "configs" / f"{name}.yaml")[0], limit
             )
         yield from _trivial_cells(runs)
+        yield from _many_rows(runs)
 
 
 def _small_grid(runs: Runs) -> Iterator[Row]:
@@ -131,7 +135,7 @@ def _small_grid(runs: Runs) -> Iterator[Row]:
 def _chlorophyll(runs: Runs) -> Iterator[Row]:
     study, cache = ROOT / "configs" / "apple_lcc.yaml", runs.fresh()
     cold, run = runs(study, "--jobs", 2, cache=cache)
-    yield runs.within("The 52-cell study, cold", "simulated, 160 × 601", cold, 180)
+    yield runs.within("The 52-cell study, cold", "simulated, 160 × 601", cold, 40)
     cached = min(runs(study, cache=cache)[0] for _ in range(3))
     yield runs.within("The 52-cell study, cached", "simulated, 160 × 601", cached, 3)
     size_before = _size(run.path)
@@ -151,15 +155,27 @@ def _chlorophyll(runs: Runs) -> Iterator[Row]:
         alone / cold >= 1.8,
         agreement,
     )
-    if SHARED.exists():
-        seconds, run = runs(study, *(word for change in ON_ANGERS for word in ("--set", change)))
+    for seed in (42, 1, 2) if SHARED.exists() else ():
+        changes = (word for change in (*ON_ANGERS, f"seed={seed}") for word in ("--set", change))
+        seconds, run = runs(study, "--jobs", 2, *changes)
         yield runs.within(
             "The 52-cell study, cold",
-            "ANGERS, 276 × 601",
+            f"ANGERS, 276 × 601, seed {seed}",
             seconds,
-            180,
+            50,
             f"best R² {run.ranking()['r2'].iloc[0]:.3f}",
         )
+
+
+def _many_rows(runs: Runs) -> Iterator[Row]:
+    for name, model, rows, limit in (
+        ("blend", Blend(), 10_000, 15),
+        ("gaussian_process", GaussianProcess(), 7_000, 60),
+    ):
+        spectra, trait = many_leaves(rows + 2_000, 200)
+        seconds = timed(partial(model.fit, spectra[:rows], trait[:rows]))[0]
+        error = root_mean_squared_error(trait[rows:], model.predict(spectra[rows:]))
+        yield runs.within(f"`{name}`", f"simulated, {rows:,} × 200", seconds, limit, f"test RMSE {error:.3f}")
 
 
 def _size(folder: Path) -> int:

@@ -1,3 +1,4 @@
+from functools import cache
 from typing import Annotated
 
 import numpy as np
@@ -7,6 +8,7 @@ from hyperspec.arrays import Floats
 from hyperspec.matrix import Shape, Training
 from hyperspec.methods.method import method
 from hyperspec.methods.models.kernel_system import KernelSystem, rbf
+from hyperspec.methods.models.landmarks import Landmarks, kernel_columns
 from hyperspec.methods.models.rbf_model import RBFModel, best_gamma
 from hyperspec.methods.protocol.record import Record
 
@@ -19,7 +21,8 @@ class GaussianProcess(RBFModel):
 
     The covariance is s²·exp(−|x − z|² / (2·length_scale²)), plus s²·noise on the diagonal. Whatever is not
     given maximises the marginal likelihood, with the mean integrated out. One length scale serves all
-    features. It takes at most 8,000 training rows.
+    features. It takes at most 8,000 training rows. Above 2,000 the likelihood is approximated on 1,500
+    landmark rows; the fit itself is always exact.
     """
 
     title = "Gaussian process regression"
@@ -34,12 +37,26 @@ class GaussianProcess(RBFModel):
     ] = None
 
     def work(self, shape: Shape) -> float:
-        return 1e-3 + (1 if self.length_scale else 18) * shape.rows**2 * (8e-8 + 1.5e-10 * shape.rows)
+        columns = kernel_columns(shape.rows)
+        trial = shape.rows * columns * (8e-8 + (1.5e-10 if columns == shape.rows else 4e-11) * columns)
+        return 1e-3 + (1 if self.length_scale else 18) * trial + 1e-11 * shape.rows**3
+
+    def _system(self, distances: Floats, gamma: float, exact: bool) -> KernelSystem:
+        size, count = len(distances), kernel_columns(len(distances))
+        if exact or count == size:
+            return KernelSystem.of(rbf(distances, gamma))
+        return Landmarks.of(
+            lambda rows, columns: rbf(distances[rows, columns], gamma), size, count, self.random_state
+        ).system()
 
     def _choose(self, distances: Floats, train: Training) -> tuple[float, float, Record]:
         noises = np.array([self.noise]) if self.noise else _NOISES
-        target = train.y[:, None]
+
+        @cache
+        def deviances(gamma: float) -> Floats:
+            return self._system(distances, gamma, train.first_release).deviances(train.y[:, None], noises)
+
         given = 0.5 / self.length_scale**2 if self.length_scale else None
-        gamma = best_gamma(distances, given, lambda system: system.deviances(target, noises).min())
-        noise = float(noises[KernelSystem.of(rbf(distances, gamma)).deviances(target, noises).argmin()])
+        gamma = best_gamma(distances, given, lambda gamma: deviances(gamma).min())
+        noise = float(noises[deviances(gamma).argmin()])
         return gamma, noise, Record({"length_scale": (0.5 / gamma) ** 0.5, "noise": noise})

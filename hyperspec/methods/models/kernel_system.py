@@ -5,6 +5,7 @@ its residuals, a group that is left out has the residuals `inverse(R[group, grou
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -114,11 +115,15 @@ def left_out_residuals(kernel: Floats, y: Floats, penalty: float, units: LeftOut
 
 @dataclass(frozen=True, eq=False)
 class KernelSystem:
-    """The eigenvectors of the centred kernel, which serve every penalty and every target."""
+    """The eigenvectors of the centred kernel, which serve every penalty and every target.
+
+    They are `basis @ rotation`. With many rows that product is dear, and only left-out residuals need it.
+    """
 
     eigenvalues: Floats
-    vectors: Floats
+    basis: Floats
     kernel_means: Floats
+    rotation: Floats | None = None
 
     @classmethod
     def of(cls, kernel: Floats) -> Self:
@@ -131,7 +136,7 @@ class KernelSystem:
         return cls(np.maximum(eigenvalues[1:], 0), np.ascontiguousarray(vectors[:, 1:]), means)
 
     @classmethod
-    def of_features(cls, centred: Floats) -> Self:
+    def of_features(cls, centred: Floats, factored: bool = False) -> Self:
         """The linear kernel of centred columns, without a rows × rows matrix when rows are many.
 
         The coefficients are `centred.T @ weights`, and the bias is the target's mean.
@@ -141,11 +146,23 @@ class KernelSystem:
             return cls.of(centred @ centred.T)
         eigenvalues, axes = eigh(centred.T @ centred, check_finite=False, driver="evd")
         real = eigenvalues > eigenvalues[-1] * 1e-14
-        return cls(eigenvalues[real], centred @ (axes[:, real] / np.sqrt(eigenvalues[real])), np.zeros(rows))
+        rotation = axes[:, real] / np.sqrt(eigenvalues[real])
+        if factored:
+            return cls(eigenvalues[real], centred, np.zeros(rows), rotation)
+        return cls(eigenvalues[real], centred @ rotation, np.zeros(rows))
+
+    @cached_property
+    def vectors(self) -> Floats:
+        return self.basis if self.rotation is None else self.basis @ self.rotation
+
+    def _along(self, targets: Floats) -> Floats:
+        along = targets @ self.basis
+        return along if self.rotation is None else along @ self.rotation
 
     def solve(self, y: Floats, penalty: float) -> tuple[Floats, float]:
         """The weight of each training row, and the bias."""
-        weights = self.vectors @ ((y - y.mean()) @ self.vectors / (self.eigenvalues + penalty))
+        along = self._along(y - y.mean()) / (self.eigenvalues + penalty)
+        weights = self.basis @ (along if self.rotation is None else self.rotation @ along)
         return weights, float(y.mean() - self.kernel_means @ weights)
 
     def deviances(self, targets: Floats, penalties: Floats) -> Floats:
@@ -154,7 +171,7 @@ class KernelSystem:
         The mean is integrated out, and the signal's variance is at its best value, which has a closed form.
         """
         centred = targets - targets.mean(axis=0)
-        along = np.square(centred.T @ self.vectors).sum(axis=0)
+        along = np.square(self._along(centred.T)).sum(axis=0)
         variances = self.eigenvalues + penalties[:, None]
         freedom = len(targets) - 1
         unspanned = freedom - len(along)
@@ -172,7 +189,7 @@ class KernelSystem:
         """Penalties × rows: each row's residual from the model fitted without its unit."""
         count, rank = self.vectors.shape
         y = y - y.mean()
-        along = y @ self.vectors
+        along = self._along(y)
         kept = self.eigenvalues / (self.eigenvalues + penalties[:, None])
         complete = rank == count - 1
         # With every direction at hand, R is a sum of positive terms and tiny penalties lose no precision.

@@ -55,10 +55,12 @@ class LSSVM(TuningHooks, RBFModel):
             return self.gamma, 1 / self.C, Record()
         units = LeftOutUnits.of(units_of(train))
         penalties = np.array([1 / self.C]) if self.C else _PENALTIES
-        gamma = best_gamma(
-            distances, self.gamma, lambda system: system.best_penalty(train.y, penalties, units)[1]
-        )
-        penalty, error = KernelSystem.of(rbf(distances, gamma)).best_penalty(train.y, penalties, units)
+
+        def best_at(gamma: float) -> tuple[float, float]:
+            return KernelSystem.of(rbf(distances, gamma)).best_penalty(train.y, penalties, units)
+
+        gamma = best_gamma(distances, self.gamma, lambda gamma: best_at(gamma)[1])
+        penalty, error = best_at(gamma)
         return gamma, penalty, Record({"C": 1 / penalty, "gamma": gamma}, error)
 
     def own_validation(self, shape: Shape) -> str:

@@ -9,7 +9,6 @@ from hyperspec.matrix import Matrix, Shape, Training
 from hyperspec.methods.method import method
 from hyperspec.methods.model import Model
 from hyperspec.methods.models.kernel_system import (
-    KernelSystem,
     RBFExpansion,
     rbf,
     require_few_rows,
@@ -61,7 +60,7 @@ class RBFModel(Model):
         return self.record_
 
 
-def best_gamma(distances: Floats, given: float | None, loss: Callable[[KernelSystem], float]) -> float:
+def best_gamma(distances: Floats, given: float | None, loss: Callable[[float], float]) -> float:
     """One trial for each decade, since the loss may have several dips; then Brent's method in the best."""
     from scipy.optimize import minimize_scalar
 
@@ -69,7 +68,7 @@ def best_gamma(distances: Floats, given: float | None, loss: Callable[[KernelSys
         return given
 
     def at(decades: float) -> float:
-        return loss(KernelSystem.of(rbf(distances, 10**decades)))
+        return loss(10**decades)
 
     low, high = np.log10(_GAMMA_BY_MEAN_DISTANCE) - np.log10(distances.mean() or 1.0)
     coarse = min(np.linspace(low, high, 8), key=at)

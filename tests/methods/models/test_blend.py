@@ -6,6 +6,7 @@ from sklearn.model_selection import KFold, cross_val_predict
 
 from hyperspec.errors import InputError
 from hyperspec.methods import MSC, PLS, Bands, Blend, Indices, Linear
+from hyperspec.methods.models import landmarks
 from hyperspec.methods.models.blending import defaults, kernel_ridge
 from hyperspec.methods.models.blending.kernel_ridge import PENALTIES, KernelRidge, matern
 from hyperspec.methods.models.blending.pretreatments import pretreatments_for
@@ -131,8 +132,8 @@ def test_many_rows_are_screened_and_fitted_without_a_rows_by_rows_kernel(monkeyp
     train, new = curved(400, 0), curved(200, 1)
     for name, value in {"ALL_SCORED_ROWS": 100, "SCREENING_ROWS": 80}.items():
         monkeypatch.setattr(defaults, name, value)
-    monkeypatch.setattr(kernel_ridge, "EXACT_ROWS", 100)
-    monkeypatch.setattr(kernel_ridge, "_LANDMARKS", (100, 100))
+    monkeypatch.setattr(landmarks, "EXACT_ROWS", 100)
+    monkeypatch.setattr(landmarks, "_LANDMARKS", (100, 100))
     sides = []
     monkeypatch.setattr(kernel_ridge, "matern", lambda a, b, rate: sides.append(len(b)) or matern(a, b, rate))
     assert rmse(Blend().learn(train), new) < 0.05 * new.y.std()

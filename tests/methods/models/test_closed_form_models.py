@@ -14,6 +14,7 @@ from sklearn.preprocessing import StandardScaler
 
 from hyperspec.errors import InputError
 from hyperspec.methods import LSSVM, GaussianProcess, Linear, Ridge
+from hyperspec.methods.models import landmarks
 from tests.support import training
 
 GROUPS = np.arange(48) // 4
@@ -101,3 +102,20 @@ def test_the_gaussian_process_finds_scikit_learns_maximum_likelihood():
 def test_too_many_rows_for_a_kernel_matrix_are_refused_before_fitting(model):
     with pytest.raises(InputError, match="at most 8,000 training rows"):
         model.preview(replace(training(np.ones((2, 2))).shape, rows=50_000))
+
+
+def test_with_many_rows_a_gaussian_process_chooses_on_landmarks_and_fits_exactly(monkeypatch):
+    x, _, y = problem(width=3, rows=500)
+    train, new = training(x[:300], y[:300]), training(x[300:], y[300:])
+    exact = GaussianProcess().learn(train)
+    monkeypatch.setattr(landmarks, "EXACT_ROWS", 100)
+    monkeypatch.setattr(landmarks, "_LANDMARKS", (80, 80))
+    quick = GaussianProcess().learn(train)
+    assert quick.record().chosen != exact.record().chosen
+    errors = [root_mean_squared_error(new.y, one.estimate(new.x)) for one in (quick, exact)]
+    assert errors[0] < 1.02 * errors[1]
+    as_released = GaussianProcess(first_release=True).learn(train)
+    assert as_released.record().chosen == exact.record().chosen
+    monkeypatch.undo()
+    given = GaussianProcess(**quick.record().chosen).learn(train)
+    np.testing.assert_allclose(quick.estimate(new.x), given.estimate(new.x), rtol=1e-8)

@@ -14,11 +14,14 @@ from hyperspec.methods.models.blending.pretreatments import Pretreatment, pretre
 from hyperspec.methods.models.blending.targets import TargetScale, scales_for
 from hyperspec.methods.models.blending.weights import blend_weights
 from hyperspec.methods.models.kernel_system import LeftOutUnits
+from hyperspec.methods.models.landmarks import FITTING_VALUES
 from hyperspec.methods.numerics.moments import inverse_deviations, targets_of
 
 ALL_SCORED_ROWS = 600
 SCREENING_ROWS = 400
 SHORTLIST = 10
+SCORING_VALUES = 6_000_000
+"""Candidates are scored on fewer landmarks than the members among them are fitted on."""
 
 _KERNELS = {0.0: "linear", 0.4: "smooth kernel", 1.5: "local kernel"}
 _GROUP_FOLDS = 20
@@ -100,6 +103,7 @@ def _scored(designs: Sequence[CandidateDesign], train: Training, seed: int) -> I
     grouped = train.shape.units < len(train)
     folds = max(_GROUP_FOLDS, len(train) // _FOLD_ROWS)
     units = LeftOutUnits.of(inner_folds(train, folds) if grouped else np.arange(len(train)))
+    room = FITTING_VALUES if train.first_release else SCORING_VALUES
     by_pretreatment = {
         pretreatment: list(own)
         for pretreatment, own in groupby(designs, key=lambda design: design.pretreatment)
@@ -111,7 +115,7 @@ def _scored(designs: Sequence[CandidateDesign], train: Training, seed: int) -> I
             weighted = values - values.mean(axis=0)
             weighted *= band_weights(values, standardised)
             for design in own:
-                ridge = KernelRidge.of(weighted, design.rate, seed)
+                ridge = KernelRidge.of(weighted, design.rate, seed, room)
                 for scale, penalty in _plausible_scales(ridge, targets, scales):
                     candidate = Candidate(
                         design, scale, _held_out(ridge, targets, scale, penalty, units), 0.0

@@ -4,23 +4,13 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.linalg import cholesky, solve_triangular
 
 from hyperspec.arrays import Floats
 from hyperspec.methods.models.kernel_system import KernelSystem, squared_distances
+from hyperspec.methods.models.landmarks import FITTING_VALUES, Landmarks, kernel_columns
 from hyperspec.methods.numerics.blocks import row_blocks
 
-EXACT_ROWS = 2000
 PENALTIES = np.logspace(-9, 5, 29)
-
-_LANDMARK_VALUES = 30_000_000
-_LANDMARKS = (500, 1500)
-_JITTER = 1e-10
-
-
-def kernel_columns(rows: int) -> int:
-    """All rows, or as many landmarks as keep a rows × landmarks matrix near 240 MB."""
-    return rows if rows <= EXACT_ROWS else int(np.clip(_LANDMARK_VALUES // rows, *_LANDMARKS))
 
 
 def matern(a: Floats, b: Floats, rate: float) -> Floats:
@@ -69,28 +59,20 @@ class KernelRidge:
     rate: float
     features: Floats
     centres: Floats | None = None
-    root: Floats | None = None
-    offset: Floats | None = None
+    landmarks: Landmarks | None = None
 
     @classmethod
-    def of(cls, values: Floats, rate: float, seed: int) -> Self:
+    def of(cls, values: Floats, rate: float, seed: int, room: int = FITTING_VALUES) -> Self:
+        """`room` is the number of kernel values that landmarks may take."""
         if not rate:
             return cls(KernelSystem.of_features(values), rate, values)
-        if len(values) <= EXACT_ROWS:
+        count = kernel_columns(len(values), room)
+        if count == len(values):
             return cls(KernelSystem.of(matern(values, values, rate)), rate, values, values)
-
-        # Nyström's method: features whose products approximate the kernel.
-        count = kernel_columns(len(values))
-        centres = values[np.random.default_rng(seed).choice(len(values), count, replace=False)]
-        among = matern(centres, centres, rate)
-        among.flat[:: count + 1] += _JITTER * np.trace(among)
-        root = solve_triangular(cholesky(among), np.eye(count))
-        features = np.empty((len(values), count))
-        for block in row_blocks(len(values), count):
-            features[block] = matern(values[block], centres, rate) @ root
-        offset = features.mean(axis=0)
-        features -= offset
-        return cls(KernelSystem.of_features(features), rate, features, centres, root, offset)
+        landmarks = Landmarks.of(
+            lambda rows, columns: matern(values[rows], values[columns], rate), len(values), count, seed
+        )
+        return cls(landmarks.system(), rate, landmarks.features, values[landmarks.rows], landmarks)
 
     def likeliest_penalty(self, targets: Floats) -> tuple[float, float]:
         """The penalty with the highest marginal likelihood, and that likelihood's logarithm.
@@ -103,9 +85,10 @@ class KernelRidge:
     def function(self, targets: Floats, penalty: float) -> Function:
         solutions = [self.system.solve(target, penalty) for target in targets.T]
         weights = np.column_stack([weights for weights, _ in solutions])
-        if self.rate and self.root is None:
+        if self.rate and self.landmarks is None:
             return Function(self.centres, self.rate, weights, np.array([bias for _, bias in solutions]))
         coefficients, bias = self.features.T @ weights, targets.mean(axis=0)
-        if self.root is None or self.offset is None:
+        if self.landmarks is None:
             return Function(None, 0.0, coefficients, bias)
-        return Function(self.centres, self.rate, self.root @ coefficients, bias - self.offset @ coefficients)
+        root, offset = self.landmarks.root, self.landmarks.offset
+        return Function(self.centres, self.rate, root @ coefficients, bias - offset @ coefficients)
