@@ -10,39 +10,35 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
-from sklearn.model_selection import GroupKFold
+from sklearn.model_selection import RepeatedKFold
 
 from benchmarks.race_quality import WHOLE_SPACE
 from benchmarks.timing import SHARED
 from hyperspec.methods import CARS, CatBoost, Tune
 
 TASKS = (
-    ("ANGERS", "angers.csv", "water"),
-    ("NASA FFT", "nasa_fft.csv.gz", "lma"),
-    ("Ely crops", "ely_crops.csv", "carbon"),
-    ("ACCP", "accp_dry.csv.gz", "lignin"),
-    ("Soil", "soil_moisture_karly.csv.gz", "moisture"),
-    ("Wheat", "wheat_airborne_yield.csv.gz", "yield"),
-    ("Gasoline", "gasoline.csv", "octane"),
-    ("Olive oil", "olive_oil_ftir.csv.gz", "country"),
-    ("NASA FFT", "nasa_fft.csv.gz", "canopy_position"),
-    ("ANGERS", "angers.csv", "sycamore"),
+    ("ANGERS", "angers.csv", "lma"),
+    ("NASA FFT", "nasa_fft.csv.gz", "carbon"),
+    ("Ely crops", "ely_crops.csv", "water"),
+    ("ACCP", "accp_dry.csv.gz", "nitrogen"),
+    ("Soil", "soil_moisture_karly.csv.gz", "temperature"),
+    ("Wheat", "wheat_airborne_yield.csv.gz", "yield_e2"),
+    ("Corn mp5", "corn_mp5.csv", "oil"),
+    ("Pepper, dried", "pepper.csv", "nitrogen"),
+    ("ACCP", "accp_dry.csv.gz", "site"),
+    ("Ely crops", "ely_crops.csv", "species"),
 )
+FOLDS, SHUFFLES = 3, 2
 MODELS = (CatBoost(border_count=254), CatBoost(), Tune(CatBoost(), WHOLE_SPACE, "race"))
 TARGET = 1.01
 
 
 def folds(file: str, trait: str) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]]:
     """Training bands and trait, then those held out. CARS keeps up to 12 bands, from the training rows."""
-    table = pd.read_csv(SHARED / "tables" / file)
-    if trait == "sycamore":
-        table = table.assign(sycamore=table["species"] == table["species"].mode()[0])
-    table = table.dropna(subset=[trait])
+    table = pd.read_csv(SHARED / "tables" / file).dropna(subset=[trait])
     spectra = table.filter(regex=r"^[\d.]+$").dropna(axis=1).to_numpy()
     y = table[trait].to_numpy()
-    # Each olive oil was scanned twice.
-    samples = table.get("oil", np.arange(len(y)))
-    for train, held in GroupKFold(3, shuffle=True, random_state=0).split(y, groups=samples):
+    for train, held in RepeatedKFold(n_splits=FOLDS, n_repeats=SHUFFLES, random_state=0).split(y):
         bands = CARS(max_bands=12).fit(spectra[train], y[train]).transform(spectra)
         yield bands[train], y[train], bands[held], y[held]
 
@@ -74,7 +70,7 @@ def main() -> None:
                 squares[at] += squared_error(model, new, truth)
         errors = np.sqrt(squares / rows)
         summary.append((*errors[1:] / errors[0], seconds[0] / seconds[1]))
-        start = f"| {name} | {trait} | {rows:,} | {fitted[1].borders_} | {errors[0]:#.3g}"
+        start = f"| {name} | {trait} | {rows // SHUFFLES:,} | {fitted[1].borders_} | {errors[0]:#.3g}"
         print("{} | {:.3f} | {:.3f} | {:.1f}× |".format(start, *summary[-1]), flush=True)
     means = np.exp(np.log(summary).mean(axis=0))
     print("| **Geometric mean** | | | | | **{:.3f}** | **{:.3f}** | **{:.1f}×** |".format(*means))

@@ -180,10 +180,10 @@ def searches() -> Iterator[Row]:
     yield compare("Sparrow-tuned forest", task.name, task.run(tune), peer, task.agreement, target=5)
 
     space = {"iterations": list(range(20, 201, 20)), "learning_rate": [0.1]}
-    tune = methods.Tune(methods.CatBoost(depth=4), space, folds=3)
+    tune = methods.Tune(methods.CatBoost(depth=4, border_count=254), space, folds=3)
     dealt = PredefinedSplit(np.argsort(np.argsort(task.y, kind="stable")) % 3)
     grid = GridSearchCV(
-        CatBoostRegressor(depth=4, border_count=32, **QUIET),
+        CatBoostRegressor(depth=4, **QUIET),
         space,
         cv=dealt,
         scoring="neg_mean_squared_error",

@@ -18,7 +18,7 @@ from hyperspec.methods.tuning.hooks import TuningHooks
 # The library's own rate is exp(a + b·ln(rows)) · (iterations / 1000)^c. These are its a, b and c for a
 # numeric target, two classes and more classes.
 _RATE_FITS = {0: (-4.287, 0.158, -0.813), 2: (-7.525, 0.427, -0.917), 3: (-2.889, 0.051, -0.845)}
-_FEWEST_BORDERS, _LIBRARY_BORDERS = 32, 254
+_FEWEST_BORDERS, _LIBRARY_BORDERS = 48, 254
 
 
 @method
@@ -71,13 +71,13 @@ class CatBoost(TuningHooks, Model):
         Field(
             ge=1,
             le=65_535,
-            description="The most thresholds that are tried on a feature; null is twice the square root of "
-            "the number of training rows, but at least 32 and at most 254.",
+            description="The most thresholds that are tried on a feature; null is four times the square "
+            "root of the number of training rows, but at least 48 and at most 254.",
         ),
     ] = None
 
     def _borders(self, rows: int) -> int:
-        return self.border_count or min(max(round(2 * rows**0.5), _FEWEST_BORDERS), _LIBRARY_BORDERS)
+        return self.border_count or min(max(round(4 * rows**0.5), _FEWEST_BORDERS), _LIBRARY_BORDERS)
 
     def work(self, shape: Shape) -> float:
         outputs = shape.classes if shape.classes > 2 else 1
@@ -129,7 +129,7 @@ class CatBoost(TuningHooks, Model):
         return Record({name: value for name, value in used.items() if getattr(self, name) is None})
 
     def screening(self, shape: Shape) -> Mapping[str, int]:
-        return {} if self.border_count else {"border_count": self._borders(shape.rows) // 4}
+        return {} if self.border_count else {"border_count": self._borders(shape.rows) // 6}
 
     def staged_parameter(self) -> str:
         return "iterations" if self.learning_rate else ""

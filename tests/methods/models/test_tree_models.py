@@ -32,7 +32,7 @@ PAIRS = {
     "catboost": (
         lambda count: CatBoost(count, depth=3, random_state=3),
         lambda classes: (CatBoostClassifier if classes else CatBoostRegressor)(
-            20, depth=3, border_count=32, random_seed=3, **QUIET
+            20, depth=3, border_count=48, random_seed=3, **QUIET
         ),
     ),
     "xgboost": (
@@ -103,7 +103,7 @@ def test_spelling_out_what_catboost_would_choose_changes_nothing(task):
 
 @pytest.mark.parametrize(
     ("count", "given", "borders"),
-    [(90, None, 32), (256, None, 32), (900, None, 60), (20_000, None, 254), (300, 254, 254)],
+    [(90, None, 48), (144, None, 48), (900, None, 120), (5_000, None, 254), (300, 254, 254)],
 )
 def test_catboosts_thresholds_follow_the_rows_unless_they_are_given(count, given, borders):
     x = np.random.default_rng(0).random((count, 2))
@@ -115,8 +115,8 @@ def test_catboosts_thresholds_follow_the_rows_unless_they_are_given(count, given
 @pytest.mark.parametrize(
     ("search", "given", "searched", "in_trials", "at_last"),
     [
-        ("race", None, None, 8, 32),
-        ("grid", None, None, 32, 32),
+        ("race", None, None, 8, 48),
+        ("grid", None, None, 48, 48),
         ("race", 254, None, 254, 254),
         ("race", None, 20, 20, 20),
     ],
