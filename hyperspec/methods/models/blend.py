@@ -11,9 +11,9 @@ from hyperspec.methods.folds import fold_rows, inner_folds
 from hyperspec.methods.method import method
 from hyperspec.methods.model import Model
 from hyperspec.methods.models.blending.defaults import ALL_SCORED_ROWS, SCREENING_ROWS, scored_defaults
-from hyperspec.methods.models.blending.kernel_ridge import kernel_columns
 from hyperspec.methods.models.blending.member import Member, fitted_members
 from hyperspec.methods.models.blending.weights import blend_weights, sharpness
+from hyperspec.methods.models.landmarks import kernel_columns
 from hyperspec.methods.numerics.calibration import softmax
 from hyperspec.methods.numerics.moments import targets_of
 from hyperspec.methods.protocol.chain import Chain, Steps
@@ -103,7 +103,7 @@ class Blend(Model):
         rows = shape.rows if shape.rows <= ALL_SCORED_ROWS else SCREENING_ROWS
         pretreatments = 4 if shape.columns is None else 45
         scoring = pretreatments * (2e-3 + 2.5e-7 * rows**2 + 1e-8 * rows * shape.width)
-        final = 1.6e-9 * shape.rows * kernel_columns(shape.rows) ** 2
+        final = 4e-10 * shape.rows * kernel_columns(shape.rows) ** 2
         return scoring + (final if shape.rows > ALL_SCORED_ROWS else 0)
 
     def _fit(self, train: Training) -> None:

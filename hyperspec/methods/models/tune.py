@@ -38,7 +38,8 @@ class Tune(DivisibleModel):
     - `grid` tries every point, and `levels` (7) values of a range without a step.
     - `random` tries `points` (30) distinct points.
     - `race` spends a `budget` of work (8 fits of the model as given) on cheap points first, and drops a
-      point once its first folds are clearly behind. It is not exhaustive.
+      point once its first folds are clearly behind. It is not exhaustive. It screens CatBoost's points on a
+      sixth of the thresholds, unless `border_count` is set or searched, and then needs less work.
     - `rime` is the RIME algorithm: `agents` (30), `rounds` (30), `w` (5).
     - `sparrow` is the sparrow search: `birds` (50), `rounds` (20), `producers` (0.3), `scouts` (0.1),
       `alarm` (0.8).

@@ -32,8 +32,6 @@ class Race(Search):
     few trees. The leader's neighbours then challenge it one fold at a time, cheapest first, and drop out
     once they are clearly behind. Trees are added only while the error still falls, and a dearer setting is
     tried only next to the leader. What is left of the budget goes to random points that cost no more.
-
-    CatBoost's points are screened on a sixth of its thresholds, unless `border_count` is set or searched.
     """
 
     title = "a racing search, which is not exhaustive"

@@ -38,7 +38,7 @@ class TrialDesign:
 
     @classmethod
     def of(
-        cls, chain: Chain, space: Space, shape: Shape, folds: int, may_leave_out: bool, screens: bool = False
+        cls, chain: Chain, space: Space, shape: Shape, folds: int, may_leave_out: bool, screens: bool
     ) -> Self:
         offered = hooks_of(chain.model).screening(shape) if screens else {}
         screening = {name: value for name, value in offered.items() if name not in space.names}
