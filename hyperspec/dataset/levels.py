@@ -1,0 +1,53 @@
+"""The columns of a study's design, such as site or species, and each row's level in them."""
+
+import re
+from collections.abc import Collection, Sequence
+
+import numpy as np
+import pandas as pd
+
+from hyperspec.arrays import Ints
+from hyperspec.dataset.groups import first_alike
+from hyperspec.readers.tables.cells import comparable, folded, natural_order
+
+MOST_LEVELS = 1000
+FEWEST_TO_SCORE = 10
+"""Samples of a level. With fewer, its R² is mostly noise."""
+
+_MOST_PROPOSED = 3
+_MOST_PROPOSED_LEVELS = 60
+_DESIGN_TITLE = re.compile(
+    r"(?:.*[\W_])?(?:site|location|species|cultivar|variety|genotype|crop|treatment|stage|date|year|season"
+    r"|campaign|trial|block|batch|instrument|sensor)(?:[\W_]?(?:name|code|id))?",
+    re.IGNORECASE,
+)
+
+
+def coded_levels(cells: Sequence[str]) -> tuple[list[str], Ints]:
+    """The levels in natural order, and each row's position among them, which is -1 for an empty cell.
+
+    As for groups, `Oak` and `oak` are one level, and so are `2008` and `2008.0`.
+    """
+    of_row, distinct = pd.factorize(np.array(cells, dtype=object))
+    spelled = [comparable(distinct[first]) for first in first_alike([folded(cell) for cell in distinct])]
+    names = sorted(set(spelled) - {""}, key=natural_order)
+    return names, pd.Index(names, dtype=object).get_indexer(spelled)[of_row].astype(np.int64)
+
+
+def can_be_scored(cells: Sequence[str], ids: Sequence[str], most: int = MOST_LEVELS) -> bool:
+    """Whether there are several levels, and most samples lie in those that are large enough to score."""
+    names, codes = coded_levels(cells)
+    samples = pd.DataFrame({"level": codes, "id": ids}).drop_duplicates()["level"].to_numpy()
+    sizes = np.bincount(samples[samples >= 0])
+    return 2 <= len(names) <= most and bool(sizes[sizes >= FEWEST_TO_SCORE].sum() > len(samples) / 2)
+
+
+def likely_columns(attributes: pd.DataFrame, ids: Sequence[str], taken: Collection[str | None]) -> list[str]:
+    """The columns that a first study should break its scores down by."""
+    return [
+        name
+        for name, cells in attributes.items()
+        if name not in taken
+        and _DESIGN_TITLE.fullmatch(name)
+        and can_be_scored(cells.tolist(), ids, _MOST_PROPOSED_LEVELS)
+    ][:_MOST_PROPOSED]
