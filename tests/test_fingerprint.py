@@ -107,7 +107,7 @@ def state():
 for name, text in [("vectors.py", "# A comment."), ("vectors.py", "A = 1"), ("cars.py", "A = 1"),
                    ("indices.csv", "A")]:
     before = state()
-    with next(Path("hyperspec/methods").rglob(name)).open("a") as file:
+    with next(Path("hyperspec").rglob(name)).open("a") as file:
         file.write(text + "\\n")
     print(*(name for name, now in state().items() if now != before[name]))
 """

@@ -56,7 +56,7 @@ def _show_one(method: "Description") -> None:
 
 
 def _tables(method: "Description") -> list[tuple[tuple[str, ...], list[tuple[str, ...]]]]:
-    from hyperspec.methods.features.catalogue import catalogue
+    from hyperspec.bandmath.catalogue import catalogue
 
     indices = catalogue() if method.name == "indices" else ()
     tables: list[tuple[tuple[str, ...], list[tuple[str, ...]]]] = [

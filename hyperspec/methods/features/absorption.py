@@ -2,9 +2,9 @@ from typing import Annotated, Literal, get_args
 
 from pydantic import Field, PositiveFloat
 
+from hyperspec.bandmath.formula import parse
 from hyperspec.errors import SettingError
 from hyperspec.matrix import Shape, Training
-from hyperspec.methods.features.formula import parse
 from hyperspec.methods.features.formula_features import (
     Feature,
     FormulaFeatures,

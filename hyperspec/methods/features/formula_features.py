@@ -8,15 +8,15 @@ import numpy as np
 from pydantic import Field
 
 from hyperspec.arrays import Floats, Ints
+from hyperspec.bandmath.formula import Formula, evaluate, terms_of
+from hyperspec.bandmath.passband import NEAR_NM
+from hyperspec.bandmath.terms import Readings, described, lacking
 from hyperspec.errors import InputError, SettingError, counted, listing
 from hyperspec.matrix import Columns, Matrix, Training
-from hyperspec.methods.features.formula import Formula, evaluate, terms_of
-from hyperspec.methods.features.terms import Readings, described, lacking
 from hyperspec.methods.method import method
 from hyperspec.methods.numerics.blocks import row_blocks
 from hyperspec.methods.protocol.record import Record
 from hyperspec.methods.transformer import Narrowed, Transformer
-from hyperspec.methods.transforms.passband import NEAR_NM
 from hyperspec.wavelengths import coverage
 
 Undefined = Annotated[

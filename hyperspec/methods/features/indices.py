@@ -5,10 +5,11 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
+from hyperspec.bandmath.catalogue import SpectralIndex, catalogue
+from hyperspec.bandmath.formula import SPECTRA, parse, terms_of
+from hyperspec.bandmath.terms import derivative_of
 from hyperspec.errors import InputError, SettingError, suggestion
 from hyperspec.matrix import Columns, Shape, Training
-from hyperspec.methods.features.catalogue import SpectralIndex, catalogue
-from hyperspec.methods.features.formula import SPECTRA, parse, terms_of
 from hyperspec.methods.features.formula_features import (
     Feature,
     FormulaFeatures,
@@ -17,7 +18,6 @@ from hyperspec.methods.features.formula_features import (
     shortfalls,
 )
 from hyperspec.methods.features.pair_index import PairIndex, pair_formula
-from hyperspec.methods.features.terms import derivative_of
 from hyperspec.methods.method import method
 from hyperspec.methods.protocol.record import Record
 from hyperspec.methods.transforms.derivative import Derivative

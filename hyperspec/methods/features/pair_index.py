@@ -5,10 +5,10 @@ import numpy as np
 from pydantic import Field
 
 from hyperspec.arrays import Floats, Ints
+from hyperspec.bandmath.formula import Term, evaluate, parse
 from hyperspec.compiled import vector_kernel
 from hyperspec.errors import InputError
 from hyperspec.matrix import Columns, Matrix, Shape, Training
-from hyperspec.methods.features.formula import Term, evaluate, parse
 from hyperspec.methods.method import method
 from hyperspec.methods.protocol.record import Record, Scalar
 from hyperspec.methods.transformer import Narrowed, Transformer

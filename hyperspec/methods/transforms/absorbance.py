@@ -5,6 +5,7 @@ import numpy as np
 from pydantic import Field
 
 from hyperspec.arrays import Floats, Ints
+from hyperspec.bandmath.terms import log_inverse
 from hyperspec.errors import SettingError, counted, listing
 from hyperspec.matrix import Matrix, Shape, Training
 from hyperspec.methods.method import method
@@ -47,15 +48,3 @@ class Absorbance(Transformer):
 
     def narrowed(self, wanted: Ints) -> Narrowed:
         return Narrowed(wanted, self.columns_.take(wanted), self._apply)
-
-
-def log_inverse(values: Floats, floor: float | None = None) -> Floats:
-    """log10(1/R), which is not finite where R is not positive."""
-    with np.errstate(divide="ignore", invalid="ignore"):
-        if floor is None:
-            logarithms = np.log10(values)
-        else:
-            logarithms = np.maximum(values, floor)
-            np.log10(logarithms, out=logarithms)
-    logarithms *= -1
-    return np.asarray(logarithms)

@@ -4,10 +4,10 @@ import numpy as np
 from pydantic import Field
 
 from hyperspec.arrays import Floats
+from hyperspec.bandmath.passband import trapezoid_weights
 from hyperspec.errors import InputError
 from hyperspec.matrix import Matrix, Shape, Training
 from hyperspec.methods.method import method
-from hyperspec.methods.transforms.passband import trapezoid_weights
 from hyperspec.methods.transforms.rowwise import RowCorrection
 from hyperspec.wavelengths import segments
 

@@ -5,10 +5,10 @@ from pydantic import Field
 from scipy import sparse
 
 from hyperspec.arrays import Floats
+from hyperspec.bandmath.passband import band_means
 from hyperspec.matrix import Columns
 from hyperspec.methods.method import method
 from hyperspec.methods.transforms.operator import BandOperator
-from hyperspec.methods.transforms.passband import band_means
 from hyperspec.wavelengths import interpolation, resampling_grid
 
 

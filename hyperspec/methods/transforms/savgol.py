@@ -4,10 +4,10 @@ from pydantic import Field
 from scipy import sparse
 
 from hyperspec.arrays import Floats
+from hyperspec.bandmath.local_polynomial import LocalPolynomial
 from hyperspec.errors import SettingError, counted
 from hyperspec.matrix import Columns, Shape
 from hyperspec.methods.method import method
-from hyperspec.methods.transforms.local_polynomial import LocalPolynomial
 from hyperspec.methods.transforms.operator import BandOperator
 
 

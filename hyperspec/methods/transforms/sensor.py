@@ -9,12 +9,12 @@ from pydantic import Field, PositiveFloat
 from scipy import sparse
 
 from hyperspec.arrays import Floats
+from hyperspec.bandmath.passband import NEAR_NM, band_means, sampled, spanned
 from hyperspec.errors import SettingError, counted, listing, suggestion
 from hyperspec.matrix import Columns, Shape
 from hyperspec.methods.method import method
 from hyperspec.methods.protocol.record import Record
 from hyperspec.methods.transforms.operator import BandOperator
-from hyperspec.methods.transforms.passband import NEAR_NM, band_means, sampled, spanned
 from hyperspec.wavelengths import band_name, coverage
 
 _GAUSSIAN_REACH = 1.5

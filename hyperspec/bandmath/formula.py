@@ -1,9 +1,11 @@
-"""The arithmetic in which indices are written. A formula is read into a tree and never executed."""
+"""The arithmetic of indices and masks. A formula is read into a tree and never executed."""
 
 import ast
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
 from typing import TypeAlias
 
 import numpy as np
@@ -28,6 +30,17 @@ def _sum(left: Floats, right: Floats) -> Floats:
     return np.where(np.abs(total) < _ROUNDING * np.abs(left), 0.0, total)
 
 
+def _compared(holds: np.ufunc, left: Floats, right: Floats) -> Floats:
+    return np.where(np.isfinite(left) & np.isfinite(right), holds(left, right), np.nan)
+
+
+def _joined(deciding: float, *parts: Floats) -> Floats:
+    """One false part decides `and`, and one true part `or`, even where the others have no value."""
+    stacked = np.array(np.broadcast_arrays(*parts))
+    return np.where((stacked == deciding).any(axis=0), deciding, stacked.max(axis=0))
+
+
+_COMPARISONS = {ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=", ast.Eq: "==", ast.NotEq: "!="}
 _OPERATORS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "^"}
 _FUNCTIONS = {"abs": np.abs, "sqrt": np.sqrt, "log": np.log, "log10": np.log10}
 _OPERATIONS: dict[str, Callable[..., Floats]] = {
@@ -36,6 +49,15 @@ _OPERATIONS: dict[str, Callable[..., Floats]] = {
     "*": np.multiply,
     "/": lambda left, right: np.where(right == 0, np.nan, np.divide(left, right)),
     "^": np.power,
+    "<": partial(_compared, np.less),
+    "<=": partial(_compared, np.less_equal),
+    ">": partial(_compared, np.greater),
+    ">=": partial(_compared, np.greater_equal),
+    "==": partial(_compared, np.equal),
+    "!=": partial(_compared, np.not_equal),
+    "and": partial(_joined, 0.0),
+    "or": partial(_joined, 1.0),
+    "not": lambda part: 1 - part,
     **_FUNCTIONS,
 }
 
@@ -61,11 +83,22 @@ Formula: TypeAlias = float | Term | Operation
 
 def parse(text: str, indices: Mapping[str, str]) -> Formula:
     """`indices` are formulas that this one may use by name."""
+    return _read(_tree(text), indices, 0)
+
+
+def parse_condition(text: str, indices: Mapping[str, str]) -> Formula:
+    """Comparisons of formulas, joined by `and`, `or` and `not`. It is 1, 0, or NaN where it is undecided."""
+    plain = re.sub(r"\b(AND|OR|NOT)\b", lambda word: word[0].lower(), text)
+    return _condition(_tree(plain.replace("≥", ">=").replace("≤", "<="), "<>=!"), indices, 0)
+
+
+def _tree(text: str, signs: str = "") -> ast.expr:
     if len(text) > LONGEST:
         raise InputError(f"A formula may have {LONGEST:,} characters, and this one has {len(text):,}.")
     plain = " ".join(text.translate(_AS_PRINTED).split())
-    if stray := re.search(r"[^A-Za-z0-9_.,+\-*/() ]", plain):
-        raise InputError(f"'{stray[0]}' has no meaning in a formula.")
+    if stray := re.search(rf"[^A-Za-z0-9_.,+\-*/() {signs}]", plain):
+        words = " Write and, or and not as words." if signs and stray[0] in "&|~" else ""
+        raise InputError(f"'{stray[0]}' has no meaning in a formula.{words}")
     plain = re.sub(r"\b([A-Z]+\d*)\.(\d+)", r"\1_\2", plain)
     try:
         tree = ast.parse(plain, mode="eval")
@@ -73,7 +106,21 @@ def parse(text: str, indices: Mapping[str, str]) -> Formula:
         raise InputError(
             "This is not arithmetic. Check the brackets, and write products with *, as in 2 * R704."
         ) from None
-    return _read(tree.body, indices, 0)
+    return tree.body
+
+
+def _condition(node: ast.expr, indices: Mapping[str, str], depth: int) -> Formula:
+    match node:
+        case ast.BoolOp(joint, parts):
+            name = "and" if isinstance(joint, ast.And) else "or"
+            return Operation(name, tuple(_condition(part, indices, depth + 1) for part in parts))
+        case ast.UnaryOp(ast.Not(), part) if depth < DEEPEST:
+            return Operation("not", (_condition(part, indices, depth + 1),))
+        case ast.Compare(first, signs, others) if all(type(sign) in _COMPARISONS for sign in signs):
+            sides = pairwise(_read(side, indices, depth + 1) for side in (first, *others))
+            names = (_COMPARISONS[type(sign)] for sign in signs)
+            return Operation("and", tuple(map(Operation, names, sides)))
+    raise InputError("Each part must be a comparison with <, <=, >, >=, == or !=, such as NDVI > 0.5.")
 
 
 def _read(node: ast.expr, indices: Mapping[str, str], depth: int) -> Formula:

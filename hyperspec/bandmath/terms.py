@@ -8,16 +8,27 @@ import numpy as np
 from scipy import sparse
 
 from hyperspec.arrays import Floats, Ints
+from hyperspec.bandmath.continuum import continuum_removed
+from hyperspec.bandmath.formula import Term
+from hyperspec.bandmath.local_polynomial import central_difference
+from hyperspec.bandmath.passband import NEAR_NM, knots, sampled, spanned, trapezoid_weights
+from hyperspec.bandmath.weighted_sums import weighted_sums
 from hyperspec.matrix import Columns
-from hyperspec.methods.features.formula import Term
-from hyperspec.methods.transforms.absorbance import log_inverse
-from hyperspec.methods.transforms.continuum_removal import continuum_removed
-from hyperspec.methods.transforms.derivative import central_difference
-from hyperspec.methods.transforms.operator import weighted_sums
-from hyperspec.methods.transforms.passband import NEAR_NM, knots, sampled, spanned, trapezoid_weights
 from hyperspec.wavelengths import band_name, interpolation, segments
 
 _NAME_PRECISION_NM = 1e-4
+
+
+def log_inverse(values: Floats, floor: float | None = None) -> Floats:
+    """log10(1/R), which is not finite where R is not positive."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        if floor is None:
+            logarithms = np.log10(values)
+        else:
+            logarithms = np.maximum(values, floor)
+            np.log10(logarithms, out=logarithms)
+    logarithms *= -1
+    return np.asarray(logarithms)
 
 
 @dataclass(frozen=True)
