@@ -7,7 +7,7 @@ from typing import Any
 
 from hyperspec.config.sections import parse_section
 from hyperspec.config.study_file import StudyFile
-from hyperspec.dataset.section import DatasetSection, Labels
+from hyperspec.dataset.section import DatasetSection, FileSection
 from hyperspec.document import Document
 from hyperspec.errors import InputError, SettingError, listing
 from hyperspec.storage.paths import user_path
@@ -53,7 +53,7 @@ def given_dataset(
 
 def files_of(section: DatasetSection) -> list[Path]:
     """All that the section reads, which no output may replace."""
-    values = (value.path if isinstance(value, Labels) else value for _, value in section)
+    values = (value.path if isinstance(value, FileSection) else value for _, value in section)
     return [value for value in values if isinstance(value, Path)]
 
 
@@ -88,10 +88,6 @@ def _source(command: str, data: Path, may_be_study: bool) -> StudyFile:
 def _located(section: DatasetSection, source: StudyFile) -> DatasetSection:
     """A study's paths start from its folder. Others stay as short as they were typed."""
 
-    def found(path: Path, *place: str) -> Path:
-        return source.resolve(path, ("dataset", *place)) if source.path else user_path(path)
-
-    paths: dict[str, Any] = {key: found(value, key) for key, value in section if isinstance(value, Path)}
-    if isinstance(labels := section.labels, Labels):
-        paths["labels"] = labels.model_copy(update={"path": found(labels.path, "labels", "path")})
-    return section.model_copy(update=paths)
+    return section.with_paths(
+        lambda path, place: source.resolve(path, ("dataset", *place)) if source.path else user_path(path)
+    )

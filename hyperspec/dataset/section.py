@@ -1,7 +1,8 @@
 """The `dataset` section of a study file."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -23,7 +24,13 @@ class Section(BaseModel):
     )
 
 
-class Labels(Section):
+class FileSection(Section):
+    """A file, with keys on how to use it."""
+
+    path: Path
+
+
+class Labels(FileSection):
     path: Path
     """A label raster, a CSV of points, or polygons."""
     column: str | None = None
@@ -43,6 +50,8 @@ class DatasetSection(Section):
     """The sample column. By default one called `id`, else file names or row numbers."""
     group: str | None = None
     """A column whose groups never straddle a split, inner folds included."""
+    by: str | list[str] = Field(default=[], examples=[["site", "species"]])
+    """Columns to break scores down by. `group` counts too, where its groups are large enough to score."""
     wavelengths: Wavelengths | None = Field(default=None, examples=[{"from": 400, "to": 1000}, "bands.txt"])
     """For numbered or untitled bands: `{from, to}`, `{from, step}`, a list, or a file of them."""
     wavelength_unit: WavelengthUnit | None = None
@@ -83,3 +92,18 @@ class DatasetSection(Section):
     @property
     def read_options(self) -> ReadOptions:
         return ReadOptions(self.wavelengths, self.wavelength_unit, self.part, self.encoding)
+
+    @property
+    def gives_pixels(self) -> bool:
+        """Whether the rows may be the labelled pixels of one scene, as opposed to plots or objects."""
+        return self.labels is not None
+
+    def with_paths(self, resolve: Callable[[Path, tuple[str, ...]], Path]) -> Self:
+        """`resolve` gets each path and the keys that lead to it."""
+        paths: dict[str, Any] = {}
+        for key, value in self:
+            if isinstance(value, Path):
+                paths[key] = resolve(value, (key,))
+            elif isinstance(value, FileSection):
+                paths[key] = value.model_copy(update={"path": resolve(value.path, (key, "path"))})
+        return self.model_copy(update=paths)

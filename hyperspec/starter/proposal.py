@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from hyperspec.dataset.levels import likely_columns
 from hyperspec.dataset.repeats import ID_TITLE, UNIT_TITLE
 from hyperspec.dataset.sample_ids import fitting_patterns, lacks_ids, with_pattern
 from hyperspec.dataset.section import DatasetSection
@@ -45,6 +46,7 @@ def propose_dataset(given: DatasetSection) -> Proposal:
     # Bad values are sought in the scans as they were measured.
     spectra = chosen_spectra(proposal.section.model_copy(update={"resample": None, "replicates": "group"}))
     _find_group(proposal, spectra)
+    _find_levels(proposal, spectra)
     _avoid_bad_values(proposal, spectra)
     if len(set(spectra.ids.tolist())) < len(spectra) and "replicates" not in given.model_fields_set:
         proposal.hints.append(("replicates: mean", "average a sample's scans; by default they stay together"))
@@ -140,6 +142,16 @@ def _find_group(proposal: Proposal, spectra: Spectra) -> None:
                 "a column whose rows must stay on one side of a split",
             )
         )
+
+
+def _find_levels(proposal: Proposal, spectra: Spectra) -> None:
+    section = proposal.section
+    targets = target_names(section)
+    rows = (spectra.attributes[targets] != "").any(axis=1).to_numpy()
+    if section.by or not rows.any():
+        return
+    if by := likely_columns(spectra.attributes[rows], spectra.ids[rows].tolist(), [*targets, section.group]):
+        proposal.set("by", by, "scores are also given for each level of these columns")
 
 
 def _avoid_bad_values(proposal: Proposal, spectra: Spectra) -> None:
