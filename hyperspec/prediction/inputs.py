@@ -38,7 +38,6 @@ from hyperspec.wavelengths import as_ranges, coverage, covered, interpolation
 Input: TypeAlias = str | PathLike[str] | Spectra | pd.DataFrame | pd.Series | Array
 Read = TypeVar("Read")
 
-_UNSET = DatasetSection(path=Path())
 _SAME_BAND_NM = 1e-3
 _MARGIN_NM = 0.5
 _NAMES = {"other": "values that are not reflectance", "unscaled": "values of unknown scale"}
@@ -68,15 +67,9 @@ def name_of(input: Input) -> Path:
     return path_of(input) or Path(FRAME if isinstance(input, pd.DataFrame) else "The input")
 
 
-def new_spectra(
-    input: Input,
-    profile: InputProfile,
-    axis: Floats,
-    scale: float | None = None,
-    keys: DatasetSection = _UNSET,
-) -> list[Batch]:
-    """`axis` has the model's wavelengths. `scale` divides the values, in place of any other."""
-    whole, pieces = _prepared(input, profile, axis, scale, keys)
+def new_spectra(input: Input, profile: InputProfile, axis: Floats, keys: DatasetSection) -> list[Batch]:
+    """`axis` has the model's wavelengths. `keys` are those that the user set."""
+    whole, pieces = _prepared(input, profile, axis, keys)
     averages = keys.replicates == "mean" if "replicates" in keys.model_fields_set else profile.averages_scans
     if averages or keys.id_pattern:
         whole = _by_sample(whole, profile, keys)
@@ -99,15 +92,9 @@ def new_spectra(
     return batches
 
 
-def new_samples(
-    input: Input,
-    profile: InputProfile,
-    axis: Floats,
-    scale: float | None = None,
-    keys: DatasetSection = _UNSET,
-) -> Spectra:
+def new_samples(input: Input, profile: InputProfile, axis: Floats, keys: DatasetSection) -> Spectra:
     """One spectrum for each sample, all on the commonest bands, as a transfer needs them."""
-    whole, pieces = _prepared(input, profile, axis, scale, keys)
+    whole, pieces = _prepared(input, profile, axis, keys)
     whole = _gathered(whole, pieces, np.arange(len(whole)), whole.wavelengths)
     return averaged(_by_sample(whole, profile, keys), [], [])
 
@@ -130,10 +117,11 @@ def _gathered(whole: Spectra, pieces: list[tuple[Ints, Reading]], members: Ints,
 
 
 def _prepared(
-    input: Input, profile: InputProfile, axis: Floats, scale: float | None, keys: DatasetSection
+    input: Input, profile: InputProfile, axis: Floats, keys: DatasetSection
 ) -> tuple[Spectra, list[tuple[Ints, Reading]]]:
     """All the rows on one axis; and each file's, with their positions, on the bands that they came with."""
     path, readings = name_of(input), _readings(input, axis, keys.read_options, profile)
+    scale = keys.scale
     pieces, divisors, reasons, start = [], [], [], 0
     for name, reading in readings.items():
         reading = replace(reading, quantity=keys.quantity or reading.quantity)
@@ -236,7 +224,8 @@ def _rescale(
     reason = None if is_stated or reading.quantity else profile.not_calibrated(values, reading.wavelengths)
     if reading.quantity not in (None, profile.quantity, profile.treatment.stated_quantity):
         given, wanted = (_NAMES.get(str(name), name) for name in (reading.quantity, profile.quantity))
-        reason = f"holds {given}, and the model was trained on {wanted}. Convert it first."
+        reason = f"holds {given}, and the model was trained on {wanted}. Convert it first. "
+        reason += "If it is like the training file, set dataset.quantity to the model's."
     if reason:
         values[:] = np.nan
         return np.full(len(values), np.nan), reason
@@ -269,9 +258,7 @@ def _scale_notes(divisors: Floats, profile: InputProfile) -> list[str]:
     return [f"To match the training spectra, values were divided {' and '.join(parts)}."]
 
 
-def new_cube(
-    path: Path, profile: InputProfile, scale: float | None = None, keys: DatasetSection = _UNSET
-) -> Cube:
+def new_cube(path: Path, profile: InputProfile, keys: DatasetSection) -> Cube:
     """An image has one scale: its own, or else the one at which its pixels are like the training spectra."""
 
     def opened(divisor: float | None) -> Cube:
@@ -280,7 +267,7 @@ def new_cube(
 
     if keys.quantity not in (None, profile.quantity, profile.treatment.stated_quantity):
         raise SettingError(f"The model was trained on {profile.quantity}. Convert {path} first.", "quantity")
-    cube = opened(scale)
+    cube = opened(scale := keys.scale)
     is_stated = scale is not None or bool((cube.gains != 1).any() or getattr(cube.raster.header, "scale", 0))
     if is_stated:
         cubes = [cube]

@@ -96,14 +96,10 @@ def predict(
         if outputs:
             read = [*paths, *files_of(keys)[1:], *files_of(source_of(run.path, run.manifest))]
             prediction_output(outputs, read).check()
-        given = (
-            new_cube(name, profile, keys.scale, keys)
-            if is_image
-            else new_spectra(input, profile, axis, keys.scale, keys)
-        )
+        given = new_cube(name, profile, keys) if is_image else new_spectra(input, profile, axis, keys)
         # The pairs come from the input's instrument, and their originals from the study's.
         measured = [
-            (name_of(side), new_samples(side, profile, axis, own.scale, own))
+            (name_of(side), new_samples(side, profile, axis, own))
             for side, own in zip(sides, (keys, DatasetSection(path=name)), strict=False)
         ]
     level = None if study.target.classes else interval

@@ -5,10 +5,12 @@ import pandas as pd
 import pytest
 
 from hyperspec import InputError, read_spectra
+from hyperspec.dataset.section import DatasetSection
 from hyperspec.prediction.inputs import new_spectra
 from hyperspec.readers.options import ReadOptions
 from hyperspec.readers.profile import InputProfile
 
+NOTHING_SET = DatasetSection(path=".")
 WAVENUMBERS = np.linspace(10_000, 4000, 13)
 NM = (1e7 / WAVENUMBERS).round(4)
 VALUES = np.linspace(0.2, 0.5, 13) + np.array([[0], [0.01], [0.03]])
@@ -31,7 +33,7 @@ def profile(tmp_path):
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
 @pytest.mark.parametrize("titles", [NUMBERS, WAVENUMBERS, NM, [f"{nm} nm" for nm in NM]], ids=range(4))
 def test_input_like_the_training_file_or_converted_from_it_is_read_alike(tmp_path, profile, titles, encoding):
-    [batch] = new_spectra(written(tmp_path / "new.csv", titles, encoding), profile, NM)
+    [batch] = new_spectra(written(tmp_path / "new.csv", titles, encoding), profile, NM, NOTHING_SET)
     np.testing.assert_allclose(batch.spectra.wavelengths, NM)
     np.testing.assert_allclose(batch.spectra.values, VALUES)
     assert batch.spectra.ids[0] == "Süd"
@@ -39,8 +41,8 @@ def test_input_like_the_training_file_or_converted_from_it_is_read_alike(tmp_pat
 
 def test_a_new_files_own_wavelengths_win_and_other_numbered_bands_are_refused(tmp_path, profile):
     own = np.arange(13) * 50 + 400
-    [batch] = new_spectra(written(tmp_path / "new.csv", [f"{nm} nm" for nm in own]), profile, NM)
+    [batch] = new_spectra(written(tmp_path / "new.csv", [f"{nm} nm" for nm in own]), profile, NM, NOTHING_SET)
     np.testing.assert_array_equal(batch.spectra.wavelengths, own)
     pd.DataFrame(VALUES[:, :9], columns=NUMBERS[:9]).to_csv(tmp_path / "fewer.csv", index=False)
     with pytest.raises(InputError, match=r"dataset\.wavelengths"):
-        new_spectra(tmp_path / "fewer.csv", profile, NM)
+        new_spectra(tmp_path / "fewer.csv", profile, NM, NOTHING_SET)
