@@ -20,15 +20,15 @@ class Neighbours:
     distances: Floats
 
 
-def binned(values: Floats) -> Floats:
+def binned(values: Floats, bins: int = _BINS) -> Floats:
     """Means over a few wide bands, in which the noise of a single scan counts for little."""
-    edges = np.unique(np.linspace(0, values.shape[1], _BINS + 1).astype(np.int64))
+    edges = np.unique(np.linspace(0, values.shape[1], bins + 1).astype(np.int64))
     return np.asarray(np.add.reduceat(values, edges[:-1], axis=1) / np.diff(edges))
 
 
-def shapes(values: Floats) -> Floats:
+def shapes(values: Floats, bins: int = _BINS) -> Floats:
     """Wide bands after SNV."""
-    coarse = binned(values)
+    coarse = binned(values, bins)
     spread = coarse.std(axis=1, keepdims=True)
     return np.asarray((coarse - coarse.mean(axis=1, keepdims=True)) / np.where(spread > 0, spread, 1))
 
