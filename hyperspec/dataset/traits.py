@@ -17,6 +17,7 @@ from hyperspec.dataset.targets import require_no_codes, target_names
 from hyperspec.errors import InputError, SettingError, counted, listing
 from hyperspec.readers.files import readable_format
 from hyperspec.readers.formats import require_path
+from hyperspec.readers.in_memory import FramePath
 from hyperspec.readers.options import ReadOptions
 from hyperspec.readers.tables.cells import comparable, id_column, number, plain_text
 from hyperspec.readers.tables.delimited import Sheet
@@ -31,6 +32,8 @@ def read_traits(
     path: Path, targets: Sequence[str] = (), encoding: str | None = None
 ) -> tuple[pd.DataFrame, tuple[str, ...]]:
     """Of a workbook, the first sheet that has one of the targets, else the one with most cells."""
+    if isinstance(path, FramePath):
+        return path.records(), ()
     require_path(path, "traits")
     tables, refusals = [], []
     readable_format(path, ReadOptions(encoding=encoding))
