@@ -57,6 +57,12 @@ class Columns:
     def __len__(self) -> int:
         return len(self.names)
 
+    def check_state(self) -> None:
+        """For columns that were read from a model file."""
+        parts = (self.names, self.wavelengths, self.formulas, self.branches)
+        if any(part.shape != (len(self),) for part in parts):
+            raise ValueError("expected as many wavelengths, formulas and branches as names")
+
     def take(self, positions: Ints) -> Self:
         return replace(
             self,

@@ -16,6 +16,7 @@ from hyperspec.methods.protocol.decision import Address, Decision, Decisions
 from hyperspec.methods.protocol.frames import Layout
 from hyperspec.methods.protocol.parameters import Parameter, parameters_of
 from hyperspec.methods.protocol.record import Record
+from hyperspec.methods.protocol.state import State
 from hyperspec.presentation import Presentation
 
 Class = TypeVar("Class", bound=type)
@@ -63,6 +64,8 @@ class Method(BaseEstimator):  # type: ignore[misc]
     """Modules beyond the core stack whose version can change the result."""
     picks_chains: ClassVar[bool] = False
     """Whether its `choice` says which of the chains that it holds are fitted at all."""
+    fitted_state: ClassVar[State] = State()
+    """What a model file keeps, besides the parameters, the children and the state of the base classes."""
 
     random_state: int = field(default=0, kw_only=True)
     task: Task | None = field(default=None, kw_only=True)
@@ -122,6 +125,13 @@ class Method(BaseEstimator):  # type: ignore[misc]
 
     def record(self) -> Record:
         return Record()
+
+    def check_state(self) -> None:
+        """Raise `ValueError` if the state that was read from a file is unsafe to use."""
+
+    def discloses(self) -> str:
+        """What its fitted state tells about single training samples, to follow "The file holds"."""
+        return ""
 
     def choice(self) -> Any:
         """What a search decided, as JSON values, so that it can be fitted again without searching."""

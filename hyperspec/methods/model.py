@@ -8,12 +8,15 @@ import numpy as np
 from sklearn.utils import ClassifierTags, RegressorTags
 from sklearn.utils.metaestimators import available_if
 
-from hyperspec.arrays import Array, Floats
+from hyperspec.arrays import Array, Floats, Ints
 from hyperspec.errors import InputError
 from hyperspec.matrix import Matrix, Training
 from hyperspec.methods.method import Method, method
 from hyperspec.methods.numerics.blas import one_thread
 from hyperspec.methods.protocol.record import Equation
+from hyperspec.methods.protocol.state import State, require
+
+_MOST_CLASSES = 65_535
 
 
 @method
@@ -24,6 +27,7 @@ class Model(Method):
     """
 
     kind = "model"
+    fitted_state = State(class_count_=int, seen_classes_=Ints | None)
 
     def _estimate(self, x: Matrix) -> Floats:
         """One value per row or, for classes, a row of probabilities whose largest is the prediction."""
@@ -49,6 +53,12 @@ class Model(Method):
 
     def learn(self, train: Training, choice: Any = None) -> Self:
         return super().learn(self.admitted(train), choice)
+
+    def check_state(self) -> None:
+        require(0 <= self.class_count_ <= _MOST_CLASSES, f"at most {_MOST_CLASSES:,} classes")
+        if self.class_count_:
+            seen = self.seen_classes_
+            require(np.array_equal(seen, np.intersect1d(seen, range(self.class_count_))), "distinct classes")
 
     def estimate(self, x: Matrix) -> Floats:
         estimates = np.asarray(self._estimate(x), dtype=np.float64)

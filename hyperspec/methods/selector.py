@@ -11,6 +11,7 @@ from hyperspec.matrix import Matrix, Shape, Training
 from hyperspec.methods.method import Method, method
 from hyperspec.methods.protocol.decision import Subset, subset_choice
 from hyperspec.methods.protocol.record import Record, Rescaling
+from hyperspec.methods.protocol.state import State, require
 from hyperspec.methods.transformer import Narrowed, Transformer
 
 MinBands = Annotated[int, Field(ge=1, description="How many of the best to keep when nothing passes.")]
@@ -39,6 +40,8 @@ class Selector(Transformer):
 
     kind = "selector"
     supervised: ClassVar[bool] = True
+
+    fitted_state = State(kept_=Ints)
 
     def _select(self, train: Training) -> Selection:
         raise NotImplementedError
@@ -88,3 +91,7 @@ class Selector(Transformer):
         given = positions[self._layout.order] if hasattr(self, "_layout") else positions
         kept = np.sort(given[self.kept_])
         return kept if indices else np.isin(positions, kept)
+
+    def check_state(self) -> None:
+        require(self.kept_.shape == (len(self.columns_),), "a position for each kept feature")
+        require(((self.kept_ >= 0) & (self.kept_ < self.width_in_)).all(), "positions among the features")

@@ -14,6 +14,7 @@ from hyperspec.methods.method import Kind, Method, method
 from hyperspec.methods.numerics.blas import one_thread
 from hyperspec.methods.protocol.frames import like
 from hyperspec.methods.protocol.record import Rescaling
+from hyperspec.methods.protocol.state import State
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +46,8 @@ class Transformer(TransformerMixin, Method):  # type: ignore[misc]
 
     kind: ClassVar[Kind] = "transform"
     supervised: ClassVar[bool] = False
+
+    fitted_state = State(columns_=Columns, width_in_=int)
 
     def work(self, shape: Shape) -> float:
         return 1e-8 * shape.rows * shape.width

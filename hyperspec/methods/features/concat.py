@@ -11,6 +11,7 @@ from hyperspec.methods.method import method, walk
 from hyperspec.methods.model import Model
 from hyperspec.methods.protocol.chain import Chain, Steps
 from hyperspec.methods.protocol.parameters import Nested
+from hyperspec.methods.protocol.state import State, require
 from hyperspec.methods.transformer import Narrowed, Transformer
 from hyperspec.presentation import Presentation
 
@@ -31,6 +32,8 @@ class Concat(Transformer):
     branches: Annotated[
         Mapping[str, Steps], Nested("axis", ends_in_model=False), Field(description="The labelled chains.")
     ]
+
+    fitted_state = State(source_=Columns, starts_=Ints)
 
     @property
     def supervised(self) -> bool:  # type: ignore[override]
@@ -94,3 +97,8 @@ class Concat(Transformer):
             return joined
 
         return Narrowed(inputs, self.columns_.take(wanted), compute)
+
+    def check_state(self) -> None:
+        widths = [len(chain.output(self.source_)) for chain in self.children_.values()]
+        require(self.starts_.tolist() == np.cumsum([0, *widths]).tolist(), "branches that lie side by side")
+        require(sum(widths) == len(self.columns_), "a column for each output of a branch")

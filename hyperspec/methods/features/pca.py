@@ -10,6 +10,7 @@ from hyperspec.methods.method import method
 from hyperspec.methods.numerics.moments import centred_blocks, column_means, inverse_deviations
 from hyperspec.methods.numerics.principal_components import principal_axes
 from hyperspec.methods.protocol.record import Record
+from hyperspec.methods.protocol.state import State
 from hyperspec.methods.selectors.traces import per_feature
 from hyperspec.methods.transformer import Transformer
 from hyperspec.presentation import LoadingChart, Presentation
@@ -36,6 +37,8 @@ class PCA(Transformer):
         Field(description="How many to keep or, below 1, the share of the variance that they must explain."),
     ] = 0.99
     scale: Annotated[bool, Field(description="Give each feature a standard deviation of 1 first.")] = False
+
+    fitted_state = State(mean_=Floats, scales_=Floats, axes_=Floats)
 
     def preview(self, shape: Shape) -> Shape:
         if self.components < 1:

@@ -7,6 +7,7 @@ from hyperspec.methods.method import method
 from hyperspec.methods.model import Model
 from hyperspec.methods.numerics.scaling import Scaling
 from hyperspec.methods.protocol.record import Equation
+from hyperspec.methods.protocol.state import State
 
 
 @method
@@ -14,6 +15,7 @@ class LinearModel(Model):
     """Implement `_coefficients`."""
 
     tasks = ("regression",)
+    fitted_state = State(equation_=Equation)
 
     def work(self, shape: Shape) -> float:
         return 1e-3 + 3e-10 * shape.rows * shape.width * min(shape.rows, shape.width)

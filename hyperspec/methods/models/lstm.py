@@ -4,12 +4,13 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from hyperspec.arrays import Floats
+from hyperspec.arrays import Array, Floats, Ints
 from hyperspec.errors import InputError, require_extra
 from hyperspec.matrix import Matrix, Shape, Training
 from hyperspec.methods.method import method
 from hyperspec.methods.model import Model
 from hyperspec.methods.numerics.scaling import Scale, ScaleTarget, Scaling, scaled_target
+from hyperspec.methods.protocol.state import State
 from hyperspec.presentation import Idle, Presentation
 
 _ESTIMATED_AT_ONCE = 256
@@ -45,6 +46,8 @@ class LSTM(Model):
     weight_decay: Annotated[float, Field(ge=0, le=1e6, description="The penalty on squared weights.")] = 0.003
     scale: Scale = "standardize"
     scale_target: ScaleTarget = True
+
+    fitted_state = State(order_=Ints, inputs_=Scaling, target_=Scaling, weights_=tuple[Array, ...])
 
     def preview(self, shape: Shape) -> Shape:
         require_extra("deep", "jax", "The LSTM")

@@ -15,6 +15,7 @@ from hyperspec.methods.numerics.blocks import row_blocks
 from hyperspec.methods.numerics.calibration import softmax
 from hyperspec.methods.numerics.scaling import Scale, ScaleTarget, Scaling, scaled_target
 from hyperspec.methods.protocol.record import Record
+from hyperspec.methods.protocol.state import State
 from hyperspec.presentation import Idle, Presentation
 
 MOST_WEIGHTS = 20_000_000
@@ -59,6 +60,8 @@ class MLP(Model):
     ] = 0.0
     scale: Scale = "standardize"
     scale_target: ScaleTarget = True
+
+    fitted_state = State(inputs_=Scaling, target_=Scaling, layers_=Layers)
 
     def _widths(self, shape: Shape) -> list[int]:
         return [shape.width, *np.atleast_1d(self.hidden).tolist(), shape.classes or 1]

@@ -17,6 +17,7 @@ from hyperspec.methods.numerics.blocks import row_blocks
 from hyperspec.methods.numerics.calibration import inverse_temperature, softmax
 from hyperspec.methods.numerics.scaling import Scale, ScaleTarget, Scaling, scaled_target
 from hyperspec.methods.protocol.record import Record
+from hyperspec.methods.protocol.state import State
 from hyperspec.methods.tuning.hooks import TuningHooks
 from hyperspec.presentation import Idle, Presentation
 
@@ -74,6 +75,10 @@ class SVM(TuningHooks, Model):
         bool, Field(description="For classes, fit the probabilities' sharpness. It changes no prediction.")
     ] = True
     scale_target: ScaleTarget = True
+
+    fitted_state = State(
+        inputs_=Scaling, target_=Scaling | None, gamma_=float, machine_=_Machine, sharpness_=float | None
+    )
 
     def work(self, shape: Shape) -> float:
         per_pair = 4e-8 + shape.width * (1e-10 if shape.rows <= _MOST_PRECOMPUTED_ROWS else 5e-10)
@@ -170,6 +175,10 @@ class SVM(TuningHooks, Model):
             Idle(("gamma",), "kernel", ("linear",)),
         )
         return Presentation(idle=idle)
+
+    def discloses(self) -> str:
+        told = "their classes" if self.class_count_ else "their lab values, to within epsilon for some"
+        return f"transformed training spectra (the support vectors) with weights that give away {told}"
 
 
 def class_pairs(classes: int) -> Ints:

@@ -11,6 +11,7 @@ from hyperspec.matrix import Columns, Matrix, Windows
 from hyperspec.methods.features.glcm import NoWindows
 from hyperspec.methods.model import Model
 from hyperspec.methods.protocol.chain import Chain
+from hyperspec.methods.protocol.state import require
 from hyperspec.methods.transformer import Narrowed
 from hyperspec.spectra import Spectra
 
@@ -27,13 +28,31 @@ class Ensemble:
     @classmethod
     def of(cls, chains: Sequence[Chain], spectra: Spectra) -> Self:
         """`spectra` are those of the dataset on which the chains were fitted."""
-        example = spectra.take(np.arange(1)).matrix()
+        return cls.on(chains, spectra.take(np.arange(1)).matrix().columns)
+
+    @classmethod
+    def on(cls, chains: Sequence[Chain], source: Columns) -> Self:
+        """`source` are the bands on which the chains were fitted."""
+        example = Matrix(_made_up_spectrum(len(source)), source)
         members = tuple(chain.pruned(example.columns) for chain in chains)
         reach = max(chain.reach() for chain in chains)
         if reach and any(_uses_windows(*member, example) for member in members):
             return cls(members, np.arange(len(example.columns)), example.columns, reach)
         bands = np.unique(np.concatenate([narrowed.inputs for narrowed, _ in members]))
         return cls(members, bands, example.columns.take(bands), 0)
+
+    def try_out(self, classes: int) -> None:
+        """Predict a made-up spectrum, so that chains from a file whose parts do not fit fail at once."""
+        values, side = _made_up_spectrum(len(self.columns)), 2 * self.reach + 1
+        windows = Windows(values, np.zeros((1, side, side), dtype=np.int64))
+        for at, (_, model) in enumerate(self.members):
+            require(model.class_count_ == classes, f"a model of {classes} classes")
+            with np.errstate(all="ignore"):
+                x = self.features(values, windows, at)
+                estimates = model.estimate(
+                    x.with_features(np.nan_to_num(x.values, posinf=0, neginf=0), x.columns)
+                )
+            require(estimates.shape == ((1, classes) if classes else (1,)), "one estimate for a spectrum")
 
     def features(self, values: Floats, windows: Windows | None, member: int = 0) -> Matrix:
         with np.errstate(all="ignore"):
@@ -49,6 +68,10 @@ class Ensemble:
         )
 
 
+def _made_up_spectrum(bands: int) -> Floats:
+    return np.linspace(0.2, 0.6, bands)[None]
+
+
 def _estimate(model: Model, x: Matrix) -> Floats:
     with np.errstate(all="ignore"):
         defined = np.isfinite(x.values @ np.ones(len(x.columns)))
@@ -62,7 +85,9 @@ def _estimate(model: Model, x: Matrix) -> Floats:
 def _uses_windows(narrowed: Narrowed, model: Model, example: Matrix) -> bool:
     """A selector may have dropped every texture; a table will then do, and so will fewer bands."""
     try:
-        model.estimate(narrowed.apply(Matrix(example.values, example.columns).keep(narrowed.inputs)))
+        with np.errstate(all="ignore"):
+            x = narrowed.apply(example.keep(narrowed.inputs))
+            model.estimate(x.with_features(np.nan_to_num(x.values, posinf=0, neginf=0), x.columns))
     except NoWindows:
         return True
     return False

@@ -6,6 +6,7 @@ from pydantic import Field
 from hyperspec.arrays import Floats
 from hyperspec.matrix import Matrix, Shape, Training
 from hyperspec.methods.method import method
+from hyperspec.methods.protocol.state import State
 from hyperspec.methods.transforms.rowwise import RowCorrection
 
 
@@ -21,6 +22,8 @@ class Detrend(RowCorrection):
     shorthand = "order"
 
     order: Annotated[int, Field(ge=0, le=10, description="The degree of the polynomial.")] = 2
+
+    fitted_state = State(basis_=Floats)
 
     def _least_bands(self) -> int:
         return self.order + 2

@@ -4,6 +4,7 @@ from hyperspec.arrays import Floats, read_only
 from hyperspec.compiled import vector_kernel
 from hyperspec.matrix import Matrix, Training
 from hyperspec.methods.method import method
+from hyperspec.methods.protocol.state import State, require
 from hyperspec.methods.transforms.rowwise import RowCorrection
 
 _NO_SLOPE = 1e-9
@@ -20,6 +21,7 @@ class MSC(RowCorrection):
     title = "multiplicative scatter correction (MSC)"
     reference = "Geladi, MacDougall and Martens (1985), Applied Spectroscopy 39, 491–500"
     _keeps_quantity = True
+    fitted_state = State(level_=float, slope_weights_=Floats)
 
     def _fit(self, train: Training) -> None:
         values = train.x.values
@@ -30,6 +32,7 @@ class MSC(RowCorrection):
         self.slope_weights_ = np.zeros(len(centred)) if is_flat else centred / (centred @ centred)
 
     def _apply(self, x: Matrix) -> Floats:
+        require(self.slope_weights_.shape == x.values.shape[1:], "a weight for each band")
         corrected = np.empty(x.values.shape)
         _correct(read_only(x.values), read_only(self.slope_weights_), self.level_, corrected)
         return corrected

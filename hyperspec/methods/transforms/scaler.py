@@ -10,6 +10,7 @@ from hyperspec.matrix import Matrix, Shape, Training
 from hyperspec.methods.method import method
 from hyperspec.methods.numerics.scaling import Mode, Scaling
 from hyperspec.methods.protocol.record import Rescaling
+from hyperspec.methods.protocol.state import State
 from hyperspec.methods.transformer import Narrowed, Transformer
 from hyperspec.presentation import Presentation
 
@@ -17,6 +18,8 @@ from hyperspec.presentation import Presentation
 @method
 class Scaler(Transformer):
     _mode: ClassVar[Mode]
+
+    fitted_state = State(scaling_=Scaling)
 
     @classmethod
     def presentation(cls, classifies: bool) -> Presentation:
