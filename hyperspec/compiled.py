@@ -4,14 +4,11 @@ import shutil
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import cache
+from functools import cache, cached_property, update_wrapper
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-import numba
-from filelock import FileLock
-from numba.core.compiler_lock import global_compiler_lock
-from numba.extending import is_jitted
+import numpy as np
 from platformdirs import user_cache_path
 
 from hyperspec.fingerprint import fingerprint
@@ -21,19 +18,71 @@ from hyperspec.storage.signing import signed_name
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _UNUSED_SECONDS = 30 * 86_400
+_FEW_ROWS = 4
+_INTERPRETED_VALUES = 600_000
 
 
 def kernel(function: Function) -> Function:
     """Compile with strict floating-point order."""
-    return _compiled(function)
+    return cast(Function, _Kernel(function))
 
 
 def vector_kernel(function: Function) -> Function:
     """Compile so that sums may be reordered into SIMD lanes. NaN and infinity keep their meaning."""
-    return _compiled(function, fastmath={"reassoc", "contract", "nsz"})
+    return cast(Function, _Kernel(function, fastmath={"reassoc", "contract", "nsz"}))
+
+
+def spectrum_kernel(function: Function) -> Function:
+    """A `kernel` of plain arithmetic on arrays, the first of which has a row for each spectrum.
+
+    Starting numba costs more than Python needs for a spectrum or two, so Python runs the same code on the
+    first few. The order of operations is strict, so the results are the same to the bit.
+    """
+    return cast(Function, _SpectrumKernel(function))
+
+
+class _Kernel:
+    """Numba is imported when a kernel is first called, since most predictions call none."""
+
+    def __init__(self, function: Callable[..., Any], **options: Any) -> None:
+        self._function, self._options = function, options
+        update_wrapper(self, function)
+
+    @cached_property
+    def dispatcher(self) -> Any:
+        return _compiled(self._function, **self._options)
+
+    @property
+    def _numba_type_(self) -> Any:
+        """What numba asks of a global, when one kernel calls another."""
+        return self.dispatcher._numba_type_
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or name == "dispatcher":
+            raise AttributeError(name)
+        return getattr(self.dispatcher, name)
+
+    def __call__(self, *arguments: Any, **named: Any) -> Any:
+        return self.dispatcher(*arguments, **named)
+
+
+class _SpectrumKernel(_Kernel):
+    _values_seen = 0
+
+    def __call__(self, *arguments: Any, **named: Any) -> Any:
+        if "dispatcher" not in vars(self) and len(arguments[0]) <= _FEW_ROWS:
+            self._values_seen += sum(map(np.size, arguments))
+            if self._values_seen <= _INTERPRETED_VALUES:
+                with np.errstate(all="ignore"):
+                    return self._function(*arguments, **named)
+        return self.dispatcher(*arguments, **named)
 
 
 def _compiled(function: Function, **options: Any) -> Function:
+    import numba
+    from numba.core.compiler_lock import global_compiler_lock
+    from numba.extending import is_jitted
+
     dispatcher = numba.njit(nogil=True, error_model="numpy", **options)(function)
     if not is_jitted(dispatcher):
         return function
@@ -55,6 +104,8 @@ def _compiled(function: Function, **options: Any) -> Function:
 @cache
 def _root() -> Path | None:
     """Numba keeps kernels as pickles, so nobody else may be able to write here."""
+    import numba
+
     chosen = numba.config.CACHE_DIR
     return private_folder((Path(chosen).absolute() if chosen else user_cache_path("hyperspec")) / "kernels")
 
@@ -77,6 +128,8 @@ def _folder_for(module: str) -> Path | None:
 
 
 def _keep_in(folder: Path, dispatcher: Any) -> None:
+    import numba
+
     before, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
     try:
         with suppress(RuntimeError):  # Numba found nowhere to write.
@@ -85,7 +138,11 @@ def _keep_in(folder: Path, dispatcher: Any) -> None:
         numba.config.CACHE_DIR = before
 
 
-_lock_in = cache(lambda root: FileLock(root / "compiler.lock"))
+@cache
+def _lock_in(root: Path) -> Any:
+    from filelock import FileLock
+
+    return FileLock(root / "compiler.lock")
 
 
 @contextmanager
