@@ -157,11 +157,11 @@ class ChoiceTable(Exhibit):
 
 @dataclass(frozen=True)
 class Idle:
-    """Settings that have no effect: always, or if the setting `when` is set, unset or among some values."""
+    """Settings without effect: always, or if the setting `when` has this state or one of some values."""
 
     settings: tuple[str, ...]
     when: str = ""
-    state: Literal["set", "unset"] | tuple[str, ...] = "set"
+    state: Literal["set", "unset", "number"] | tuple[str, ...] = "set"
 
 
 @dataclass(frozen=True)

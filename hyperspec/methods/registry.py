@@ -14,8 +14,10 @@ _BUILT_IN = {
     "resample": "transforms.resample:Resample",
     "savgol": "transforms.savgol:SavitzkyGolay",
     "derivative": "transforms.derivative:Derivative",
+    "wavelet": "transforms.wavelet:Wavelet",
     "continuum_removal": "transforms.continuum_removal:ContinuumRemoval",
     "msc": "transforms.msc:MSC",
+    "emsc": "transforms.emsc:EMSC",
     "snv": "transforms.snv:SNV",
     "normalize": "transforms.normalize:Normalize",
     "absorbance": "transforms.absorbance:Absorbance",
@@ -55,6 +57,8 @@ _BUILT_IN = {
     "gaussian_process": "models.gaussian_process:GaussianProcess",
     "tune": "models.tune:Tune",
     "blend": "models.blend:Blend",
+    "transform_target": "models.transform_target:TransformTarget",
+    "trim": "models.trim:Trim",
 }
 BUILT_IN = {
     name: EntryPoint(name, f"hyperspec.methods.{place}", PLUGIN_GROUP) for name, place in _BUILT_IN.items()

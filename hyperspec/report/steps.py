@@ -104,4 +104,6 @@ def _applies(rule: Idle, settings: Mapping[str, Any]) -> bool:
     value = settings.get(rule.when)
     if isinstance(rule.state, tuple):
         return value in rule.state
+    if rule.state == "number":
+        return isinstance(value, int | float)
     return not rule.when or bool(value) == (rule.state == "set")

@@ -42,6 +42,9 @@ SETTINGS = {
     "xgboost": {"trees": 10},
     "lstm": {"epochs": 5},
     "tune": {"model": ["msc", "svm"], "search": "grid", "space": {"C": [1, 10]}},
+    "transform_target": {"model": ["msc", "pls"], "scale": "sqrt"},
+    "trim": {"model": ["msc", "pls"], "limit": 2},
+    "wavelet": {"scales": [16, 32]},
 }
 NAMES = [name for name in BUILT_IN if name != "lstm" or find_spec("jax")]
 FOR_TABLES = [name for name in NAMES if name != "glcm"]
@@ -189,6 +192,8 @@ def test_the_unit_of_the_trait_changes_no_band_and_no_prediction(name, grouped):
 
     expected = result(1, 0)
     for unit in UNITS[grouped::2]:
+        if name == "transform_target":
+            unit = (unit[0], 0)  # A logarithm or a root depends on where zero is.
         for found, wanted in zip(result(*unit), expected, strict=True):
             np.testing.assert_allclose(
                 found, wanted, rtol=1e-6, atol=1e-6, err_msg=f"factor and shift {unit}"
@@ -265,7 +270,18 @@ class SpectralLayout(Layout):
         return Matrix(spectra, self.columns, Windows(pixels, np.arange(len(pixels)).reshape(-1, 3, 3)))
 
 
-NEED_SPECTRA = {"crop", "sensor", "indices", "absorption", "bands", "glcm", "resample", "savgol"}
+NEED_SPECTRA = {
+    "crop",
+    "sensor",
+    "indices",
+    "absorption",
+    "bands",
+    "glcm",
+    "resample",
+    "savgol",
+    "wavelet",
+    "emsc",
+}
 # These checks look for scikit-learn's own wording in a refusal.
 WORDING = {"check_fit2d_1feature", "check_fit2d_1sample"}
 FOR_THE_CHECKS = SETTINGS | {
@@ -274,6 +290,8 @@ FOR_THE_CHECKS = SETTINGS | {
     "pair_index": {"form": "difference"},
     "tune": {**SETTINGS["tune"], "model": "svm"},
     "concat": {"A": [], "B": "pca"},
+    "transform_target": {"model": "pls", "offset": 1000},
+    "trim": {"model": "pls"},
     "catboost": {"iterations": 20, "depth": 3, "learning_rate": 0.3},
     "xgboost": {"trees": 10, "learning_rate": 0.3},
     "mlp": {"epochs": 50, "learning_rate": 0.03},

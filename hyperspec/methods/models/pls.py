@@ -1,4 +1,7 @@
+from typing import Annotated, Literal
+
 import numpy as np
+from pydantic import Field
 
 from hyperspec.arrays import Floats
 from hyperspec.matrix import Matrix, Shape, Training
@@ -9,7 +12,6 @@ from hyperspec.methods.numerics.moments import targets_of
 from hyperspec.methods.pls.discriminant import Discriminant, softening
 from hyperspec.methods.pls.fits import PLSFit, fit_all_rows, fit_each
 from hyperspec.methods.pls.validation import (
-    Components,
     Folds,
     MaxComponents,
     PLSValidation,
@@ -28,6 +30,8 @@ class PLS(Model):
 
     Features are centred and, unless `scale` is set, not scaled, as in R's pls package (scikit-learn
     scales). Without `components`, the number with the lowest inner cross-validation error is used.
+    `one_se` takes the fewest whose error is within one standard error of the lowest, as `selectNcomp` does
+    with `onesigma` in R, counting groups as the samples. A run says when the choice is `max_components`.
     There are never more components than the training rows and features can support; when fewer are
     fitted than were asked for, both numbers are recorded.
 
@@ -42,37 +46,56 @@ class PLS(Model):
     )
     shorthand = "components"
 
-    components: Components = None
+    components: Annotated[
+        Annotated[int, Field(ge=1, le=1000)] | Literal["one_se"] | None,
+        Field(
+            description="The number of PLS components. Left out or one_se, inner cross-validation chooses it."
+        ),
+    ] = None
     max_components: MaxComponents = 25
     folds: Folds = 10
     scale: Scale = False
 
+    @property
+    def _fixed(self) -> int | None:
+        return None if isinstance(self.components, str) else self.components
+
     def work(self, shape: Shape) -> float:
         if shape.classes:
-            return 0.01 + 2 * settled_work(shape, None, self.components or self.max_components, self.folds)
-        return settled_work(shape, self.components, self.max_components, self.folds)
+            return 0.01 + 2 * settled_work(shape, None, self._fixed or self.max_components, self.folds)
+        return settled_work(shape, self._fixed, self.max_components, self.folds)
 
     def _fit(self, train: Training) -> None:
         fit = self._classify(train) if train.classes else self._regress(train)
         self.vip_ = fit.vip(self.components_)
+        could_go_on = self.max_components < min(len(train) - 1, len(train.x.columns))
+        self.at_cap_ = self._fixed is None and self.components_ == self.max_components and could_go_on
+
+    def _count(self, errors: Floats, train: Training) -> int:
+        if self.components != "one_se":
+            return best_count(errors)
+        spread = np.sqrt(errors * (1 - errors)) if train.classes else errors
+        return int(np.argmax(errors - spread / np.sqrt(train.shape.units - 1) <= errors.min())) + 1
 
     def _regress(self, train: Training) -> PLSFit:
         fit, self.components_, self.errors_ = settled_fit(
-            train, self.components, self.max_components, self.folds, self.scale
+            train, self._fixed, self.max_components, self.folds, self.scale
         )
+        if self.errors_ is not None:
+            self.components_ = min(self._count(self.errors_, train), fit.rank)
         self.slopes_ = fit.scaled_coefficients(self.components_) * fit.inverse_scale
         self.intercepts_ = fit.y_mean - self.slopes_ @ fit.x_mean
         return fit
 
     def _classify(self, train: Training) -> PLSFit:
         values, indicators = train.x.values, targets_of(train)
-        fit = fit_all_rows(values, indicators, self.components or self.max_components, self.scale)
+        fit = fit_all_rows(values, indicators, self._fixed or self.max_components, self.scale)
         self.components_, self.errors_, factor = fit.rank, None, 1.0
-        if fit.rank and (self.components is None or train.shape.units > 1):
+        if fit.rank and (self._fixed is None or train.shape.units > 1):
             log_odds = _held_out_log_odds(PLSValidation.of(train, self.folds, fit.rank, self.scale))
             self.errors_ = (log_odds.argmax(axis=2) != train.codes).mean(axis=1)
-            if self.components is None:
-                self.components_ = best_count(self.errors_)
+            if self._fixed is None:
+                self.components_ = self._count(self.errors_, train)
             factor = softening(log_odds[self.components_ - 1], train.codes)
         slopes, intercepts = Discriminant.of(_scores(fit, values, self.components_), indicators).linear_rule()
         self.slopes_ = factor * slopes @ fit.rotations(self.components_)
@@ -89,8 +112,10 @@ class PLS(Model):
 
     def record(self) -> Record:
         chosen: dict[str, Scalar] = {"components": self.components_}
-        if self.components is not None and self.components > self.components_:
-            chosen["components_asked"] = self.components
+        if self._fixed is not None and self._fixed > self.components_:
+            chosen["components_asked"] = self._fixed
+        if self.at_cap_:
+            chosen["at_cap"] = True
         if self.errors_ is None:
             return Record(chosen)
         counts = np.arange(1, len(self.errors_) + 1)
@@ -109,7 +134,9 @@ class PLS(Model):
             section="search",
             curves=(Curve("components", error, "PLS components", "{error}"),),
         )
-        return Presentation(charts=(chart,), idle=(Idle(("max_components", "folds"), "components"),))
+        return Presentation(
+            charts=(chart,), idle=(Idle(("max_components", "folds"), "components", "number"),)
+        )
 
 
 def _scores(fit: PLSFit, values: Floats, components: int) -> Floats:

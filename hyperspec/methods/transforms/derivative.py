@@ -1,35 +1,65 @@
+from dataclasses import replace
 from typing import Annotated
 
+import numpy as np
 from pydantic import Field
-from scipy import sparse
+from scipy import fft, sparse
 
-from hyperspec.arrays import Floats
-from hyperspec.matrix import Columns
+from hyperspec.arrays import Floats, Ints
+from hyperspec.matrix import Columns, Matrix, Training
 from hyperspec.methods.method import method
+from hyperspec.methods.transformer import Narrowed, Transformer
+from hyperspec.methods.transforms.even_stretches import filtered
 from hyperspec.methods.transforms.local_polynomial import LocalPolynomial
 from hyperspec.methods.transforms.operator import BandOperator
 
 
 @method
 class Derivative(BandOperator):
-    """Differentiate per nm by central differences, without smoothing.
+    """Differentiate per nm, to a whole or a fractional order, without smoothing.
 
-    The first and second derivative use three bands and the third five, on their true wavelengths. At an
-    end or a gap the difference is one-sided, and a stretch with too few bands is left out. Near twins from
-    overlapping detectors count as one band. For noisy spectra use `savgol` with `derivative`.
+    The first and second derivative are central differences of three bands and the third of five, on their
+    true wavelengths. At an end or a gap the difference is one-sided, and a stretch with too few bands is
+    left out. Near twins from overlapping detectors count as one band. For noisy spectra use `savgol` with
+    `derivative`.
+
+    A fractional order, such as 0.5 or 1.25, is the Grünwald–Letnikov derivative: a weighted sum of a band
+    and all shorter ones, divided by the step in nm to the power of the order. The sum starts afresh after a
+    gap, and the first few bands of a stretch mostly show its starting level. Uneven bands are interpolated
+    to their median step and back.
     """
 
     title = "finite-difference derivatives"
     reference = "Tsai and Philpot (1998), Remote Sensing of Environment 66, 41–51"
     shorthand = "order"
 
-    order: Annotated[int, Field(ge=1, le=3, description="The first, second or third derivative.")] = 1
+    order: Annotated[float, Field(gt=0, le=3, description="1, 2 or 3, or a fraction such as 0.5.")] = 1
 
     def _output(self, source: Columns) -> Columns:
-        return central_difference(self.order).output(source)
+        if self.order % 1:
+            source.spectrum()
+            return replace(source, quantity="other")
+        return central_difference(int(self.order)).output(source)
 
     def _weights(self, source: Floats) -> sparse.csr_array:
-        return central_difference(self.order).weights(source)
+        return central_difference(int(self.order)).weights(source)
+
+    def _fit(self, train: Training) -> None:
+        # A fractional order has a weight for every pair of bands, so it is a convolution instead.
+        if not self.order % 1:
+            super()._fit(train)
+
+    def _apply(self, x: Matrix) -> Floats:
+        return filtered(x, self._grunwald_letnikov) if self.order % 1 else super()._apply(x)
+
+    def narrowed(self, wanted: Ints) -> Narrowed:
+        return Transformer.narrowed(self, wanted) if self.order % 1 else super().narrowed(wanted)
+
+    def _grunwald_letnikov(self, values: Floats, step: float) -> Floats:
+        bands = values.shape[1]
+        weights = np.cumprod(np.r_[1.0, 1 - (self.order + 1) / np.arange(1, bands)]) / step**self.order
+        size = fft.next_fast_len(2 * bands, real=True)
+        return np.asarray(fft.irfft(fft.rfft(values, size) * fft.rfft(weights, size), size)[:, :bands])
 
 
 def central_difference(order: int) -> LocalPolynomial:

@@ -62,10 +62,16 @@ def _table(results: TargetResults, declared: TraceTable, rows: pd.DataFrame) -> 
     if "feature" in rows and "wavelength" in rows:
         rows = rows.assign(feature=traced_labels(rows))
     title, caption = (filled_in(text, results.target) for text in (declared.title, declared.caption))
+    # A trace that counts `splits` was gathered over all of them.
+    whose = (
+        ""
+        if "splits" in rows
+        else f", on the training rows{' of the first split' * (results.split_count > 1)}"
+    )
     return Table(
         declared.name,
         title,
-        f"{caption}, on the training rows{' of the first split' * (results.split_count > 1)}."
+        f"{caption}{whose}."
         + f" Only the leading ones are here; traces/{declared.trace}.csv has all." * is_cut,
         filled(
             texts("Fitted in", rows["step"].map(results.step_names)),

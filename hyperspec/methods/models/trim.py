@@ -1,0 +1,99 @@
+from collections.abc import Mapping
+from math import ceil
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field
+
+from hyperspec.arrays import Floats, Ints
+from hyperspec.matrix import Shape, Training
+from hyperspec.methods.method import method
+from hyperspec.methods.models.wrapper import Wrapper
+from hyperspec.methods.pls.validation import Folds
+from hyperspec.methods.protocol.chain import Chain
+from hyperspec.methods.protocol.record import Record
+from hyperspec.presentation import Idle, Presentation, TraceTable
+
+_MAD_TO_SD = 1.4826
+_FEWEST_ROWS = 10
+_ROUNDING = 1e-9
+
+
+@method
+class Trim(Wrapper):
+    """Leave outlying training rows out of the fit, and name them. Test rows always count.
+
+    Each training row is predicted in inner folds that deal whole groups. It is outlying if its residual lies
+    over `limit` robust standard deviations (1.48 times the median absolute deviation) from the median. A
+    gross error also spoils the predictions of sound rows, so all rows are judged once more by models that
+    never saw the first suspects. Under ten rows nothing is left out.
+
+    `traces/trimmed.csv` and the report give the ids. Where errors grow with the trait, put this step inside
+    `transform_target`, or it will take the largest values for outliers. To search parameters, put `tune`
+    inside this step.
+    """
+
+    title = "trimming of outlying training rows"
+
+    limit: Annotated[float, Field(ge=1, description="In robust standard deviations of the residuals.")] = 3.5
+    max_share: Annotated[
+        float, Field(gt=0, le=0.4, description="At most this share of the rows, rounded up, is left out.")
+    ] = 0.05
+    folds: Folds = 5
+
+    @classmethod
+    def presentation(cls, classifies: bool) -> Presentation:
+        table = TraceTable(
+            "trimmed",
+            "Trimmed training rows",
+            "The rows left out of a fit for their held-out residual (predicted − measured, on the scale "
+            "that was fitted); they still count as test rows",
+            trace="trimmed",
+            headers={
+                "id": "Sample",
+                "left_out": "Fits that left it out",
+                "splits": "Fits that were given it",
+            },
+            left_out=("spectrum",),
+        )
+        phrase = "{model}, fitted without the training rows whose inner residual was outlying"
+        return Presentation(tables=(table,), phrase=phrase, idle=(Idle(("model",)),))
+
+    def work(self, shape: Shape) -> float:
+        return (1 + 2 * self.folds) * Chain.of(self.model).work(shape)
+
+    def _outlying(self, residuals: Floats, y: Floats) -> Ints:
+        distances = np.abs(residuals - np.median(residuals))
+        # Where most rows are fitted exactly, as the zeros of a score may be, there is no spread to judge by.
+        if (spread := _MAD_TO_SD * np.median(distances)) <= _ROUNDING * np.abs(y).max():
+            return np.zeros(0, dtype=np.int64)
+        worst = np.argsort(-distances, kind="stable")[: ceil(round(self.max_share * len(y), 9))]
+        return np.sort(worst[distances[worst] > self.limit * spread])
+
+    def _fit(self, train: Training) -> None:
+        left_out, residuals = np.zeros(0, dtype=np.int64), np.zeros(len(train))
+        for _ in range(2 if len(train) >= _FEWEST_ROWS else 0):
+            usable = ~np.isin(np.arange(len(train)), left_out)
+            residuals = self._held_out(train, self.folds, usable) - train.y
+            if not len(left_out := self._outlying(residuals, train.y)):
+                break
+        self._fit_without(train, left_out.tolist(), residuals[left_out].tolist())
+
+    def _fit_without(self, train: Training, left_out: list[int], residuals: list[float]) -> None:
+        self.left_out_, self.residuals_, self.rows_ = left_out, residuals, len(train)
+        self._fit_inner(train.take(np.delete(np.arange(len(train)), left_out)) if left_out else train)
+
+    def choice(self) -> Any:
+        return {"left_out": self.left_out_, "residuals": self.residuals_, "of": self.rows_}
+
+    def _fit_chosen(self, train: Training, choice: Any) -> None:
+        if choice["of"] == len(train):
+            self._fit_without(train, choice["left_out"], choice["residuals"])
+        else:
+            self._fit(train)
+
+    def shares(self) -> Mapping[str, float]:
+        return {"": 1.0}
+
+    def record(self) -> Record:
+        return Record({"rows_left_out": len(self.left_out_)})

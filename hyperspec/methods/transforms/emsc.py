@@ -1,0 +1,45 @@
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from hyperspec.arrays import Floats
+from hyperspec.matrix import Matrix, Training
+from hyperspec.methods.method import method
+from hyperspec.methods.transforms.detrend import Detrend
+
+_NO_SLOPE = 1e-9
+
+
+@method
+class EMSC(Detrend):
+    """Regress each spectrum on the training mean and a polynomial in wavelength, and remove both effects.
+
+    The result is (x − polynomial) / slope, so order 0 is `msc`. Where a spectrum or the mean is itself such
+    a polynomial there is no slope to divide by, and only the polynomial is removed.
+    """
+
+    title = "extended multiplicative signal correction (EMSC)"
+    reference = "Martens and Stark (1991), Journal of Pharmaceutical and Biomedical Analysis 9, 625–635"
+    _keeps_quantity = True
+
+    order: Annotated[int, Field(ge=0, le=10, description="The degree of the polynomial baseline.")] = 2
+
+    def _least_bands(self) -> int:
+        return self.order + 3
+
+    def _fit(self, train: Training) -> None:
+        super()._fit(train)
+        mean = train.x.values.mean(axis=0)
+        self.mean_trend_ = (self.basis_ @ mean) @ self.basis_
+        rest = mean - self.mean_trend_
+        is_flat = np.ptp(rest) <= _NO_SLOPE * np.abs(mean).max()
+        self.slope_weights_ = np.zeros(len(rest)) if is_flat else rest / (rest @ rest)
+
+    def _apply(self, x: Matrix) -> Floats:
+        # The fitted polynomial is the spectrum's own trend less the slope times the mean's.
+        corrected = super()._apply(x)
+        slopes = np.einsum("ij,j->i", corrected, self.slope_weights_)
+        corrected /= np.where(np.abs(slopes) <= _NO_SLOPE, 1.0, slopes)[:, None]
+        corrected += self.mean_trend_
+        return corrected

@@ -1,0 +1,132 @@
+from dataclasses import replace
+from functools import partial
+from typing import Annotated, Literal
+
+import numpy as np
+import pywt
+from pydantic import Field
+
+from hyperspec.arrays import Floats
+from hyperspec.errors import SettingError, suggestion
+from hyperspec.matrix import Columns, Matrix, Shape
+from hyperspec.methods.method import method
+from hyperspec.methods.protocol.record import Record
+from hyperspec.methods.transformer import Transformer
+from hyperspec.methods.transforms.even_stretches import filtered, usual_step
+from hyperspec.presentation import Idle, Presentation
+
+_REAL_CONTINUOUS = ["mexh", "morl", *(f"gaus{order}" for order in range(1, 9))]
+_NORMAL_MAD = 0.6744897501960817
+# PyWavelets' default table of the wavelet is so coarse that wide scales get ripples.
+_PRECISION = 16
+_REACH_IN_SCALES = 6
+
+
+@method
+class Wavelet(Transformer):
+    """Continuous wavelet features by scale, or discrete wavelet denoising or approximation.
+
+    `continuous` gives a coefficient for each band at each of `scales`, named as in `scale 16:1730`, which a
+    selector such as `correlation` can then pick from. Scales are in nm, so on 1 nm bands the literature's
+    scale 4 is 2⁴ = 16. A single scale is still a spectrum, which other transforms can follow.
+
+    `denoise` shrinks each spectrum's details by the soft universal threshold, with the noise estimated from
+    its own finest details. `approximation` removes the details altogether. Both keep the bands.
+
+    Each stretch between gaps is treated alone and mirrored at its ends. Uneven bands are interpolated to
+    their median step and back.
+    """
+
+    title = "wavelet transform"
+    reference = (
+        "Lee, Gommers, Waselewski, Wohlfahrt and O'Leary (2019), Journal of Open Source Software 4, 1237"
+    )
+    shorthand = "mode"
+    libraries = ("PyWavelets",)
+
+    mode: Annotated[
+        Literal["continuous", "denoise", "approximation"], Field(description="What to compute.")
+    ] = "continuous"
+    scales: Annotated[
+        tuple[Annotated[float, Field(gt=0, le=4096)], ...],
+        Field(min_length=1, max_length=64, description="The continuous transform's scales, in nm."),
+    ] = (8, 16, 32, 64, 128)
+    family: Annotated[
+        str | None,
+        Field(
+            description="A name in PyWavelets, such as gaus1 or db4. Null is mexh if continuous, else sym8."
+        ),
+    ] = None
+    level: Annotated[
+        int, Field(ge=1, le=12, description="Discrete levels of detail; fewer where a stretch is too short.")
+    ] = 3
+
+    @classmethod
+    def presentation(cls, classifies: bool) -> Presentation:
+        discrete = ("denoise", "approximation")
+        return Presentation(
+            idle=(Idle(("level",), "mode", ("continuous",)), Idle(("scales",), "mode", discrete))
+        )
+
+    def record(self) -> Record:
+        return Record({} if self.family else {"family": self._family()})
+
+    def _family(self) -> str:
+        return self.family or ("mexh" if self.mode == "continuous" else "sym8")
+
+    def _scales(self) -> list[float]:
+        return sorted(set(self.scales)) if self.mode == "continuous" else []
+
+    def work(self, shape: Shape) -> float:
+        return 2e-7 * shape.rows * shape.width * max(1, len(self._scales()))
+
+    def preview(self, shape: Shape) -> Shape:
+        family, scales = self._family(), self._scales()
+        known = _REAL_CONTINUOUS if scales else pywt.wavelist(kind="discrete")
+        if family not in known:
+            raise SettingError(
+                f"Mode {self.mode} has no wavelet '{family}'. {suggestion(family, known)}", "family"
+            )
+        if shape.columns is None:
+            return shape.with_unknown_columns(shape.width * max(1, len(scales)))
+        step = usual_step(shape.columns.spectrum())
+        if not scales:
+            if not pywt.dwt_max_level(shape.width, family):
+                raise SettingError(
+                    f"There are too few bands for {family}. Take a shorter one, such as haar.", "family"
+                )
+            return shape
+        if scales[0] < step / 2:
+            raise SettingError(
+                f"Bands {step:g} nm apart cannot show a scale of {scales[0]:g} nm. Give wider scales.",
+                "scales",
+            )
+        bands = replace(shape.columns, quantity="other")
+        parts = [(f"scale {scale:g}", bands) for scale in scales]
+        return shape.with_columns(Columns.joined(parts) if len(parts) > 1 else bands)
+
+    def _apply(self, x: Matrix) -> Floats:
+        if self.mode != "continuous":
+            return filtered(x, self._discrete)
+        return np.hstack([filtered(x, partial(self._continuous, scale)) for scale in self._scales()])
+
+    def _continuous(self, scale: float, values: Floats, step: float) -> Floats:
+        in_bands = max(scale / step, 0.5)
+        margin = int(_REACH_IN_SCALES * in_bands) + 1
+        padded = np.pad(values, ((0, 0), (margin, margin)), mode="symmetric")
+        coefficients = pywt.cwt(padded, [in_bands], self._family(), method="fft", precision=_PRECISION)[0]
+        # As an integral over nm, so that the size does not depend on the sampling.
+        return np.asarray(coefficients[0, :, margin:-margin] * np.sqrt(step))
+
+    def _discrete(self, values: Floats, step: float) -> Floats:
+        family, bands = self._family(), values.shape[1]
+        level = min(self.level, pywt.dwt_max_level(bands, family))
+        if not level:
+            return values
+        approximation, *details = pywt.wavedec(values, family, "symmetric", level)
+        limit = np.inf
+        if self.mode == "denoise":
+            noise = np.median(np.abs(details[-1]), axis=1, keepdims=True) / _NORMAL_MAD
+            limit = noise * np.sqrt(2 * np.log(bands))
+        shrunk = [detail - np.clip(detail, -limit, limit) for detail in details]
+        return np.asarray(pywt.waverec([approximation, *shrunk], family, "symmetric")[:, :bands])

@@ -1,0 +1,92 @@
+"""EMSC, fractional derivatives and wavelets, against closed forms and plain versions."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import binom, gamma
+
+from hyperspec import InputError
+from hyperspec.methods import EMSC, MSC, Derivative, Wavelet
+from tests.support import simulated_table
+
+SPECTRA = simulated_table().iloc[:, 4:]
+EVEN = np.arange(400.0, 1401)
+UNEVEN = np.r_[np.arange(400, 900, 1.5), np.arange(900, 1401, 2.5)]
+
+
+def applied(step, nm, *rows):
+    return step.fit_transform(pd.DataFrame(rows, columns=nm)).to_numpy()
+
+
+@pytest.mark.parametrize("order", [0, 2, 4])
+def test_emsc_is_the_least_squares_correction_by_the_training_mean(order):
+    train, new = SPECTRA[:40], SPECTRA[40:].to_numpy()
+    powers = np.vander(np.linspace(-1, 1, train.shape[1]), order + 1)
+    slope, *baseline = np.linalg.lstsq(np.c_[train.mean(), powers], new.T)[0]
+    expected = (new - (powers @ baseline).T) / slope[:, None]
+    np.testing.assert_allclose(EMSC(order).fit(train).transform(SPECTRA[40:]), expected, atol=1e-12)
+
+
+def test_emsc_of_order_zero_is_msc():
+    np.testing.assert_allclose(EMSC(0).fit_transform(SPECTRA), MSC().fit_transform(SPECTRA), atol=1e-12)
+
+
+@pytest.mark.parametrize("order", [0.2, 0.5, 1.25, 2.5])
+def test_a_fractional_derivative_is_the_grunwald_letnikov_sum(order):
+    row, k = SPECTRA.to_numpy()[0], np.arange(SPECTRA.shape[1])
+    expected = [((-1.0) ** k * binom(order, k))[: at + 1] @ row[at::-1] / 10**order for at in k]
+    np.testing.assert_allclose(Derivative(order).fit_transform(SPECTRA).iloc[0], expected, atol=1e-13)
+
+
+@pytest.mark.parametrize("nm", [EVEN, UNEVEN])
+@pytest.mark.parametrize("order", [0.5, 1.5])
+def test_the_fractional_derivative_of_a_line_is_its_closed_form(nm, order):
+    found, far = applied(Derivative(order), nm, nm - 400)[0], nm > 600
+    np.testing.assert_allclose(found[far], (nm[far] - 400) ** (1 - order) / gamma(2 - order), rtol=0.01)
+
+
+@pytest.mark.parametrize("step", [Derivative(0.7), Wavelet(scales=[16]), Wavelet("denoise")])
+def test_nothing_reaches_across_a_gap(step):
+    nm = np.r_[400:600, 700, 800:1000].astype(float)
+    row = np.random.default_rng(0).uniform(0.2, 0.4, len(nm))
+    np.testing.assert_allclose(
+        applied(step, nm, row)[:, 201:], applied(step, nm[201:], row[201:]), atol=1e-12
+    )
+
+
+@pytest.mark.parametrize("nm", [EVEN, UNEVEN])
+def test_the_mexican_hat_of_a_gaussian_dip_is_its_closed_form(nm):
+    width, scales = 30, np.array([[16], [32], [64]])
+    dip = 0.5 - 0.2 * np.exp(-((nm - 850) ** 2) / (2 * width**2))
+    step = Wavelet(scales=[64, 16, 32])
+    found = applied(step, nm, dip).reshape(3, -1)
+    both = scales**2 + width**2
+    height = -0.2 * 2 / (3**0.5 * np.pi**0.25) * (2 * np.pi) ** 0.5 * width * scales**2.5 / both**1.5
+    expected = height * (1 - (nm - 850) ** 2 / both) * np.exp(-((nm - 850) ** 2) / (2 * both))
+    # PyWavelets places coefficients up to half a band aside.
+    assert (np.abs(found - expected) < 0.04 * np.abs(height)).all()
+    np.testing.assert_allclose(found.min(axis=1), height[:, 0], rtol=0.003)
+    assert step.get_feature_names_out()[len(nm)] == "scale 32:400.0"
+
+
+def test_the_haar_approximation_is_the_mean_of_blocks_of_bands():
+    row = np.random.default_rng(0).uniform(size=64)
+    found = applied(Wavelet("approximation", family="haar", level=2), EVEN[:64], row)[0]
+    np.testing.assert_allclose(found, row.reshape(-1, 4).mean(axis=1).repeat(4))
+
+
+def test_denoising_removes_noise_and_keeps_a_narrow_line_that_the_approximation_loses():
+    clean = 0.5 - 0.3 * np.exp(-((EVEN - 850) ** 2) / 8)
+    noisy = clean + np.random.default_rng(0).normal(0, 0.003, len(EVEN))
+    errors = {mode: applied(Wavelet(mode), EVEN, noisy)[0] - clean for mode in ("denoise", "approximation")}
+    assert errors["denoise"].std() < 0.6 * 0.003
+    assert abs(errors["denoise"][450]) < 0.03 < abs(errors["approximation"][450])
+
+
+@pytest.mark.parametrize(
+    ("step", "message"),
+    [(Wavelet(family="db4"), "has no wavelet 'db4'"), (Wavelet(scales=[2]), "10 nm apart cannot show")],
+)
+def test_a_wavelet_that_cannot_work_is_refused(step, message):
+    with pytest.raises(InputError, match=message):
+        step.fit(SPECTRA)
