@@ -21,6 +21,7 @@ from hyperspec.methods.pls.validation import (
     settled_work,
 )
 from hyperspec.methods.protocol.record import Equation, Record, Scalar
+from hyperspec.methods.protocol.state import State
 from hyperspec.presentation import Curve, CurveChart, Idle, Presentation
 
 
@@ -55,6 +56,8 @@ class PLS(Model):
     max_components: MaxComponents = 25
     folds: Folds = 10
     scale: Scale = False
+
+    fitted_state = State(slopes_=Floats, intercepts_=Floats, vip_=Floats)
 
     @property
     def _fixed(self) -> int | None:

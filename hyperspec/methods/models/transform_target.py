@@ -13,6 +13,7 @@ from hyperspec.methods.models.wrapper import Wrapper
 from hyperspec.methods.pls.validation import Folds
 from hyperspec.methods.protocol.chain import Chain
 from hyperspec.methods.protocol.record import Record, Scalar
+from hyperspec.methods.protocol.state import State
 from hyperspec.presentation import Idle, Presentation
 
 
@@ -39,6 +40,8 @@ class TransformTarget(Wrapper):
     ] = None
     correct_bias: Annotated[bool, Field(description="False gives the plain back-transformation.")] = True
     folds: Folds = 5
+
+    fitted_state = State(scale_=TargetScale, factor_=float)
 
     @classmethod
     def presentation(cls, classifies: bool) -> Presentation:

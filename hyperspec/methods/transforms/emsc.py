@@ -6,6 +6,7 @@ from pydantic import Field
 from hyperspec.arrays import Floats
 from hyperspec.matrix import Matrix, Training
 from hyperspec.methods.method import method
+from hyperspec.methods.protocol.state import State
 from hyperspec.methods.transforms.detrend import Detrend
 
 _NO_SLOPE = 1e-9
@@ -24,6 +25,8 @@ class EMSC(Detrend):
     _keeps_quantity = True
 
     order: Annotated[int, Field(ge=0, le=10, description="The degree of the polynomial baseline.")] = 2
+
+    fitted_state = State(mean_trend_=Floats, slope_weights_=Floats)
 
     def _least_bands(self) -> int:
         return self.order + 3
