@@ -8,6 +8,7 @@ from rich.console import Console
 from hyperspec.cli.terminal import as_argument, results, show_notes, table
 from hyperspec.errors import counted
 from hyperspec.report.band_lists import band_list
+from hyperspec.report.importance import leading_regions, region_table
 from hyperspec.report.verdict import verdict
 from hyperspec.runfolder.manifest import TargetEntry
 from hyperspec.runfolder.run import Run
@@ -81,6 +82,8 @@ def _show_target(console: Console, run: Run, target: TargetEntry) -> None:
     console.print("   ".join(legend), style="dim")
     best = ranking["cell"].iloc[0]
     console.print(f"Bands of {best}: {band_list(run, target.name, best)}")
+    if len(regions := region_table(run, target)):
+        console.print(f"Wavelengths that it relies on most: {leading_regions(regions)}")
     console.print()
     for sentence in judged.sentences():
         console.print(sentence)

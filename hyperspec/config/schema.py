@@ -64,7 +64,10 @@ def _named(bodies: Schema) -> Schema:
 
 
 def _named_sections(sections: Mapping[str, type[Section]], definitions: Schema) -> Schema:
-    return _named({name: _of(TypeAdapter(section), definitions) for name, section in sections.items()})
+    bodies = {name: _of(TypeAdapter(section), definitions) for name, section in sections.items()}
+    if crossed := bodies.get("crossed"):
+        bodies["crossed"] = {"anyOf": [crossed, crossed["properties"]["columns"]]}
+    return _named(bodies)
 
 
 def _of(adapter: TypeAdapter[Any], definitions: Schema) -> Schema:

@@ -64,6 +64,19 @@ class ColumnSplit(Section):
     test: Value | list[Value]
 
 
+class CrossedSplit(Section):
+    """Test each combination of the columns' values in turn, and train on the rows that share none of them."""
+
+    columns: Annotated[list[str], Field(min_length=2, max_length=5, examples=[["date", "block"]])]
+    """Name two columns, as in `crossed: [date, block]`."""
+
+    @model_validator(mode="after")
+    def _distinct(self) -> "CrossedSplit":
+        if len(set(self.columns)) < len(self.columns):
+            raise ValueError("should name different columns")
+        return self
+
+
 class BlocksSplit(HoldOut):
     """Hold out whole polygons, patches of labelled pixels or square blocks of a cube."""
 
@@ -90,6 +103,13 @@ class NullControl(Section):
     """How often the best cell is run again."""
 
 
+class LearningCurveControl(Section):
+    """Train the best cell on parts of its training rows, to see whether more samples would help."""
+
+    draws: Annotated[StrictInt, Field(ge=1, le=100)] = 3
+    """How many random parts of each size are tried."""
+
+
 SPLITS: dict[str, type[Section]] = {
     "random": RandomSplit,
     "kennard_stone": KennardStoneSplit,
@@ -97,6 +117,7 @@ SPLITS: dict[str, type[Section]] = {
     "kfold": KFoldSplit,
     "leave_one_out": LeaveOneOutSplit,
     "column": ColumnSplit,
+    "crossed": CrossedSplit,
     "blocks": BlocksSplit,
 }
 CONTROLS: dict[str, type[Section]] = {
@@ -104,6 +125,7 @@ CONTROLS: dict[str, type[Section]] = {
     "random_bands": NullControl,
     "shuffled_target": NullControl,
     "leaky_selection": Once,
+    "learning_curve": LearningCurveControl,
 }
 
 
@@ -145,5 +167,7 @@ def parse_named(choices: Mapping[str, type[Section]], value: Any, what: str) -> 
     name, body = name_and_body(value, what)
     if name not in choices:
         raise InputError(f"There is no {what} '{name}'. {suggestion(name, choices)}")
+    if choices[name] is CrossedSplit and isinstance(body, list | str):
+        body = {"columns": body}
     with within(name):
         return name, parse_section(choices[name], body)

@@ -2,13 +2,18 @@
 
 import re
 from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from hyperspec.arrays import Ints
 from hyperspec.dataset.groups import first_alike
-from hyperspec.readers.tables.cells import comparable, folded, natural_order
+from hyperspec.dataset.rows import column_of
+from hyperspec.dataset.section import DatasetSection
+from hyperspec.errors import SettingError
+from hyperspec.readers.tables.cells import comparable, folded, natural_order, plain_text
+from hyperspec.spectra import Spectra
 
 MOST_LEVELS = 1000
 FEWEST_TO_SCORE = 10
@@ -23,15 +28,19 @@ _DESIGN_TITLE = re.compile(
 )
 
 
-def coded_levels(cells: Sequence[str]) -> tuple[list[str], Ints]:
-    """The levels in natural order, and each row's position among them, which is -1 for an empty cell.
+class Levels(NamedTuple):
+    """The levels in natural order, and each row's position among them, which is -1 for an empty cell."""
 
-    As for groups, `Oak` and `oak` are one level, and so are `2008` and `2008.0`.
-    """
+    names: list[str]
+    codes: Ints
+
+
+def coded_levels(cells: Sequence[str]) -> Levels:
+    """As for groups, `Oak` and `oak` are one level, and so are `2008` and `2008.0`."""
     of_row, distinct = pd.factorize(np.array(cells, dtype=object))
     spelled = [comparable(distinct[first]) for first in first_alike([folded(cell) for cell in distinct])]
     names = sorted(set(spelled) - {""}, key=natural_order)
-    return names, pd.Index(names, dtype=object).get_indexer(spelled)[of_row].astype(np.int64)
+    return Levels(names, pd.Index(names, dtype=object).get_indexer(spelled)[of_row].astype(np.int64))
 
 
 def can_be_scored(cells: Sequence[str], ids: Sequence[str], most: int = MOST_LEVELS) -> bool:
@@ -40,6 +49,24 @@ def can_be_scored(cells: Sequence[str], ids: Sequence[str], most: int = MOST_LEV
     samples = pd.DataFrame({"level": codes, "id": ids}).drop_duplicates()["level"].to_numpy()
     sizes = np.bincount(samples[samples >= 0])
     return 2 <= len(names) <= most and bool(sizes[sizes >= FEWEST_TO_SCORE].sum() > len(samples) / 2)
+
+
+def design_columns(section: DatasetSection, spectra: Spectra) -> dict[str, Levels]:
+    """The columns in `by`, and then `group` if its groups are large enough to score."""
+    found = {}
+    for name in [section.by] if isinstance(section.by, str) else section.by:
+        levels = found[plain_text(name)] = coded_levels(column_of(spectra.attributes, name, "by"))
+        if len(levels.names) > min(MOST_LEVELS, len(spectra) / 2):
+            raise SettingError(
+                f"Column '{name}' has {len(levels.names):,} different values in {len(spectra):,} rows, too "
+                "many to score each. Name a column that sorts the samples, such as site or species.",
+                "by",
+            )
+    if section.group:
+        cells = column_of(spectra.attributes, section.group, "group")
+        if can_be_scored(cells, spectra.ids.tolist()):
+            found.setdefault(plain_text(section.group), coded_levels(cells))
+    return found
 
 
 def likely_columns(attributes: pd.DataFrame, ids: Sequence[str], taken: Collection[str | None]) -> list[str]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hyperspec.arrays import Floats, Ints
+from hyperspec.arrays import Array, Floats, Ints
 
 REGRESSION = ("r2", "rmse", "rpd", "rpiq", "mae", "bias")
 CLASSIFICATION = ("oa", "kappa", "balanced_accuracy")
@@ -39,3 +39,11 @@ def classification_metrics(confusion: Ints) -> dict[str, float]:
     kappa = (accuracy - chance) / (1 - chance) if chance < 1 else np.nan
     recall = np.diag(confusion)[per_class > 0] / per_class[per_class > 0]
     return dict(zip(CLASSIFICATION, map(float, (accuracy, kappa, recall.mean())), strict=True))
+
+
+def metrics_of_rows(measured: Array, predicted: Array, classes: int) -> dict[str, float]:
+    """With `classes` above 0, the values are class codes."""
+    if not classes:
+        return regression_metrics(measured, predicted)
+    codes = measured.astype(np.int64), predicted.astype(np.int64)
+    return classification_metrics(confusion_matrix(*codes, classes))

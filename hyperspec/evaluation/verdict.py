@@ -14,10 +14,14 @@ from hyperspec.evaluation.correction import Optimism, optimism
 from hyperspec.evaluation.estimates import Estimate, TargetFacts, of_first_cell, ranking_metric
 from hyperspec.evaluation.held_out import FEWEST_UNITS, ROUGH_BELOW_UNITS, HeldOut
 from hyperspec.evaluation.labels import fixed, p_stated, rpd_class, score, score_range
+from hyperspec.evaluation.learning import Outlook
+from hyperspec.evaluation.levels import Breakdown
 from hyperspec.evaluation.losses import ranking_losses
 from hyperspec.evaluation.ties import tied_with
 
 _ROUNDING = 1e-6
+_WORTHWHILE_GAIN = 0.03
+_LEAST_SKILL = 0.1
 _RPD_READINGS = {"good": "above 2", "rough": "1.4 to 2", "not usable": "below 1.4"}
 
 
@@ -46,6 +50,9 @@ class Verdict:
     nulls: tuple[Null, ...]
     leaky: dict[str, float] | None
     external: dict[str, Estimate] | None
+    question: str
+    breakdowns: tuple[Breakdown, ...]
+    outlook: Outlook | None
 
     @property
     def has_intervals(self) -> bool:
@@ -82,9 +89,15 @@ class Verdict:
         own, baseline = self.scores[metric].value, self.baseline.scores[metric]
         return (baseline - own if self.target.classes else own - baseline) > _ROUNDING * abs(own)
 
+    @property
+    def only_tells_apart(self) -> list[str]:
+        """The columns between whose levels nearly all of its skill lies."""
+        least = min(_LEAST_SKILL, self.scores["kappa" if self.target.classes else "r2"].value / 4)
+        return [one.column for one in self.breakdowns if self.beats_guessing and one.unbiased < least]
+
     def sentences(self) -> list[str]:
-        parts = (_within_fields, _beaten, _result, _skill, _ties, _controls)
-        return [sentence for part in parts for sentence in part(self)]
+        parts = (_within_fields, _beaten, _result, _skill, _levels, _ties, _controls, _more_samples)
+        return [*(sentence for part in parts for sentence in part(self)), self.question]
 
 
 def after_the_pick(
@@ -156,6 +169,62 @@ def _skill(verdict: Verdict) -> Iterator[str]:
         rpd = verdict.corrected["rpd"]
         reading = rpd_class(rpd.value)
         yield f"Its {corrected}RPD of {_estimate('rpd', rpd)} counts as {reading} ({_RPD_READINGS[reading]})."
+
+
+def _levels(verdict: Verdict) -> Iterator[str]:
+    target = verdict.target
+    metric, name, guess = ("kappa", "kappa", "commonest class") if target.classes else ("r2", "R²", "mean")
+    for one in verdict.breakdowns:
+        within = f"{name} is {score(metric, one.within)}"
+        if one.column in verdict.only_tells_apart:
+            yield f"The model only tells the levels of {one.column} apart: within them, {within}."
+        elif one.within <= 0 < one.unbiased:
+            yield (
+                f"Within the levels of {one.column}, {within}, no better than each level's own mean. "
+                f"Without the levels' biases it would be {score(metric, one.unbiased)}."
+            )
+        elif not math.isnan(one.within):
+            yield f"Within the levels of {one.column}, {within}."
+        if not math.isnan(one.means_alone):
+            yield (
+                f"The training {guess} of each {one.column} alone, without spectra, would have scored "
+                f"{name} {score(metric, one.means_alone)}."
+            )
+        if one.extremes and not target.classes:
+            ends = (f"{score(metric, end.skill)} ({end.name})" for end in one.extremes)
+            yield f"By {one.column}, {name} runs from {' to '.join(ends)}."
+        if one.worst:
+            own, others = (
+                score("oa", 1 - error) if target.classes else score("rmse", error) + _unit(target)
+                for error in (one.worst.error, one.others_error)
+            )
+            yield (
+                f"It is distinguishably worse for {one.column} {one.worst.name}, with "
+                f"{'overall accuracy' if target.classes else 'RMSE'} {own} against {others} for the rest."
+            )
+
+
+def _more_samples(verdict: Verdict) -> Iterator[str]:
+    ahead, target = verdict.outlook, verdict.target
+    if ahead is None:
+        return
+    fewer, now, doubled = (
+        score("kappa", 1 - error) if target.classes else score("rmse", error) + _unit(target)
+        for error in (ahead.fewer_error, ahead.error, ahead.doubled)
+    )
+    units = "groups" if ahead.in_groups else "samples"
+    measured = (
+        f"{'kappa' if target.classes else 'RMSE'} is {fewer} with {ahead.fewer_units:,.0f} training {units} "
+        f"and {now} with {ahead.units:,.0f}"
+    )
+    if not verdict.beats_guessing:
+        yield f"The learning curve cannot be extended from a model without skill: {measured}."
+        return
+    answer = "should help" if ahead.gain >= _WORTHWHILE_GAIN else "would help little"
+    yield (
+        f"More {units} of the same kind {answer}: {measured}, and twice as many should give about {doubled}, "
+        f"which is {ahead.gain:.0%} less error."
+    )
 
 
 def _ties(verdict: Verdict) -> Iterator[str]:

@@ -76,13 +76,19 @@ def split_sentences(results: TargetResults, cite: Callable[[str], str]) -> Itera
     rows = f"For {target.name}, the rows" if len(run.manifest.targets) > 1 else "The rows"
     if name == "leave_one_out":
         yield f"{rows} were cross-validated by leaving out one {'group' if len(groups) else 'row'} at a time."
+    elif name == "crossed":
+        yield (
+            f"{rows} were cross-validated over the {results.split_count:,} combinations of "
+            f"{' and '.join(settings['columns'])}. Each was predicted from the rows that share none of its "
+            f"values{', and no group with it' * bool(len(groups))}."
+        )
     elif (folds := splits["fold"].nunique()) > 1:
         yield f"{rows} were dealt {how} into {folds:,} folds for cross-validation{again}."
     else:
         sizes = splits.groupby(["set", "repeat"]).size()
         train, test = (span(sizes[side].tolist()) for side in ("train", "test"))
         yield f"{rows} were split {how} into {train} for training and {test} for testing{again}."
-    if len(groups):
+    if len(groups) and name != "crossed":
         yield f"Each of the {len(groups):,} {_kind_of(groups, run)} stayed whole in every split."
     yield "Every step that learns, selection and tuning included, saw training rows only."
 

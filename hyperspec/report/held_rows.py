@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from hyperspec.arrays import Ints
 from hyperspec.errors import InputError
 from hyperspec.evaluation.averaging import joint_prediction
-from hyperspec.evaluation.held_out import HeldOut
+from hyperspec.evaluation.held_out import FEWEST_UNITS, HeldOut
 from hyperspec.runfolder.manifest import TargetEntry
 from hyperspec.runfolder.run import Run
 from hyperspec.runfolder.tables import PROBABILITY_PREFIX
@@ -55,5 +56,29 @@ def held_out(run: Run, target: TargetEntry, rows: pd.DataFrame, cells: Sequence[
     groups = of_target(run.splits, target).drop_duplicates("spectrum").set_index("spectrum")["group"]
     named = groups.reindex(spectra).fillna("").to_numpy()
     units = pd.factorize(np.where(named == "", spectra, named))[0]
+    if "crossed" in run.config["split"] and (rows["set"] == "test").all():
+        units = _crossed_units(run, target, spectra, units)
     predicted = predicted[order].reshape(len(cells), -1)
     return HeldOut(measured[first], predicted, units, run.config["seed"], len(target.classes))
+
+
+def _crossed_units(run: Run, target: TargetEntry, spectra: Ints, units: Ints) -> Ints:
+    """Errors may go together by group or by the combination of a fold, and neither holds the other.
+
+    The one by which the best cell's error is less certain is resampled.
+    """
+    best = of_target(run.predictions, target, cell=run.best(target.name), set="test")
+    rows = best.set_index("spectrum").reindex(spectra)
+    folds = pd.factorize(rows["fold"], use_na_sentinel=False)[0]
+    wrong = (
+        rows["predicted"] != rows["measured"]
+        if target.classes
+        else (rows["predicted"] - rows["measured"]) ** 2
+    )
+    excess = (wrong - wrong.mean()).to_numpy(float)
+
+    def variance(codes: Ints) -> float:
+        sums = np.bincount(codes, excess)
+        return float(sums @ sums * len(sums) / max(len(sums) - 1, 1))
+
+    return max([units, folds], key=variance) if folds.max() + 1 >= FEWEST_UNITS else units

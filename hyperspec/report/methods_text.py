@@ -9,6 +9,7 @@ from hyperspec.evaluation.held_out import RESAMPLES
 from hyperspec.evaluation.labels import AXES
 from hyperspec.report.choices import Choice, search_extent, summarised
 from hyperspec.report.design_text import data_sentences, split_sentences
+from hyperspec.report.importance import region_table
 from hyperspec.report.results import TargetResults
 from hyperspec.report.steps import Wording
 from hyperspec.runfolder.run import Run
@@ -20,6 +21,7 @@ _REFERENCES = {
     "wilson": "Wilson (1927), Journal of the American Statistical Association 22, 209–212",
     "holm": "Holm (1979), Scandinavian Journal of Statistics 6, 65–70",
     "mcnemar": "McNemar (1947), Psychometrika 12, 153–157",
+    "levels": "Westfall and Young (1993), Resampling-Based Multiple Testing, Wiley",
     "t_test": "Nadeau and Bengio (2003), Machine Learning 52, 239–281",
 }
 
@@ -52,7 +54,12 @@ def methods_text(run: Run, all_results: Sequence[TargetResults]) -> MethodsText:
         [*_axis(run, "preprocess", wording)],
         [*_axis(run, "select", wording)],
         [*_axis(run, "model", wording), *_choices(run, all_results, wording)],
-        [*_statistics(all_results[0], text), *_controls(run), _software(run)],
+        [
+            *_statistics(all_results[0], text),
+            *_controls(run),
+            *_diagnostics(all_results[0], text),
+            _software(run),
+        ],
     ):
         if sentences:
             text.paragraphs.append(" ".join(sentences))
@@ -144,6 +151,27 @@ def _controls(run: Run) -> Iterator[str]:
     ran = [words.format(counted(draws[name], "draw")) for name, words in described.items() if name in draws]
     if ran:
         yield f"Controls: {'; '.join(ran)}."
+
+
+def _diagnostics(results: TargetResults, text: MethodsText) -> Iterator[str]:
+    verdict = results.verdict
+    if verdict.breakdowns:
+        yield (
+            f"Test scores were broken down by {' and '.join(one.column for one in verdict.breakdowns)}. "
+            "Levels were compared by a permutation test of the largest excess in "
+            f"{'error rate' if results.target.classes else 'mean absolute error'}"
+            f"{text.cite(_REFERENCES['levels'])}."
+        )
+    if verdict.outlook:
+        yield (
+            "The best cell was also trained on random parts of its training rows, and its error was extended "
+            "to twice as many as a constant plus a term in 1/√n."
+        )
+    if len(region_table(results.run, results.target)):
+        yield (
+            "The importance of a wavelength region is the rise in the best cell's squared error on held-out "
+            "rows when that region, after preprocessing, is swapped for that of a random training row."
+        )
 
 
 def _software(run: Run) -> str:

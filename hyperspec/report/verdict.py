@@ -5,6 +5,9 @@ from hyperspec.evaluation.estimates import Estimate, of_first_cell, ranking_metr
 from hyperspec.evaluation.verdict import Verdict, after_the_pick
 from hyperspec.report.controls import control_draws, control_scores
 from hyperspec.report.held_rows import held_out, of_target, set_rows
+from hyperspec.report.learning import curve_outlook
+from hyperspec.report.levels import breakdowns
+from hyperspec.report.questions import split_question
 from hyperspec.runfolder.manifest import TargetEntry
 from hyperspec.runfolder.run import Run
 
@@ -25,6 +28,7 @@ def verdict(run: Run, target_name: str | None = None) -> Verdict:
         gain = gain_over(its_rows, own[metric], winner, scores[metric][0, 0], corrected[metric].value)
         baseline = Baseline(own, control_scores(run, target, BASELINE, "external"), gain)
     draws = {control: control_draws(run, target, control)[metric].dropna().to_numpy() for control in NULLS}
+    its_own = rows[rows["cell"] == cells[0]]
     return Verdict(
         target=target,
         best=cells[0],
@@ -45,6 +49,9 @@ def verdict(run: Run, target_name: str | None = None) -> Verdict:
         ),
         leaky=control_scores(run, target, LEAKY),
         external=_external(run, target, cells[0]),
+        question=split_question(run),
+        breakdowns=breakdowns(run, target, its_own.sort_values(["repeat", "spectrum"]), winner),
+        outlook=curve_outlook(run, target),
     )
 
 

@@ -26,6 +26,9 @@ COLUMNS = {
     "tuning": (*_FIT, "step"),
     "controls": ("target", "control", "cell", "draw", "repeat", "set", "n", "features"),
     "control_predictions": _PREDICTIONS,
+    "scores_by": ("target", "cell", "by", "level", "set", "n"),
+    "importance": ("target", "cell", "from", "to", "bands", "increase", "standard_error", "share"),
+    "learning_curve": ("target", "cell", "share", "draw", "units", "rows"),
 }
 PROBABILITY_PREFIX = "probability_"
 INTERCEPT = "(intercept)"
@@ -34,6 +37,7 @@ INTERCEPT = "(intercept)"
 _TEXT = (
     *("target", "cell", "preprocess", "select", "model", "status", "reason", "axis", "step", "method"),
     *("parameters", "set", "branch", "feature", "formula", "id", "group", "parameter", "value", "control"),
+    *("by", "level"),
 )
 
 
@@ -63,6 +67,12 @@ def _with_text(table: pd.DataFrame, change: Callable[[str], str]) -> pd.DataFram
         }:
             table[title] = table[title].mask(table[title].isin(changes), table[title].map(changes))
     return table.rename(columns=lambda title: change(str(title)))
+
+
+def optional_table(folder: Path, name: str, format: int) -> pd.DataFrame:
+    """A table that not every run has. It has no rows where the file is absent."""
+    path = folder / f"{name}.csv"
+    return read_table(path, format) if path.exists() else pd.DataFrame(columns=COLUMNS[name])
 
 
 def read_table(path: Path, format: int, also_text: tuple[str, ...] = ()) -> pd.DataFrame:

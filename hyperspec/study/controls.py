@@ -20,6 +20,7 @@ from hyperspec.study.experiment import Experiment
 from hyperspec.study.validation import Ranking, Validation
 
 BASELINE = "plsr_baseline"
+LEARNING_CURVE = "learning_curve"
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +47,7 @@ def run_controls(
             for splitting in experiment.splittings
         ]
     for cell, best in (ranking[0] for ranking in rankings.values() if ranking):
-        for name in (name for name in experiment.study.controls if name != BASELINE):
+        for name in (name for name in experiment.study.controls if name not in (BASELINE, LEARNING_CURVE)):
             reruns = _reruns(name, experiment, cell, best, executor)
             planned += [(name, cell.name, draw, chain) for draw, chain in enumerate(reruns, 1)]
             if not reruns:

@@ -4,10 +4,11 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from hyperspec.config.grid import Cell
-from hyperspec.config.sections import NullControl
+from hyperspec.config.sections import LearningCurveControl, NullControl
 from hyperspec.config.study import Study
 from hyperspec.config.study_file import within
 from hyperspec.dataset.dataset import Dataset
+from hyperspec.dataset.levels import Levels, design_columns
 from hyperspec.dataset.loading import load_dataset
 from hyperspec.engine.plan import Plan, PlannedChain, StepError
 from hyperspec.errors import SettingError
@@ -26,6 +27,7 @@ class Experiment:
     plan: Plan
     cells: dict[str, dict[Cell, PlannedChain]]
     """By target name."""
+    by: dict[str, Levels]
 
     @staticmethod
     def of(study: Study) -> "Experiment":
@@ -58,16 +60,19 @@ def split_study(study: Study) -> tuple[Dataset, list[Splitting]]:
 def plan_study(study: Study, dataset: Dataset, splittings: list[Splitting]) -> Experiment:
     with study.source.locating():
         _require_few_enough_fits(study, sum(len(splitting.splits) for splitting in splittings))
+        with within("dataset"):
+            by = design_columns(study.dataset, dataset.spectra)
         plan = Plan(dataset.spectra.matrix(), study.seed)
         cells = {
             splitting.target.name: {cell: _planned(plan, splitting, cell) for cell in study.grid.cells}
             for splitting in splittings
         }
-    return Experiment(study, dataset, splittings, plan, cells)
+    return Experiment(study, dataset, splittings, plan, cells, by)
 
 
 def _require_few_enough_fits(study: Study, splits: int) -> None:
-    draws = sum(control.draws for control in study.controls.values() if isinstance(control, NullControl))
+    drawn = (one for one in study.controls.values() if isinstance(one, NullControl | LearningCurveControl))
+    draws = sum(control.draws for control in drawn)
     for key, what, count in (("grid", "cells", len(study.grid.cells)), ("controls", "draws", draws)):
         if count * splits > MOST_MODEL_FITS:
             raise SettingError(

@@ -20,9 +20,11 @@ from hyperspec.evaluation.metrics import CLASSIFICATION, REGRESSION
 from hyperspec.matrix import Columns
 from hyperspec.methods.protocol.fitted import FittedStep
 from hyperspec.runfolder.tables import COLUMNS, INTERCEPT, PROBABILITY_PREFIX, write_rows, write_table
+from hyperspec.study.by_level import level_scores
 from hyperspec.study.choices import CHOICES, split_key, stored_choice
 from hyperspec.study.controls import Control
 from hyperspec.study.experiment import Experiment
+from hyperspec.study.learning_curve import CurvePoint
 from hyperspec.study.validation import FittedSplit, Score, Validation
 
 Row = Sequence[Any]
@@ -107,8 +109,30 @@ def write_tables(folder: Path, experiment: Experiment, cells: Validations, contr
     write_rows(folder, "controls", control_rows, _metric_names(experiment))
     control_fits = [one for control in single for one in _fits_of(control.name, control.validation)]
     write_rows(folder, "control_predictions", _prediction_rows(control_fits, ids, classes), probabilities)
+    if experiment.by:
+        by_level = (
+            (validation.target.name, cell.name, *row)
+            for cell, validation in cells
+            for row in level_scores(validation, experiment.by)
+        )
+        write_rows(folder, "scores_by", by_level, _metric_names(experiment))
     _write_traces(folder, fits)
     _write_choices(folder, fits)
+
+
+def write_learning_curves(
+    folder: Path, experiment: Experiment, curves: Mapping[str, tuple[Cell, list[CurvePoint]]]
+) -> None:
+    rows = []
+    for target, (cell, points) in curves.items():
+        for point in points:
+            tests = [
+                list(score.metrics.values()) for score in point.validation.scores() if score.set == "test"
+            ]
+            size = float(np.mean([len(split.train) for split in point.validation.splits]))
+            scores = _blank_nan(np.mean(tests, axis=0).tolist())
+            rows.append((target, cell.name, point.share, point.draw, point.units, size, *scores))
+    write_rows(folder, "learning_curve", rows, _metric_names(experiment))
 
 
 def _cell_row(cell: Cell, validation: Validation) -> Row:

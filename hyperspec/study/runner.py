@@ -8,21 +8,27 @@ from typing import Any
 
 import pandas as pd
 
+from hyperspec.config.grid import Cell
+from hyperspec.config.sections import LearningCurveControl
 from hyperspec.config.study import Study, read_study
 from hyperspec.dataset.stored import store_dataset
 from hyperspec.engine.cache import Cache, cache_directory
 from hyperspec.engine.executor import Executor, Resources
+from hyperspec.engine.worker import Failed
+from hyperspec.evaluation.learning import FEWEST_SIZES
 from hyperspec.evaluation.ranking import ranked
 from hyperspec.runfolder.claim import claimed, require_free, write_manifest
 from hyperspec.runfolder.manifest import Failure
 from hyperspec.runfolder.run import Run, load_run
-from hyperspec.runfolder.tables import write_table
+from hyperspec.runfolder.tables import write_rows, write_table
 from hyperspec.runfolder.views import write_views
 from hyperspec.storage.paths import user_path
-from hyperspec.study.controls import run_controls
+from hyperspec.study.controls import LEARNING_CURVE, run_controls
 from hyperspec.study.experiment import Experiment, plan_study, split_study
+from hyperspec.study.importance import importance_rows
+from hyperspec.study.learning_curve import learning_curve
 from hyperspec.study.provenance import STORED_SPECTRA, starting_manifest, stored_config
-from hyperspec.study.results import Validations, metrics_table, write_tables
+from hyperspec.study.results import Validations, metrics_table, write_learning_curves, write_tables
 from hyperspec.study.validation import Ranking, Validation
 from hyperspec.study.views import view_from, viewpoints
 
@@ -74,6 +80,8 @@ def run_study(study: Study, out: Path | None, resources: Resources) -> Run:
 
         write_table(folder / "metrics.csv", metrics)
         write_tables(folder, experiment, cells, controls)
+        notes += _write_learning_curves(folder, experiment, rankings, executor)
+        notes += _write_importance(folder, experiment, rankings, executor, resources.cache)
         _write_pictures(folder, experiment, rankings, executor)
         ending = {
             "state": "finished",
@@ -106,6 +114,46 @@ def _failures(cells: Validations) -> list[Failure]:
         for cell, validation in cells
         if validation.failure
     ]
+
+
+def _winners(rankings: Mapping[str, Ranking]) -> dict[str, tuple[Cell, Validation]]:
+    return {target: ranking[0] for target, ranking in rankings.items() if ranking}
+
+
+def _write_learning_curves(
+    folder: Path, experiment: Experiment, rankings: Mapping[str, Ranking], executor: Executor
+) -> list[str]:
+    control = experiment.study.controls.get(LEARNING_CURVE)
+    if not isinstance(control, LearningCurveControl):
+        return []
+    curves = {
+        target: (
+            cell,
+            learning_curve(experiment.plan, cell, best, control.draws, experiment.study.seed, executor),
+        )
+        for target, (cell, best) in _winners(rankings).items()
+    }
+    write_learning_curves(folder, experiment, curves)
+    return [
+        f"The learning curve of {target} is too short to extend: {cell.name} cannot learn from much less."
+        for target, (cell, points) in curves.items()
+        if len({point.units for point in points}) < FEWEST_SIZES
+    ]
+
+
+def _write_importance(
+    folder: Path, experiment: Experiment, rankings: Mapping[str, Ranking], executor: Executor, cache: Cache
+) -> list[str]:
+    rows, notes = [], []
+    for target, (cell, best) in _winners(rankings).items():
+        try:
+            found = importance_rows(best, executor, cache, experiment.study.seed)
+        except Exception as error:  # noqa: BLE001  A model that refuses mixed spectra must not cost the run.
+            notes.append(f"The importance of wavelengths for {target} is missing. {Failed.by(error).reason}")
+        else:
+            rows += [(target, cell.name, *row) for row in found]
+    write_rows(folder, "importance", rows)
+    return notes
 
 
 def _write_pictures(

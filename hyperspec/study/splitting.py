@@ -10,6 +10,7 @@ from hyperspec.config.digest import seed_from
 from hyperspec.config.sections import (
     BlocksSplit,
     ColumnSplit,
+    CrossedSplit,
     HoldOut,
     KFoldSplit,
     LeaveOneOutSplit,
@@ -19,7 +20,8 @@ from hyperspec.config.sections import (
 from hyperspec.config.study import Study
 from hyperspec.config.study_file import within
 from hyperspec.dataset.dataset import Dataset, Target
-from hyperspec.dataset.rows import rows_matching
+from hyperspec.dataset.levels import coded_levels
+from hyperspec.dataset.rows import column_of, rows_matching
 from hyperspec.dataset.section import Section
 from hyperspec.errors import InputError, counted, listing
 from hyperspec.evaluation.blocks import block_names, usual_side, within_reach
@@ -67,13 +69,17 @@ def splitting_of(
             raise InputError(
                 f"Only {counted(len(rows), 'row')} of '{target.name}' can be split, which is too few."
             )
-        splits = [
-            Split(repeat, fold, rows[~held], rows[held], external, groups)
-            for repeat, fold, held in _held_out(study, dataset, target, rows, groups)
-        ]
         notes: list[str] = []
+        if isinstance(study.split, CrossedSplit):
+            splits, notes = _crossed(study.split.columns, dataset, rows, external)
+        else:
+            splits = [
+                Split(repeat, fold, rows[~held], rows[held], external, groups)
+                for repeat, fold, held in _held_out(study, dataset, target, rows, groups)
+            ]
         if dataset.spectra.pixels is not None:
-            splits, notes = _kept_apart(study.split, splits, dataset.spectra.pixels, reach)
+            splits, apart = _kept_apart(study.split, splits, dataset.spectra.pixels, reach)
+            notes += apart
         _require_enough_rows(splits, target)
     return Splitting(target, splits, notes + _one_sided(splits, target), are_fields_cut or FLATTERED in notes)
 
@@ -138,6 +144,39 @@ def _held_out(
             yield repeat, 1, random_test(units, _test_count(section, len(rows)), stratify, rng)[units.of_row]
         elif isinstance(section, HoldOut):
             yield repeat, 1, _designed_test(section, dataset, rows, units)[units.of_row]
+
+
+def _crossed(
+    columns: list[str], dataset: Dataset, rows: Ints, external: Ints
+) -> tuple[list[Split], list[str]]:
+    """A fold for each combination. A group may reach over several, and never trains a fold that tests it."""
+    levels = [coded_levels(column_of(dataset.spectra.attributes, name)) for name in columns]
+    codes, groups = np.column_stack([one.codes[rows] for one in levels]), dataset.groups
+    placed = (codes >= 0).all(axis=1)
+    note = f"Left out {counted(int((~placed).sum()), 'row')} without a value for {' or '.join(columns)}."
+    rows, codes = rows[placed], codes[placed]
+    for name, column in zip(columns, codes.T, strict=True):
+        if len(np.unique(column)) < 2:
+            raise InputError(f"Column '{name}' needs at least two values, so that one can be new.")
+    combinations = np.unique(codes, axis=0)
+    if len(combinations) * len(rows) > MOST_SPLIT_ROWS:
+        raise InputError(
+            f"Rows × combinations is over the limit of {MOST_SPLIT_ROWS:,}. Cross columns with fewer values."
+        )
+    units = rows if groups is None else np.unique(groups[rows], return_inverse=True)[1]
+    splits = []
+    for fold, combination in enumerate(combinations, 1):
+        shared = codes == combination
+        held = shared.all(axis=1)
+        train = rows[~shared.any(axis=1) & ~np.isin(units, units[held])]
+        if len(train) < FEWEST_TRAINING_ROWS:
+            which = (f"{c} {one.names[at]}" for c, one, at in zip(columns, levels, combination, strict=True))
+            raise InputError(
+                f"Testing {' and '.join(which)} leaves {counted(len(train), 'row')} to train on: all others "
+                "share one of these values, or a group, with the test rows. Cross others, or use kfold."
+            )
+        splits.append(Split(1, fold, train, rows[held], external, groups))
+    return splits, [] if placed.all() else [note]
 
 
 def _test_count(section: HoldOut, rows: int) -> int:

@@ -13,7 +13,7 @@ from hyperspec.dataset.dataset import Target
 from hyperspec.engine.outcomes import Outcomes
 from hyperspec.engine.plan import Fit, PlannedChain
 from hyperspec.evaluation.averaging import joint_prediction
-from hyperspec.evaluation.metrics import classification_metrics, confusion_matrix, regression_metrics
+from hyperspec.evaluation.metrics import metrics_of_rows
 from hyperspec.evaluation.splits import Split
 from hyperspec.methods.protocol.fitted import FittedChain
 
@@ -116,11 +116,9 @@ class Validation:
 
     def _metrics(self, rows: Ints, estimates: Floats) -> dict[str, float]:
         """Of the joint prediction of one or more models."""
-        measured, predicted = self.target.values[rows], joint_prediction(estimates)
-        if not self.target.classes:
-            return regression_metrics(measured, predicted)
-        codes = measured.astype(np.int64), predicted.astype(np.int64)
-        return classification_metrics(confusion_matrix(*codes, len(self.target.classes)))
+        return metrics_of_rows(
+            self.target.values[rows], joint_prediction(estimates), len(self.target.classes)
+        )
 
 
 Ranking: TypeAlias = list[tuple[Cell, Validation]]

@@ -1,6 +1,7 @@
 """Measured against predicted, and the residuals."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,11 +14,24 @@ from hyperspec.evaluation.labels import AXES, SETS, metric_label, score, with_un
 from hyperspec.report.figures.grid import varying_axes
 from hyperspec.report.figures.lettering import trait_label
 from hyperspec.report.figures.sheet import CaptionedFigure, counting, key, level_line, sheet
-from hyperspec.report.figures.style import BLUE, COLUMN, INK, ONE_AND_A_HALF, PAGE, RED, SMALL
+from hyperspec.report.figures.style import (
+    BLUE,
+    COLUMN,
+    INK,
+    MARKERS,
+    ONE_AND_A_HALF,
+    PAGE,
+    PALE,
+    RED,
+    SERIES,
+    SMALL,
+)
 from hyperspec.report.held_rows import of_target, set_rows
+from hyperspec.report.levels import level_table, stored_levels
 from hyperspec.report.results import TargetResults
 
 _MOST_RIVALS = 6
+_MOST_COLOURED = 12
 _MOST_VECTOR_POINTS = 2_000
 
 
@@ -75,9 +89,7 @@ def _scatters(
         len(parts), (2.5, PAGE)
     )
     figure, panels = sheet([part[0] for part in parts], height=height, width=width)
-    values = np.concatenate([rows[["measured", "predicted"]].to_numpy().ravel() for *_, rows in parts])
-    margin = 0.05 * (np.ptp(values) or abs(values[0]) or 1)
-    limits = values.min() - margin, values.max() + margin
+    limits = _limits(pd.concat(rows for *_, rows in parts))
     for panel, (_, cell, set_name, rows) in zip(panels, parts, strict=True):
         measured, predicted = rows["measured"].to_numpy(float), rows["predicted"].to_numpy(float)
         panel.plot(limits, limits, color=INK, lw=0.6, ls=(0, (4, 2)), label="1:1")
@@ -99,6 +111,51 @@ def _scatters(
     return CaptionedFigure(name, title, caption, figure)
 
 
+def _limits(rows: pd.DataFrame) -> tuple[float, float]:
+    values = rows[["measured", "predicted"]].to_numpy().ravel()
+    margin = 0.05 * (np.ptp(values) or abs(values[0]) or 1)
+    return values.min() - margin, values.max() + margin
+
+
+def by_level(results: TargetResults) -> Iterator[CaptionedFigure]:
+    target, best = results.target, results.verdict.best
+    columns = {} if target.classes else stored_levels(results.run, level_table(results.run, target, best))
+    worst = {one.column: one.worst.name for one in results.verdict.breakdowns if one.worst}
+    for column, (names, codes) in columns.items():
+        held = {name: rows for name, rows in first_repeat(results, best).items() if name != "train"}
+        sizes = (
+            pd.Series(codes[pd.concat(held.values())["spectrum"]]).value_counts().drop(-1, errors="ignore")
+        )
+        leading = sorted(sizes.index, key=lambda code: names[code] != worst.get(column))
+        coloured = sorted(leading[:_MOST_COLOURED])
+        figure, panels = sheet(
+            [SETS[name] for name in held],
+            height=3.3 if len(held) == 1 else 2.75,
+            width=ONE_AND_A_HALF * (len(held) > 1),
+        )
+        limits = _limits(pd.concat(held.values()))
+        for panel, rows in zip(panels, held.values(), strict=True):
+            points, levels = rows[["measured", "predicted"]].to_numpy(float), codes[rows["spectrum"]]
+            look = _dot_style(len(rows))
+            if (rest := ~np.isin(levels, coloured)).any():
+                panel.plot(*points[rest].T, "o", color=PALE, label="Others", **look)
+            for at, code in enumerate(coloured):
+                marker, colour = MARKERS[2 * (at // len(SERIES))], SERIES[at % len(SERIES)]
+                panel.plot(*points[levels == code].T, marker, color=colour, label=f" {names[code]}", **look)
+            panel.plot(limits, limits, color=INK, lw=0.6, ls=(0, (4, 2)))
+            labels = [trait_label(target, word) for word in ("Measured", "Predicted")]
+            panel.set(xlim=limits, ylim=limits, xlabel=labels[0], ylabel=labels[1], box_aspect=1)
+        key(figure)
+        for handle in (handle for legend in figure.legends for handle in legend.get_lines()):
+            handle.set(markersize=4, alpha=1)
+        caption = f"The held-out predictions of {best}{repeat_note(results)}, coloured by {column}."
+        if len(sizes) > len(coloured):
+            caption += (
+                f" Of the {len(sizes):,} levels, the largest{' and the worst' * (column in worst)} are named."
+            )
+        yield CaptionedFigure("predicted_by", f"Predictions by {column}", caption, figure)
+
+
 def _in_free_corner(panel: Axes, text: str, errors: Floats) -> None:
     """`errors` are shares of the axes' length: large ones lie near a corner."""
     is_top_free = np.sum(errors > 0.35) <= np.sum(errors < -0.35)
@@ -106,9 +163,13 @@ def _in_free_corner(panel: Axes, text: str, errors: Floats) -> None:
     panel.text(x, y, text, transform=panel.transAxes, ha=across, va=up, size=SMALL, in_layout=False)
 
 
+def _dot_style(count: int) -> dict[str, Any]:
+    size, is_dense = np.clip(9 / count**0.25, 1, 3.2), count > _MOST_VECTOR_POINTS
+    return {"ms": size, "mew": 0, "alpha": 0.3 if is_dense else 0.8, "rasterized": is_dense}
+
+
 def _dots(panel: Axes, x: Floats, y: Floats) -> None:
-    size, is_dense = np.clip(9 / len(x) ** 0.25, 1, 3.2), len(x) > _MOST_VECTOR_POINTS
-    panel.plot(x, y, "o", color=BLUE, ms=size, mew=0, alpha=0.3 if is_dense else 0.8, rasterized=is_dense)
+    panel.plot(x, y, "o", color=BLUE, **_dot_style(len(x)))
 
 
 def residuals(results: TargetResults) -> Iterator[CaptionedFigure]:

@@ -56,6 +56,7 @@ def summary(results: TargetResults) -> Summary:
     warnings = [
         *["holds only within the training fields"] * verdict.is_within_fields,
         *[unclaimed] * (not verdict.has_skill),
+        *(f"only tells {column} apart" for column in verdict.only_tells_apart),
         *["beaten by the baseline"] * verdict.baseline_leads,
     ]
     return Summary(verdict.best, warnings, tiles, verdict.sentences(), results.selections[0].listed)

@@ -9,6 +9,7 @@ from hyperspec.report.held_rows import of_target
 from hyperspec.report.results import TargetResults
 from hyperspec.report.tables.accuracy import accuracy_tables, failure_table, spread_tables
 from hyperspec.report.tables.classes import class_tables
+from hyperspec.report.tables.diagnostics import importance_tables, learning_tables, level_tables
 from hyperspec.report.tables.features import equation_tables, feature_tables
 from hyperspec.report.tables.latex import as_latex
 from hyperspec.report.tables.parameters import parameter_tables
@@ -43,8 +44,11 @@ def _tables(results: TargetResults) -> Iterator[Table]:
     yield from sample_tables(results)
     yield from accuracy_tables(results)
     yield from spread_tables(results)
+    yield from level_tables(results)
+    yield from learning_tables(results)
     yield from class_tables(results) if results.target.classes else equation_tables(results)
     yield from feature_tables(results)
+    yield from importance_tables(results)
     yield from trace_tables(results)
     yield from parameter_tables(results)
 

@@ -1,0 +1,102 @@
+"""How a model does within the levels of a design column, such as species or site."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from hyperspec.arrays import Array, Floats, Ints
+from hyperspec.evaluation.held_out import FEWEST_UNITS, LEVEL, HeldOut
+
+_PERMUTATIONS = 999
+_MOST_PERMUTED = 3000
+_FEWEST_KEPT = 20
+
+
+@dataclass(frozen=True)
+class LevelScore:
+    """`error` is the RMSE or the share of wrong classes, and `skill` R² or kappa."""
+
+    name: str
+    error: float
+    skill: float
+
+
+@dataclass(frozen=True)
+class Breakdown:
+    """The best cell's test rows by one column. Every skill is an R² or, for classes, a kappa.
+
+    `within` measures against each level's own mean, or its own shares of classes. `unbiased` does so once
+    each level's bias is taken off. `means_alone` is the skill of predicting each level's training mean or
+    commonest class, and NaN where no tested level was trained on. `worst` is given only if it is
+    distinguishably worse than the other levels, whose error is `others_error`. `extremes` are the levels
+    of lowest and highest skill among those that are large enough to score.
+    """
+
+    column: str
+    within: float
+    unbiased: float
+    means_alone: float
+    worst: LevelScore | None
+    others_error: float
+    extremes: tuple[LevelScore, ...]
+
+
+def within_levels(measured: Array, predicted: Array, levels: Ints, classes: int) -> tuple[float, float]:
+    """The skill within levels, as it is and without each level's bias. NaN if nothing varies within them."""
+    if (pd.Series(measured).groupby(levels).nunique() < 2).all():
+        return np.nan, np.nan
+    sizes = np.maximum(np.bincount(levels), 1)
+    if classes:
+        present, claimed = (
+            np.bincount(levels * classes + codes, minlength=len(sizes) * classes).reshape(-1, classes)
+            for codes in (measured, predicted)
+        )
+        chance = ((present * claimed).sum(axis=1) / sizes).sum() / len(levels)
+        kappa = float((np.mean(measured == predicted) - chance) / (1 - chance))
+        return kappa, kappa
+    errors = predicted - measured
+    spread, scatter = (one - (np.bincount(levels, one) / sizes)[levels] for one in (measured, errors))
+    return float(1 - errors @ errors / (spread @ spread)), float(1 - scatter @ scatter / (spread @ spread))
+
+
+def level_guesses(known: Floats, known_levels: Ints, levels: Ints, classes: int) -> Floats:
+    """Each level's mean or commonest class among the `known` rows. Of all of them, for a level they lack."""
+    count = max(known_levels.max(), levels.max()) + 2
+    totals = np.zeros((count, classes or 1))
+    np.add.at(totals, (known_levels, known.astype(int) if classes else 0), 1 if classes else known)
+    sizes = np.bincount(known_levels % count, minlength=count)
+    totals[sizes == 0], sizes = totals.sum(axis=0), np.where(sizes == 0, len(known), sizes)
+    return np.asarray((totals.argmax(axis=1) if classes else totals[:, 0] / sizes)[levels], dtype=float)
+
+
+def worse_levels(held: HeldOut, levels: Ints, samples: Sequence[object], columns: int = 1) -> Ints:
+    """The levels in which the first cell errs more than chance explains, among so many levels and columns.
+
+    Each unit's mean absolute error in a level is one observation, and the largest excess of any level is
+    compared with the largest after a permutation (Westfall and Young 1993). Squared errors would let one
+    stray sample outweigh a level. Where the levels are themselves the units, their `samples` are used.
+    """
+    errors = held.predicted[0] != held.measured if held.classes else np.abs(held.predicted[0] - held.measured)
+    rows = pd.DataFrame({"level": levels, "unit": held.units, "error": errors.astype(float)})
+    if rows[levels >= 0].groupby("level")["unit"].nunique().median() < 2:
+        rows["unit"] = pd.factorize(np.asarray(samples))[0]
+    rng = held.generator(4)
+    seen = rows[levels >= 0].groupby(["level", "unit"], as_index=False)["error"].mean()
+    seen = seen.iloc[rng.permutation(len(seen))]
+    most = max(_FEWEST_KEPT, _MOST_PERMUTED // max(seen["level"].nunique(), 1))
+    seen = seen.groupby("level").head(most).sort_values("level", kind="stable")
+    present, starts, sizes = np.unique(seen["level"], return_index=True, return_counts=True)
+    judged = sizes >= FEWEST_UNITS
+    if len(present) < 2 or not judged.any():
+        return present[:0]
+    centred = seen["error"].to_numpy() - seen["error"].mean()
+
+    def excess(values: Floats) -> Floats:
+        return np.asarray(np.add.reduceat(values, starts) / np.sqrt(sizes * (len(values) - sizes)))[judged]
+
+    largest = np.array([excess(rng.permutation(centred)).max() for _ in range(_PERMUTATIONS)])
+    # Counts of wrong classes tie exactly, which rounding must not break.
+    reached = (largest[:, None] >= excess(centred) - 1e-9 * np.abs(centred).max()).sum(axis=0)
+    return np.asarray(present[judged][(1 + reached) / (1 + _PERMUTATIONS) <= (1 - LEVEL) / columns])
