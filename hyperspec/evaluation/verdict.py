@@ -96,8 +96,18 @@ class Verdict:
         return [one.column for one in self.breakdowns if self.beats_guessing and one.unbiased < least]
 
     def sentences(self) -> list[str]:
-        parts = (_within_fields, _beaten, _result, _skill, _levels, _ties, _controls, _more_samples)
-        return [*(sentence for part in parts for sentence in part(self)), self.question]
+        parts = (
+            _within_fields,
+            _beaten,
+            _result,
+            _skill,
+            _question,
+            _levels,
+            _ties,
+            _controls,
+            _more_samples,
+        )
+        return [sentence for part in parts for sentence in part(self)]
 
 
 def after_the_pick(
@@ -169,6 +179,10 @@ def _skill(verdict: Verdict) -> Iterator[str]:
         rpd = verdict.corrected["rpd"]
         reading = rpd_class(rpd.value)
         yield f"Its {corrected}RPD of {_estimate('rpd', rpd)} counts as {reading} ({_RPD_READINGS[reading]})."
+
+
+def _question(verdict: Verdict) -> Iterator[str]:
+    yield verdict.question
 
 
 def _levels(verdict: Verdict) -> Iterator[str]:
