@@ -64,4 +64,4 @@ def importance(results: TargetResults) -> Iterator[CaptionedFigure]:
     wavelength_axis(panel, axis)
     key(figure)
     caption = swapping_caption(results.target, results.verdict.best) + " Whiskers are one standard error."
-    yield CaptionedFigure("importance", "Importance of wavelengths", caption, figure)
+    yield CaptionedFigure("wavelength_importance", "Importance of wavelengths", caption, figure)

@@ -80,7 +80,7 @@ def importance_tables(results: TargetResults) -> Iterator[Table]:
     regions = region_table(results.run, results.target)
     regions = regions[regions["increase"] != 0].sort_values("increase", ascending=False, kind="stable")
     yield Table(
-        "importance",
+        "wavelength_importance",
         "Importance of wavelengths",
         swapping_caption(results.target, results.verdict.best)
         + " Regions that it does not read are left out.",
