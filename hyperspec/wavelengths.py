@@ -1,12 +1,15 @@
 """The geometry of an ascending wavelength axis: its gaps, and interpolation that respects them."""
 
 from itertools import pairwise
+from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy import sparse
 
 from hyperspec.arrays import Bools, Floats
 from hyperspec.errors import InputError, SettingError, listing
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 GAP_FACTOR = 5.0
 SAME_NM = 1e-6
@@ -47,8 +50,10 @@ def covered(source: Floats, wanted: Floats, margin: float = SAME_NM) -> Bools:
     return inside
 
 
-def interpolation(source: Floats, wanted: Floats, margin: float = SAME_NM) -> sparse.csr_array:
+def interpolation(source: Floats, wanted: Floats, margin: float = SAME_NM) -> "csr_array":
     """The wanted × source weights of linear interpolation. Within `margin` the end band stands in."""
+    from scipy.sparse import csr_array  # Slow to import, and seldom needed.
+
     inside = covered(source, wanted, margin)
     if not inside.all():
         raise InputError(
@@ -59,7 +64,7 @@ def interpolation(source: Floats, wanted: Floats, margin: float = SAME_NM) -> sp
     left = np.floor(position).astype(np.int64)
     share = position - left
     rows = np.arange(len(wanted))
-    weights = sparse.csr_array(
+    weights = csr_array(
         (np.r_[1 - share, share], (np.r_[rows, rows], np.r_[left, np.minimum(left + 1, len(source) - 1)])),
         shape=(len(wanted), len(source)),
     )

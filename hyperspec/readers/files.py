@@ -29,7 +29,7 @@ def stem_of(path: Path) -> str:
 
 def readable_format(path: Path, options: ReadOptions) -> Format:
     known = format_of(path)
-    if known and not known.read:
+    if known and not known.reader:
         raise InputError(f"{path} is {known.name}, which is not read as a table or a scan. {known.remedy}")
     is_text = known in (None, TEXT) and path.suffix.lower() != ".gz"
     if is_text and not options.encoding and is_binary(first_bytes(path)):
@@ -43,7 +43,6 @@ def readable_format(path: Path, options: ReadOptions) -> Format:
 def read_file(path: Path, options: ReadOptions = UNSET) -> Reading:
     """One file's spectra, on ascending wavelengths. A lone, nameless one is named after the file."""
     known, options = readable_format(path, options), with_listed_wavelengths(options)
-    assert known.read
     reading = known.read(path, options)
     is_bare = (
         known.kind == "scan" or reading.names == () or reading.attributes is None or reading.attributes.empty

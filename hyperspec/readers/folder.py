@@ -26,7 +26,7 @@ def read_folder(folder: Path, options: ReadOptions = UNSET) -> dict[Path, Readin
     options = with_listed_wavelengths(options)
     # A header stands for its data file, which is read by itself.
     formats = {path: format_of(folder / path) for path in paths if path.suffix.lower() != ".hdr"}
-    scans = {path for path, known in formats.items() if known and known.read and known.kind == "scan"}
+    scans = {path for path, known in formats.items() if known and known.reader and known.kind == "scan"}
     exports = {
         path for path in paths if path.name.lower().endswith(".asd.txt") and path.with_suffix("") not in scans
     }
@@ -35,7 +35,7 @@ def read_folder(folder: Path, options: ReadOptions = UNSET) -> dict[Path, Readin
     rest = {
         path
         for path, known in formats.items()
-        if (known.read if known else not is_binary(first_bytes(folder / path)))
+        if (known.reader if known else not is_binary(first_bytes(folder / path)))
     }
     readings: dict[Path, Reading] = {}
     refusals: dict[Path, InputError] = {}

@@ -18,11 +18,13 @@ from hyperspec.readers.archive import is_archive, read_archive
 from hyperspec.readers.files import read_file
 from hyperspec.readers.folder import merged, read_folder
 from hyperspec.readers.illumination import uncalibrated
+from hyperspec.readers.in_memory import FramePath
 from hyperspec.readers.instruments.splice import correct_splices, find_seams
 from hyperspec.readers.options import KEYS, ReadOptions, WavelengthUnit
 from hyperspec.readers.reading import Reading
 from hyperspec.readers.scale import Scale, scale_of
 from hyperspec.readers.tables.cells import id_column, plain_text
+from hyperspec.readers.tables.frame import read_frame
 from hyperspec.spectra import Spectra, Treatment
 from hyperspec.storage.paths import user_path
 
@@ -43,7 +45,7 @@ def read_spectra(
     encoding: str | None = None,
 ) -> Spectra:
     """Read a table, an instrument file or a folder of them. The options are a study's `dataset` keys."""
-    path = user_path(path)
+    path = path if isinstance(path, FramePath) else user_path(path)
     require_path(path, "path")
     require_scale(scale)
     if quantity not in (None, *get_args(Quantity)):
@@ -52,7 +54,10 @@ def read_spectra(
     if is_archive(path):
         spectra = read_archive(path)[0]
         return spectra if id is None else identified(spectra, id)
-    stored = read_folder(path, options) if path.is_dir() else {path: read_file(path, options)}
+    if isinstance(path, FramePath):
+        stored: dict[Path, Reading] = {path: read_frame(path.frame, options)}
+    else:
+        stored = read_folder(path, options) if path.is_dir() else {path: read_file(path, options)}
     readings = {
         name: replace(one, scale=scale or one.scale, quantity=one.quantity or quantity)
         for name, one in stored.items()

@@ -6,6 +6,7 @@ from hyperspec.arrays import Array, Floats
 
 LOOK_LIKE = "The values look like "
 _SAMPLED_ROWS = 500
+_SAMPLED_VALUES = 100_000
 _FEWEST_BANDS = 20
 _FEWEST_FRAME_PIXELS = 20
 _LARGEST_FRACTION = 1.5
@@ -13,12 +14,15 @@ _LARGEST_FRACTION = 1.5
 
 def uncalibrated(values: Array, wavelengths: Floats, *, is_image: bool = False) -> str | None:
     """A note that names what rows × bands of stored values look like, unless they could be reflectance."""
-    sample = values[:: max(1, len(values) // _SAMPLED_ROWS)].astype(np.float64)
+    rows = min(_SAMPLED_ROWS, _SAMPLED_VALUES // max(1, values.shape[1]) + _FEWEST_FRAME_PIXELS)
+    sample = values[:: max(1, len(values) // rows)].astype(np.float64)
     complete = np.isfinite(sample).sum(axis=0) > len(sample) / 2
     if complete.sum() < _FEWEST_BANDS:
         return None
     sample, nm = sample[:, complete], wavelengths[complete]
-    typical = np.nanmedian(sample, axis=0)
+    # NaN sorts last. This is the median of each band, several times faster than by np.nanmedian.
+    ordered, present, bands = np.sort(sample, axis=0), (~np.isnan(sample)).sum(axis=0), np.arange(len(nm))
+    typical = (ordered[(present - 1) // 2, bands] + ordered[present // 2, bands]) / 2
     levels = sample.mean(axis=1)
     levels = levels[np.isfinite(levels)]
     is_frame = is_image and len(levels) >= _FEWEST_FRAME_PIXELS

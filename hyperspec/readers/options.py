@@ -59,7 +59,7 @@ class ReadOptions:
     def over(self, training: Self, keys: Sequence[str] = KEYS) -> Self:
         """With those of the training file's `keys` that are not set here."""
         taken = {key: getattr(training, key) for key in keys if getattr(self, key) is None}
-        return replace(self, **taken, remembered=tuple(key for key in taken if taken[key]))
+        return replace(self, **taken, remembered=tuple(taken))
 
     @property
     def count(self) -> int | None:

@@ -1,24 +1,14 @@
 """The table of formats. A new format is one file with its reader, and one line here."""
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Literal
 
 from hyperspec.readers.images.envi_header import header_beside, read_header
-from hyperspec.readers.images.envi_library import read_library
-from hyperspec.readers.instruments.asd import read_asd
-from hyperspec.readers.instruments.jcamp_dx import JCAMP_START, read_jcamp
-from hyperspec.readers.instruments.opus import OPUS_START, read_opus
-from hyperspec.readers.instruments.spc import read_spc
-from hyperspec.readers.instruments.spectral_evolution import read_sed
-from hyperspec.readers.instruments.svc import read_sig
 from hyperspec.readers.options import ReadOptions
 from hyperspec.readers.reading import Reading
-from hyperspec.readers.tables.matlab import read_matlab
-from hyperspec.readers.tables.table import read_tables
-from hyperspec.readers.tables.workbook import WORKBOOK_START
 
 _START_BYTES = 512
 _COUNTER = ".#"
@@ -27,23 +17,32 @@ _COUNTER = ".#"
 @dataclass(frozen=True)
 class Format:
     """`suffixes` are parted by blanks, and `.#` is any number, as in `leaf.001`. `start` is a pattern for the
-    first bytes. A format that is not `read` has a `remedy`. In a folder, scans go before tables.
+    first bytes. The `reader` is named, so that only the formats in use are imported. A format without one
+    has a `remedy`. In a folder, scans go before tables.
     """
 
     name: str
     suffixes: str
-    read: Callable[[Path, ReadOptions], Reading] | None = None
+    reader: str = ""
     start: bytes | None = None
     kind: Literal["scan", "table", "image", "other"] = "scan"
     remedy: str = "Export the spectra as text or CSV from the program that wrote it."
 
+    def read(self, path: Path, options: ReadOptions) -> Reading:
+        reading: Reading = resolve_name(f"hyperspec.readers.{self.reader}")(path, options)
+        return reading
 
+
+OPUS_START = b"\n\n\xfe\xfe"
+WORKBOOK_START = rb"PK\x03\x04|\xd0\xcf\x11\xe0"
+_JCAMP_START = rb"(?i)(\xef\xbb\xbf)?\s*## ?TITLE *=.*## ?(JCAMP|DATA ?TYPE)"
+_TABLES = "tables.table:read_tables"
 _AS_CUBE = "In a study, give its training areas as labels."
 _AVANTES = ".raw8 .rwd8 .abs8 .trm8 .rfl8 .irr8 .rir8 .roh .abs .trm .drk .ref"
 _FROM_NIRSCAN = "In its program, save the scan as .csv. If it is an image, put its .hdr beside it."
 _FROM_R = "In R, write the spectra with write.csv, with the wavelengths as column names."
-TEXT = Format("text", ".csv .tsv .txt .tab .gz", read_tables, kind="table")
-LIBRARY = Format("an ENVI spectral library", ".sli", read_library, kind="table")
+TEXT = Format("text", ".csv .tsv .txt .tab .gz", _TABLES, kind="table")
+LIBRARY = Format("an ENVI spectral library", ".sli", "images.envi_library:read_library", kind="table")
 ENVI_IMAGE = Format("an image cube", ".hdr", kind="image", remedy=_AS_CUBE)
 GEOTIFF = Format("an image cube", ".tif .tiff", kind="image", remedy=_AS_CUBE)
 FORMATS = (
@@ -51,14 +50,14 @@ FORMATS = (
     LIBRARY,
     ENVI_IMAGE,
     GEOTIFF,
-    Format("a workbook", ".xlsx .xlsm .xls .xlsb .ods", read_tables, WORKBOOK_START, "table"),
-    Format("a MATLAB file", ".mat", read_matlab, rb"MATLAB \d\.\d MAT", "other"),
-    Format("an ASD file", ".asd .ref .#", lambda path, _: read_asd(path), rb"(ASD|as\d).*\0"),
-    Format("a Spectra Vista file", ".sig", lambda path, _: read_sig(path)),
-    Format("a Spectral Evolution file", ".sed", lambda path, _: read_sed(path)),
-    Format("a Bruker OPUS file", ".opus .#", read_opus, OPUS_START),
-    Format("a Galactic SPC file", ".spc", read_spc),
-    Format("a JCAMP-DX file", ".jdx .dx .jcm .jcamp", read_jcamp, JCAMP_START),
+    Format("a workbook", ".xlsx .xlsm .xls .xlsb .ods", _TABLES, WORKBOOK_START, "table"),
+    Format("a MATLAB file", ".mat", "tables.matlab:read_matlab", rb"MATLAB \d\.\d MAT", "other"),
+    Format("an ASD file", ".asd .ref .#", "instruments.asd:read_asd", rb"(ASD|as\d).*\0"),
+    Format("a Spectra Vista file", ".sig", "instruments.svc:read_sig"),
+    Format("a Spectral Evolution file", ".sed", "instruments.spectral_evolution:read_sed"),
+    Format("a Bruker OPUS file", ".opus .#", "instruments.opus:read_opus", OPUS_START),
+    Format("a Galactic SPC file", ".spc", "instruments.spc:read_spc"),
+    Format("a JCAMP-DX file", ".jdx .dx .jcm .jcamp", "instruments.jcamp_dx:read_jcamp", _JCAMP_START),
     Format("a Thermo OMNIC file", ".spa .spg .srs", remedy="In OMNIC, save it as JCAMP-DX or CSV."),
     Format("a BUCHI NIRCal project", "", start=b"NIRCAL Project", remedy="In NIRCal, export it as JCAMP-DX."),
     Format("a FOSS or NIRCal file", ".nir .cal .da"),
@@ -75,7 +74,7 @@ FORMATS = (
     ),
     Format("a Numbers file", ".numbers", kind="other", remedy="Export it as .xlsx or as CSV."),
 )
-_SUFFIXES = {suffix for known in FORMATS if known.read for suffix in known.suffixes.split()} - {_COUNTER}
+_SUFFIXES = {suffix for known in FORMATS if known.reader for suffix in known.suffixes.split()} - {_COUNTER}
 EXTENSIONS = re.compile(f"({'|'.join(map(re.escape, sorted(_SUFFIXES)))})+$", re.IGNORECASE)
 
 
@@ -87,7 +86,7 @@ def format_of(path: Path) -> Format | None:
     marked = [known for known in FORMATS if known.start and re.match(known.start, start, re.DOTALL)]
     if both := [known for known in marked if known in named]:
         return both[0]
-    may_be_raw = suffix in (_COUNTER, ".hdr") or all(one.kind == "scan" and not one.read for one in named)
+    may_be_raw = suffix in (_COUNTER, ".hdr") or all(one.kind == "scan" and not one.reader for one in named)
     if may_be_raw and (header := header_beside(path)):
         return LIBRARY if read_header(header).is_library else ENVI_IMAGE
     # Makers share suffixes such as .dat and .ref with each other, and with their exports as text.
@@ -95,8 +94,8 @@ def format_of(path: Path) -> Format | None:
         known
         for known in named
         if known.kind != "scan"
-        or (known.read and suffix == known.suffixes.split()[0] != _COUNTER)
-        or (not known.read and not known.start and is_binary(start))
+        or (known.reader and suffix == known.suffixes.split()[0] != _COUNTER)
+        or (not known.reader and not known.start and is_binary(start))
     ]
     return next(iter(marked + fitting if TEXT in named else fitting + marked), None)
 

@@ -10,7 +10,8 @@ from hyperspec.arrays import Floats
 _NANOMETRES = re.compile(r"nm|nanomet(er|re)s?", re.IGNORECASE)
 _MICROMETRES = re.compile(r"[uµμ]m|microns?|micromet(er|re)s?", re.IGNORECASE)
 _WAVENUMBERS = re.compile(
-    r"cm(\^?[-−]1|⁻¹|\.1)|1/cm|wave ?numbers?|wellenzahl|n[úu]mero de onda|nombre d.onde|波数", re.IGNORECASE
+    r"cm(\^?[-−]1|⁻¹|\.1)|1/cm|wave ?numbers?|wn|wellenzahl|n[úu]mero de onda|nombre d.onde|波数",
+    re.IGNORECASE,
 )
 UNIT = "|".join(unit.pattern for unit in (_NANOMETRES, _MICROMETRES, _WAVENUMBERS))
 _UNIT_WORD = re.compile(rf"(?<![a-z])({UNIT})(?![a-z])", re.IGNORECASE)

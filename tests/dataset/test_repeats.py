@@ -180,7 +180,10 @@ def test_no_table_without_repeats_is_regrouped_or_refused(name):
 
 def test_the_olive_oils_are_grouped_by_oil():
     section = DatasetSection(
-        path=shared("tables/olive_oil_ftir.csv.gz"), target="country", quantity="absorbance"
+        path=shared("tables/olive_oil_ftir.csv.gz"),
+        target="country",
+        quantity="absorbance",
+        wavelength_unit="cm-1",
     )
     dataset = load_dataset(section)
     assert_units(dataset, dataset.spectra.attributes["oil"])

@@ -9,6 +9,7 @@ import numpy as np
 from hyperspec.arrays import Floats
 from hyperspec.errors import InputError
 from hyperspec.matrix import Quantity
+from hyperspec.readers.options import ReadOptions
 from hyperspec.readers.reading import Reading, ratio
 
 _HEADER_BYTES = 484
@@ -25,7 +26,7 @@ def is_asd(start: bytes) -> bool:
     return bool(re.match(rb"ASD|as\d", start)) and b"\0" in start
 
 
-def read_asd(path: Path) -> Reading:
+def read_asd(path: Path, _: ReadOptions) -> Reading:
     with path.open("rb") as file:
         stored = file.read(min(path.stat().st_size, _MOST_BYTES))
     if not is_asd(stored[:_HEADER_BYTES]):

@@ -9,12 +9,12 @@ from pathlib import Path
 
 import numpy as np
 
-from hyperspec.errors import InputError
+from hyperspec.errors import InputError, listing
 from hyperspec.readers.instruments.laboratory import StoredCurve, as_reading, chosen_curves, damaged
 from hyperspec.readers.options import ReadOptions
 from hyperspec.readers.reading import Reading
+from hyperspec.readers.statements import stated
 
-JCAMP_START = rb"(?i)(\xef\xbb\xbf)?\s*## ?TITLE *=.*## ?(JCAMP|DATA ?TYPE)"
 _KIND = "JCAMP-DX"
 _EVEN, _PAIRS = "(X++(Y..Y))", "(XY..XY)"
 _NUMBERS = ("FIRSTX", "LASTX", "NPOINTS", "XFACTOR", "YFACTOR")
@@ -32,7 +32,10 @@ _COUNT = dict(zip("STUVWXYZs", range(1, 10), strict=True))
 _DIGITS = _VALUE | _DIFFERENCE | _COUNT
 # An exponent has a sign, which tells it from the letter for 5.
 _TOKEN = re.compile(r"[-+]?[\d.]+(?:[Ee][-+]\d+)?|[@%A-Za-s][\d.]*|[^\s,;]")
-_PLAIN_TOKEN = re.compile(r"[-+]?[\d.]+(?:[Ee][-+]?\d+)?|[^\s,;]")
+_NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)([Ee][-+]?\d+)?"
+_PLAIN = re.compile(rf" ?(?>{_NUMBER})( (?>{_NUMBER}))++ ?")
+_COMMA_PAIR = re.compile(r"^(\d+),(\d+), (-?\d+),(\d+(?:E-?\d+)?)$")
+_MISSING = "1e999"
 
 
 @dataclass
@@ -50,8 +53,12 @@ def read_jcamp(path: Path, options: ReadOptions) -> Reading:
             f"{path} is a {_KIND} file without ##XYDATA or ##XYPOINTS. Peak tables and ##NTUPLES are not "
             "read; export each spectrum as ##XYDATA, or as a text table."
         )
-    curves = [_curve(path, block) for block in blocks]
-    return as_reading(path, chosen_curves(path, curves, options), options)
+    curves = chosen_curves(path, [_curve(path, block) for block in blocks], options)
+    signals = [one for one in curves if stated(one.name.rpartition(":")[2]).role in ("dark", "reference")]
+    if not 0 < len(signals) < len(curves):
+        return as_reading(path, curves, options)
+    note = f"Left out, as they are no samples' spectra: {listing(one.name for one in signals)}."
+    return as_reading(path, [one for one in curves if one not in signals], options, note)
 
 
 def _blocks(path: Path, encoding: str | None) -> Iterator[_Block]:
@@ -86,22 +93,24 @@ def _curve(path: Path, block: _Block) -> StoredCurve:
     if form not in (_EVEN, _PAIRS):
         raise InputError(f"{path}: values in the form '{form[:30]}' are not read. Export them as {_EVEN}.")
     try:
-        stated = {key: float(labels[key].replace(",", ".")) for key in _NUMBERS if labels.get(key)}
-        header = [f"##{key}={int(value) if key == 'NPOINTS' else value}" for key, value in stated.items()]
+        given = {key: float(labels[key].replace(",", ".")) for key in _NUMBERS if labels.get(key)}
+        header = [f"##{key}={int(value) if key == 'NPOINTS' else value}" for key, value in given.items()]
     except (ValueError, OverflowError):
         raise damaged(path, _KIND, f"one of {', '.join(_NUMBERS)} is no number") from None
-    if form == _EVEN and (lacking := [key for key in _NUMBERS[:3] if key not in stated]):
+    if not 0 <= given.get("NPOINTS", 0) <= _MOST_POINTS:
+        raise damaged(path, _KIND, f"##NPOINTS is not between 2 and {_MOST_POINTS:,}")
+    if form == _EVEN and (lacking := [key for key in _NUMBERS[:3] if key not in given]):
         raise damaged(path, _KIND, f"it has no ##{lacking[0]}")
-    numbers = np.array(_expanded(path, block.lines, form == _EVEN))
-    found = len(numbers) if form == _EVEN else len(numbers) / 2
-    if found < 2 or found % 1 or found != stated.get("NPOINTS", found):
-        raise damaged(path, _KIND, f"it has {found:,g} points, and ##NPOINTS={labels.get('NPOINTS', '')}")
-    missing = ~np.isfinite(numbers)
-    plain = " ".join(map(np.format_float_positional, np.where(missing, 0, numbers)))
     # The library prints what it finds wrong, and goes on.
     with redirect_stdout(io.StringIO()):
-        read = jcamp.read([*header, f"##XYDATA={form}", f"0 {plain}" if form == _EVEN else plain])
-    read["y"][missing if form == _EVEN else missing[1::2]] = np.nan
+        try:
+            read = jcamp.read([*header, f"##XYDATA={form}", *_plain_lines(path, block.lines, form == _EVEN)])
+        except (ValueError, ZeroDivisionError):
+            raise damaged(path, _KIND, "its table or its ##NPOINTS is not valid") from None
+    found = len(read["y"])
+    if found < 2 or found != len(read["x"]) or found != given.get("NPOINTS", found):
+        raise damaged(path, _KIND, f"it has {found:,} points, and ##NPOINTS={labels.get('NPOINTS', '')}")
+    read["y"][np.isinf(read["y"])] = np.nan
     name = labels.get("YUNITS", "")
     measure = next(
         (kind for words, kind in _MEASURES.items() if re.search(words, name.upper())), name.lower()
@@ -110,19 +119,30 @@ def _curve(path: Path, block: _Block) -> StoredCurve:
     return StoredCurve(labels["TITLE"], read["x"], read["y"], axis, measure, scale)
 
 
-def _expanded(path: Path, lines: list[tuple[int, str]], is_even: bool) -> list[float]:
-    """The table as plain numbers; of an even one, only the values.
+def _plain_lines(path: Path, lines: list[tuple[int, str]], is_even: bool) -> list[str]:
+    """Plain and packed numbers go to the library as they are, and compressed ones are expanded for it."""
+    # Ocean Optics writes decimal commas, as in `176,36, 32822,795`.
+    texts = [_COMMA_PAIR.sub(r"\1.\2 \3.\4", line) if not is_even else line for _, line in lines]
+    texts = [re.sub(r"[\s,;]+|(?<=[\d.])(?=[-+])", " ", text.replace("?", _MISSING)) for text in texts]
+    strays = [number for (number, _), text in zip(lines, texts, strict=True) if not _PLAIN.fullmatch(text)]
+    if strays and not is_even:
+        raise damaged(path, _KIND, f"line {strays[0]} is not a row of numbers")
+    if not strays:
+        return texts
+    return ["0 " + " ".join(_MISSING if np.isnan(y) else f"{y:.17e}" for y in _expanded(path, lines))]
+
+
+def _expanded(path: Path, lines: list[tuple[int, str]]) -> list[float]:
+    """The values of a compressed table.
 
     The library misreads valid compression: a repeated value, a count above 9, a value after a difference,
-    and a line that repeats no value of the one before.
+    a line that repeats no value of the one before, and a line whose only letter is E.
     """
-    is_spaced = all(re.fullmatch(r"[-+\d.Ee?]+[\s,][-+\d.Ee?,;\s]*", line) for _, line in lines)
-    token = _PLAIN_TOKEN if is_spaced or not is_even else _TOKEN
     values: list[float] = []
     is_checked = False
     for number, line in lines:
         try:
-            more, ends_in_difference = _decoded(token.findall(line)[is_even:])
+            more, ends_in_difference = _decoded(_TOKEN.findall(line)[1:])
         except (ValueError, IndexError):
             raise damaged(path, _KIND, f"line {number} is not a row of numbers") from None
         # After a difference, the next line starts with the same point again, as a check.

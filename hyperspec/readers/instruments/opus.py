@@ -10,8 +10,8 @@ from hyperspec.errors import InputError, SettingError, listing
 from hyperspec.readers.instruments.laboratory import StoredCurve, as_reading, damaged
 from hyperspec.readers.options import ReadOptions
 from hyperspec.readers.reading import Reading
+from hyperspec.readers.registry import OPUS_START
 
-OPUS_START = b"\n\n\xfe\xfe"
 _KIND = "Bruker OPUS"
 # Where the directory starts, its room and its entries; and an entry's length in words and its start.
 _HEADER = struct.Struct("<12x 3I")

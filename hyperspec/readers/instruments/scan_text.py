@@ -4,9 +4,10 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from hyperspec.arrays import Floats
 from hyperspec.errors import InputError
-from hyperspec.readers.tables.numbers import plain_numbers
 
 _MOST_CHARACTERS = 5_000_000
 
@@ -20,18 +21,26 @@ class ScanText:
 
     def numbers(self, skip: int = 0) -> Floats:
         lines = self.lines[skip:]
-        comma = any("," in line for line in lines[:3])
-        values = plain_numbers(lines, None, comma)
+        values = _parsed(lines)
         if values is not None:
             return values
         width = len(next(filter(str.strip, lines), "").split())
         for number, line in enumerate(lines, self.header.count("\n") + 2 + skip):
-            if line.strip() and (len(line.split()) != width or plain_numbers([line], None, comma) is None):
+            if line.strip() and (len(line.split()) != width or _parsed([line]) is None):
                 raise InputError(
                     f"{self.path}, line {number}: '{line.strip()[:60]}' is not a row of {width} numbers. "
                     "The file is damaged or cut short; copy it again."
                 )
         raise InputError(f"{self.path} has a header, but no rows of numbers. Copy it again.")
+
+
+def _parsed(lines: list[str]) -> Floats | None:
+    if any("," in line for line in lines[:3]):
+        lines = [line.replace(",", ".") for line in lines]
+    try:
+        return np.loadtxt(lines, comments=None, ndmin=2) if any(map(str.strip, lines)) else None
+    except ValueError:
+        return None
 
 
 def scan_text(path: Path, marker: str, maker: str) -> ScanText:

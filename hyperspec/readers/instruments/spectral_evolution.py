@@ -9,10 +9,11 @@ from hyperspec.arrays import Floats
 from hyperspec.errors import InputError, listing
 from hyperspec.matrix import Quantity
 from hyperspec.readers.instruments.scan_text import scan_text
+from hyperspec.readers.options import ReadOptions
 from hyperspec.readers.reading import Reading, ratio
 
 
-def read_sed(path: Path) -> Reading:
+def read_sed(path: Path, _: ReadOptions) -> Reading:
     scan = scan_text(path, "Data:", "Spectral Evolution")
     titles = [title.strip().casefold() for title in re.split(r"\t| {2,}", scan.lines[0].strip())]
     stored = scan.numbers(skip=1)

@@ -5,10 +5,11 @@ from pathlib import Path
 
 from hyperspec.errors import InputError
 from hyperspec.readers.instruments.scan_text import scan_text
+from hyperspec.readers.options import ReadOptions
 from hyperspec.readers.reading import Reading
 
 
-def read_sig(path: Path) -> Reading:
+def read_sig(path: Path, _: ReadOptions) -> Reading:
     scan = scan_text(path, "data=", "Spectra Vista")
     columns = scan.numbers().T
     if len(columns) != 4:

@@ -26,7 +26,8 @@ _BAND_WORDS = re.compile(
 _NUMBER_FIRST = re.compile(r"[^\d]{1,12}(\d{1,4})[ _:(\[-]+((\d{3,5}(?:\.\d+)?|\d+\.\d+)[^\d]*(?:-1\W?)?)")
 _NUMBERED_THINGS = ("plot", "sample", "leaf", "tree", "plant", "id", "day", "doy", "year")
 _FEWEST_UNDER_ANY_WORD = 10
-_LONGEST_NEAR_INFRARED = 3400
+_LONGEST_USUAL, _LONGEST_NEAR_INFRARED = 2700, 3400
+_LASER_STEPS = 15_800 / 2.0 ** np.arange(10, 18)
 _YEARS = (1980, 2049)
 
 
@@ -86,22 +87,32 @@ def numbered_titles(titles: Sequence[str]) -> list[int]:
     return max(found, key=len)
 
 
-def require_unit(nm: Floats, unit: str, title: str, source: object, options: ReadOptions) -> None:
-    """Bare numbers beyond the near infrared may be wavenumbers, unless they were converted from those."""
-    if (
-        options.unit(unit)
-        or options.wavelengths
-        or names_length(title)
-        or not nm.max() > _LONGEST_NEAR_INFRARED
-    ):
-        return
-    steps = np.abs(np.diff(1 / nm))
-    if len(nm) < 4 or not np.isclose(steps, np.median(steps), rtol=0.02, atol=0).mean() > 0.8:
+def require_unit(stored: Floats, unit: str, title: str, source: object, options: ReadOptions) -> None:
+    is_settled = options.unit(unit) or options.wavelengths or names_length(title)
+    # Within the near infrared a model's own wavelengths settle it, since it refuses any others.
+    is_known = "wavelengths" in options.remembered and stored.max() <= _LONGEST_NEAR_INFRARED
+    if not (is_settled or is_known) and stored.max() > 30 and _may_be_wavenumbers(stored):
         raise SettingError(
-            f"{source}: the bands from {nm.min():g} to {nm.max():g} may be wavenumbers or wavelengths. "
-            "Set dataset.wavelength_unit to cm-1, nm or um.",
+            f"{source}: the bands from {stored.min():g} to {stored.max():g} may be wavenumbers or "
+            "wavelengths. Set dataset.wavelength_unit to cm-1, nm or um.",
             "wavelength_unit",
         )
+
+
+def _may_be_wavenumbers(stored: Floats) -> bool:
+    """Whether bare numbers have the range or the steps of infrared and Raman spectra."""
+    low, high, steps = stored.min(), stored.max(), np.diff(stored)
+    if low <= 0 or not steps.any():
+        return bool(high > _LONGEST_USUAL)
+    even, inverse = (np.isclose(s, np.median(s), 0.02, 0).mean() for s in (steps, np.diff(1 / stored)))
+    if inverse > max(even, 0.8):
+        return False  # They were converted from wavenumbers.
+    # An interferometer's points lie its laser's wavenumber over a power of two apart.
+    is_laser = even > 0.9 and np.isclose((high - low) / len(steps), _LASER_STEPS, 0.0014, 0).any()
+    # The fingerprint region, unless it rises in round steps as resampled wavelengths do.
+    is_round = even > 0.8 and np.median(steps) > 0 and np.median(steps) % 0.5 == 0
+    is_fingerprint = 390 < low <= 1000 and 1780 < high < 2050 and not is_round
+    return bool(high > _LONGEST_USUAL or low < 100 or (len(stored) > 50 and (is_laser or is_fingerprint)))
 
 
 def _series(titles: Sequence[str]) -> list[tuple[str, str, list[tuple[int, str]]]]:
@@ -146,7 +157,8 @@ def _bands(
     else:
         thousands = np.array([len(text) == 5 and text[1] in ".," for _, text in members])
         stored = np.where(thousands, np.round(stored * 1000), stored)
-        goes_lower = lowest & (lowest.sum() > 2 and stored.min() >= (30 if unit else 100))
+        is_shift = not is_whole and stored[lowest].max() > 150 and abs(np.sign(np.diff(stored)).mean()) == 1
+        goes_lower = lowest & (lowest.sum() > 2 and (is_shift or stored.min() >= (30 if unit else 100)))
         plausible = ((stored >= 150) | goes_lower) & (stored < (1e5 if unit else 30_000))
     positions, stored = positions[plausible], stored[plausible]
     if len(stored) < (2 if sure else _FEWEST_UNDER_ANY_WORD) or (not unit and _are_years(stored)):

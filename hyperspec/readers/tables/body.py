@@ -19,7 +19,7 @@ from hyperspec.readers.tables.cells import (
 from hyperspec.readers.tables.delimited import Row, Sheet
 from hyperspec.readers.tables.numbers import plain_numbers
 
-_CELLS_PER_BLOCK = 1 << 17
+_CELLS_PER_BLOCK = 1 << 19
 
 
 @dataclass(eq=False)

@@ -106,19 +106,15 @@ def text_columns(names: Sequence[str], rows: Sequence[Sequence[str]]) -> pd.Data
     return pd.DataFrame(columns, index=range(len(rows)), dtype=object)
 
 
-def without_summaries(rows: Sequence[Sequence[str]]) -> tuple[int, tuple[str, ...]]:
-    """How many rows come before a foot of totals or means, and a note on that foot."""
-    labels = [next((cell.strip() for cell in cells if cell.strip()), "") for cells in rows[-20:]]
-    foot = list(takewhile(_SUMMARY.fullmatch, reversed(labels)))
+def without_summaries(rows: Sequence[Sequence[str]], start: int = 0) -> tuple[slice, tuple[str, ...]]:
+    """The rows from `start` on that lie between any totals or means at the top and the foot; and notes."""
+    labels = [next(filter(None, map(str.strip, cells)), "") for cells in rows[start:]]
+    ends = (list(takewhile(_SUMMARY.fullmatch, labels[::way][:20])) for way in (1, -1))
     # A label that other rows have too, such as the site SD or the level max, is data.
-    if (
-        not foot
-        or len(set(foot)) < len(foot)
-        or len(foot) == len(labels)
-        or set(foot) & set(labels[: -len(foot)])
-    ):
-        return len(rows), ()
-    return len(rows) - len(foot), (f"Left out the summary at the foot: {listing(reversed(foot))}.",)
+    top, foot = (end if set(map(labels.count, end)) == {1} and len(end) < len(labels) else [] for end in ends)
+    named = {"top": top, "foot": foot[::-1]}
+    notes = tuple(f"Left out the summary at the {at}: {listing(end)}." for at, end in named.items() if end)
+    return slice(start + len(top), len(rows) - len(foot)), notes
 
 
 def tidied(table: pd.DataFrame, decimal_comma: bool = False) -> pd.DataFrame:

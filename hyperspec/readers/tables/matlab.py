@@ -48,10 +48,10 @@ def read_matlab(path: Path, options: ReadOptions) -> Reading:
     if count is None and _roughness(values.T) < _roughness(values) / 2:
         count = len(values)
     values = values.T if values.shape[1] != count == len(values) else values
-    unit = unit_in(axis) or ("cm-1" if re.search(r"(?i)wavenum|^wn$", axis) else "")
+    unit = unit_in(axis) or ("cm-1" if "wavenum" in axis.lower() else "")
     stored = axes[axis].astype(np.float64) if axis else np.full(values.shape[1], np.nan)
     wavelengths = nanometres(stored, options.unit(unit))
-    require_unit(wavelengths, unit, axis, path, options)
+    require_unit(stored, unit, axis, path, options)
     if values.shape[0] == values.shape[1] and _roughness(values.T) < _roughness(values):
         values = values.T
     columns = dict(

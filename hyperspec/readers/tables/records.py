@@ -33,13 +33,13 @@ def read_records(sheet: Sheet, start: int | None = None) -> tuple[pd.DataFrame, 
         rows.append((cells + [""] * len(titles))[: len(titles)])
     if len(rows) > 2 and _are_units(rows[0], rows[1:21]):
         del rows[0]
-    count, notes = without_summaries(rows)
-    if not count:
+    kept, notes = without_summaries(rows)
+    if not rows[kept]:
         raise sheet.error(header, "there are titles, but no rows below them.")
     comma = sheet.delimiter == ";" and any(
         shows_decimal_comma(cell) for cells in rows[:200] for cell in cells
     )
-    return tidied(text_columns(titles, rows[:count]), comma), notes
+    return tidied(text_columns(titles, rows[kept]), comma), notes
 
 
 def _titles_at(sheet: Sheet) -> int:

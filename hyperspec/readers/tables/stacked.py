@@ -90,7 +90,8 @@ def read_stacked(sheet: Sheet, start: int, options: ReadOptions) -> Reading:
     attributes = described.iloc[np.unique(sample, return_index=True)[1]].reset_index(drop=True)
     is_numbered = wavelengths[0] < 100 and not unit_in(axis) and not (wavelengths % 1).any()
     nm = wavelengths * np.nan if is_numbered else nanometres(wavelengths, options.unit(unit_in(axis)))
-    require_unit(nm, unit_in(axis), axis, sheet.source, options)
+    if not is_numbered:
+        require_unit(wavelengths, unit_in(axis), axis, sheet.source, options)
     reading = Reading(values, nm, attributes=attributes, notes=notes, listed=None if listed.all() else listed)
     return stated(measured).applied(reading)
 

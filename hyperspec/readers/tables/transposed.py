@@ -86,7 +86,6 @@ def read_transposed(sheet: Sheet, column: WavelengthColumn, options: ReadOptions
     if isinstance(body, Reading):
         return body
     wavelengths, values, below = body
-    require_unit(wavelengths, unit, column.title, sheet.source, options)
     # Some exports give each sample its own column of wavelengths.
     axes, own, last = {}, wavelengths, axis
     first = nanometres(values[:, 0], options.unit(unit))
@@ -195,13 +194,15 @@ def _body(
     """The wavelengths, columns × bands, and any rows of traits below; or the chosen one of several blocks."""
     sheet, axis, top = grid.sheet, column.position, grid.sheet.head[column.start :]
     comma = grid.finds_comma(sheet.cells(top[0]))
-    plain = plain_numbers([*(row.text for row in top), *sheet.tail], sheet.delimiter, comma)
+    lines = [*(row.text for row in top), *filter(None, (line.rstrip("\n") for line in sheet.tail))]
+    plain = plain_numbers(lines, sheet.delimiter, comma)
     # A wavelength may be missing, or `1.000` follow 999.
     if (
         plain is not None
         and plain.shape[1] == len(grid.titles)
         and plain[:, axis].min() * 200 > plain[:, axis].max()
     ):
+        require_unit(plain[:, axis], unit, column.title, sheet.source, options)
         return nanometres(plain[:, axis], options.unit(unit)), plain[:, axis + 1 :].T, []
     rows = list(sheet.rows())
     labels = [""] * column.start + _labels(sheet, rows[column.start :], axis)
@@ -218,6 +219,7 @@ def _body(
     bands = band_titles(labels, sheet.source, unit, replace(options, part=None))
     if not bands:
         raise sheet.error(top[0], "the wavelengths that start here do not go on as a series.")
+    require_unit(bands.stored, bands.unit, column.title, sheet.source, options)
     values = grid.read(rows[at] for at in bands.positions)
     others = np.setdiff1d(np.arange(column.start, len(rows)), bands.positions)
     for at in others[others < bands.positions[-1]]:

@@ -25,7 +25,7 @@ def read_wide(sheet: Sheet, start: int, bands: BandTitles, options: ReadOptions)
     if np.isfinite(bands.wavelengths).all():
         if unit := bands.unit or unit_in(corner) or unit:
             bands = band_titles(titles, sheet.source, unit, options) or bands
-        require_unit(bands.wavelengths, unit, corner + titles[first], sheet.source, options)
+        require_unit(bands.stored, unit, corner + titles[first], sheet.source, options)
     positions = bands.positions
     # Under a merged `Reflectance`, the other columns have their titles one row above the wavelengths.
     if above and not titles[0].strip() and any(map(str.strip, above[-1][positions[0] : positions[0] + 1])):
@@ -35,16 +35,16 @@ def read_wide(sheet: Sheet, start: int, bands: BandTitles, options: ReadOptions)
     grid = TableBody(sheet, titles, positions.tolist())
     # Files joined end to end repeat their titles, which would pass for a spectrum.
     values = grid.read(row for row in sheet.rows(start + 1) if row.text.lstrip("\ufeff") != header.text)
-    count, notes = without_summaries(grid.texts)
     top = 0
-    while top < min(count, 4) and _are_titles(values[top], grid.texts[top], bands):
+    while top < min(len(values), 4) and _are_titles(values[top], grid.texts[top], bands):
         top += 1
+    kept, notes = without_summaries(grid.texts, top)
     notes += (f"Left out {counted(top, 'further row')} of titles below line {header.number}.",) * bool(top)
-    if count <= top:
+    if not grid.texts[kept]:
         raise sheet.error(header, "there are titles, but no spectra below them.")
     shown = [k for k, at in enumerate(grid.others) if at not in bands.rivals]
     texts = [[cells[k] for k in shown] for cells in grid.texts] if bands.rivals else grid.texts
-    attributes = text_columns([titles[grid.others[k]] for k in shown], texts[top:count])
+    attributes = text_columns([titles[grid.others[k]] for k in shown], texts[kept])
     among = [titles[grid.others[k]] for k in shown if positions[0] < grid.others[k] < positions[-1]]
     if misspelt := [title for title in among if re.search(r"\d", title)]:
         notes += (f"Not taken for a wavelength, though it lies among the bands: {listing(misspelt)}.",)
@@ -56,7 +56,7 @@ def read_wide(sheet: Sheet, start: int, bands: BandTitles, options: ReadOptions)
     units = [cell for row in grid.skipped[:1] for cell in sheet.cells(row)[first : first + 1]]
     # A bare % is also written under fractions that a spreadsheet shows as percent.
     own = stated(bands.words, *(cell for cell in units if cell.strip() != "%" or (values[:500] > 1).any()))
-    reading = Reading(values[top:count], bands.wavelengths, names, tidied(attributes, grid.decimal_comma))
+    reading = Reading(values[kept], bands.wavelengths, names, tidied(attributes, grid.decimal_comma))
     said = replace(said, role=own.role or said.role, scale=own.scale or said.scale)
     return said.applied(replace(reading, scale=grid.scale, notes=bands.notes + notes))
 
@@ -69,7 +69,8 @@ def _are_titles(values: Floats, texts: list[str], bands: BandTitles) -> bool:
     ):
         return True
     if np.isnan(values).all():
-        return not any(cell.strip(" -") for cell in texts) or any(map(is_id_name, texts[:1]))
+        words = {cell.strip(" -") for cell in texts} - {"", "meta", "class"}  # Orange's roles of columns
+        return not words or any(map(is_id_name, texts[:1]))
     forms = (nanometres(values), nanometres(values, "cm-1"))
     is_again = any(np.allclose(form, bands.wavelengths, rtol=2e-3) for form in forms)
     return len(values) > 3 and (is_again or bool(values[0] in (0, 1) and (np.diff(values) == 1).all()))

@@ -14,9 +14,9 @@ from xml.etree import ElementTree
 from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
 from hyperspec.errors import InputError
+from hyperspec.readers.registry import WORKBOOK_START, first_bytes
 from hyperspec.readers.tables.delimited import Sheet, sheet_of, text_lines
 
-WORKBOOK_START = rb"PK\x03\x04|\xd0\xcf\x11\xe0"
 _ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 _PADDING = re.compile("0{2,30}")
 _DAMAGE = (
@@ -34,9 +34,7 @@ _DAMAGE = (
 
 def sheets_of(path: Path, encoding: str | None = None) -> Iterator[Sheet]:
     """Each visible sheet that holds anything. A text file is one sheet, whatever it is called."""
-    with path.open("rb") as file:
-        is_workbook = re.match(WORKBOOK_START, file.read(4))
-    if not is_workbook:
+    if not re.match(WORKBOOK_START, first_bytes(path)):
         yield sheet_of(str(path), text_lines(path, encoding))
         return
     with _refusing_damage(path), path.open("rb") as file:

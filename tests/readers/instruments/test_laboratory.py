@@ -187,3 +187,12 @@ def test_an_unread_binary_format_is_named_alone_and_in_a_folder(name, start, nam
     with pytest.raises(InputError, match=name) as refusal:
         read_spectra(tmp_path)
     assert "UTF-8" not in str(refusal.value)
+
+
+def test_an_ocean_optics_jcamp_file_with_decimal_commas_is_its_processed_block(tmp_path):
+    table, form = "400,50, 20,5\n401,25, 30,0", "XYPOINTS=(XY..XY)"
+    titles = ["EXPORT: PROCESSED SPECTRUM", "EXPORT: DARK SPECTRUM", "EXPORT: REFERENCE SPECTRUM"]
+    blocks = "".join(jcamp(table, 2, title, "Transmission (%)", form) for title in titles)
+    spectra = read_spectra(written(tmp_path / "leaf.jdx", f"##TITLE=all\n##DATA TYPE=LINK\n{blocks}##END=\n"))
+    assert (spectra.ids.tolist(), spectra.wavelengths.tolist()) == (["leaf"], [400.5, 401.25])
+    np.testing.assert_allclose(spectra.values, [[0.00205, 0.003]])

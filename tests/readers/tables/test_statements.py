@@ -357,3 +357,62 @@ def test_a_folder_may_not_mix_absorbance_with_reflectance(tmp_path):
     with pytest.raises(InputError, match=r"a\.txt holds absorbance"):
         read_spectra(tmp_path)
     check(read_spectra(tmp_path, quantity="absorbance"), [LOG, LOG], quantity="absorbance")
+
+
+@pytest.mark.parametrize(
+    "axis",
+    [
+        799 + 1.9295 * np.arange(300),
+        np.arange(1800.0, 899, -4),
+        np.linspace(428, 1833, 1047).round(),
+        np.arange(600.0, 3201, 20),
+        np.linspace(47.07, 990.3, 200),
+        np.arange(6870.0, 6910, 10),
+    ],
+    ids=["laser steps", "falling", "rounded", "beyond 2700", "Raman from 47", "narrow"],
+)
+@pytest.mark.parametrize("is_turned", [False, True])
+def test_bare_numbers_like_those_of_infrared_and_raman_spectra_need_their_unit(read, axis, is_turned):
+    values = np.linspace(0.2, 0.3, len(axis))
+    text = down(axis, values) if is_turned else line("id", axis) + line("a", values)
+    with pytest.raises(InputError, match="wavelength_unit"):
+        read(text)
+    np.testing.assert_allclose(read(text, wavelength_unit="cm-1").wavelengths, np.sort(1e7 / axis), 1e-6)
+
+
+@pytest.mark.parametrize(
+    ("axis", "factor"),
+    [
+        (np.arange(400.0, 1801, 2), 1),
+        (np.linspace(397.3, 1003.6, 204), 1),
+        (np.arange(2500.0, 299, -5), 1),
+        (np.linspace(2.5, 14, 60), 1000),
+    ],
+)
+def test_bare_numbers_like_those_of_other_spectrometers_are_wavelengths(read, axis, factor):
+    spectra = read(line("id", axis) + line("a", np.linspace(0.2, 0.3, len(axis))))
+    np.testing.assert_allclose(spectra.wavelengths, np.sort(axis) * factor, 1e-6)
+
+
+def test_a_summary_above_the_samples_is_left_out_unless_it_names_several_rows(read):
+    rows = line("a", A) + line("b", B)
+    spectra = read(line("id", NM) + line("Mean", A + 0.005) + line("SD", A * 0 + 0.005) + rows)
+    assert spectra.ids.tolist() == ["a", "b"]
+    np.testing.assert_allclose(spectra.values, BOTH)
+    assert "Left out the summary at the top: Mean, SD." in spectra.notes
+    assert len(read(line("site", NM) + line("SD", A) + line("ND", A) + line("SD", B) + line("MN", B))) == 4
+
+
+def test_the_rows_in_which_orange_describes_its_columns_are_no_samples(read):
+    head = line(NM, "plot") + line(["continuous"] * 31, "string") + line([""] * 31, "meta")
+    np.testing.assert_allclose(read(head + line(A, "a") + line(B, "b")).values, BOTH)
+
+
+@pytest.mark.parametrize(("sep", "decimal"), [(",", "."), (";", ",")])
+def test_a_table_that_is_parsed_in_pieces_keeps_its_rows_and_names_a_bad_cell(read, sep, decimal):
+    values = np.random.default_rng(0).integers(1, 10**6, (400, 601)) / 1e6
+    values[[7, 390], [0, 600]] = np.nan
+    text = pd.DataFrame(values, columns=range(400, 1001)).to_csv(sep=sep, decimal=decimal)
+    np.testing.assert_array_equal(read(text).values, values)
+    with pytest.raises(InputError, match="line 352: 'x"):
+        read(text.replace(f"\n350{sep}", f"\n350{sep}x"))
