@@ -7,6 +7,8 @@ from hyperspec.compiled import kernel
 
 
 def continuum_removed(values: Floats, wavelengths: Floats) -> Floats:
+    if not len(wavelengths) or wavelengths.shape != values.shape[1:]:
+        raise ValueError("expected a wavelength for each band")
     removed = np.empty(values.shape)
     corners = np.empty(len(wavelengths), dtype=np.uint32)
     _divide_by_hulls(read_only(values), read_only(wavelengths), corners, removed)

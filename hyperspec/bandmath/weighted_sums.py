@@ -11,6 +11,8 @@ _DUST = 1e-12
 
 def weighted_sums(values: Floats, weights: sparse.csr_array) -> Floats:
     """`values @ weights.T`, without the transposed copies that SciPy makes of input and output."""
+    if values.shape[1:] != weights.shape[1:]:
+        raise ValueError("expected weights for as many bands as there are")
     sums = np.empty((len(values), weights.shape[0]))
     bands, starts = weights.indices.astype(np.uint64), weights.indptr.astype(np.uint64)
     _sum_by_fours(read_only(values), read_only(weights.data), bands, starts, sums)

@@ -16,6 +16,7 @@ from hyperspec.matrix import Columns, Matrix, Training
 from hyperspec.methods.method import method
 from hyperspec.methods.numerics.blocks import row_blocks
 from hyperspec.methods.protocol.record import Record
+from hyperspec.methods.protocol.state import State, require
 from hyperspec.methods.transformer import Narrowed, Transformer
 from hyperspec.wavelengths import coverage
 
@@ -80,6 +81,11 @@ class _Calculation:
         np.copyto(features, self.stand_ins, where=~np.isfinite(features))
         return features
 
+    def check_state(self) -> None:
+        nm = self.readings.nm
+        require(nm.ndim == 1 and np.isfinite(nm).all() and (np.diff(nm) > 0).all(), "ascending wavelengths")
+        require(self.stand_ins.shape == (len(self.formulas),), "a stand-in for each formula")
+
 
 @method
 class FormulaFeatures(Transformer):
@@ -87,6 +93,7 @@ class FormulaFeatures(Transformer):
 
     kind = "feature"
     needs_wavelengths = True
+    fitted_state = State(calculation_=_Calculation)
 
     def _learn_formulas(self, train: Training, features: Sequence[Feature], undefined: str) -> None:
         self.columns_ = columns_for(features)

@@ -9,6 +9,7 @@ from hyperspec.errors import InputError, SettingError
 from hyperspec.matrix import Columns, Matrix, Shape, Training, Windows
 from hyperspec.methods.method import method
 from hyperspec.methods.numerics.principal_components import principal_axes
+from hyperspec.methods.protocol.state import State
 from hyperspec.methods.transformer import Narrowed, Transformer
 
 
@@ -45,6 +46,8 @@ class GLCM(Transformer):
         Field(min_length=1, description="Angles in degrees, clockwise from along a row."),
     ] = (0, 45, 90, 135)
 
+    fitted_state = State(loadings_=Floats, darkest_=float, span_=float)
+
     def reach(self) -> int:
         return self.window // 2
 
@@ -77,7 +80,7 @@ class GLCM(Transformer):
         # Unlike BLAS, einsum rounds a row the same wherever it stands, so tiles leave no seam.
         scores = np.einsum("ij,j->i", spectra, self.loadings_)
         levels = (scores - self.darkest_) * (self.levels / self.span_)
-        return np.asarray(np.clip(levels, 0, self.levels - 1), dtype=np.int64)
+        return np.asarray(np.clip(np.nan_to_num(levels, copy=False), 0, self.levels - 1), dtype=np.int64)
 
     def _apply(self, x: Matrix) -> Floats:
         windows = _windows(x)

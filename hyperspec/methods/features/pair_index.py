@@ -11,6 +11,7 @@ from hyperspec.errors import InputError
 from hyperspec.matrix import Columns, Matrix, Shape, Training
 from hyperspec.methods.method import method
 from hyperspec.methods.protocol.record import Record, Scalar
+from hyperspec.methods.protocol.state import State
 from hyperspec.methods.transformer import Narrowed, Transformer
 from hyperspec.presentation import ChoiceTable, PairChart, Presentation
 from hyperspec.wavelengths import band_name
@@ -52,6 +53,8 @@ class PairIndex(Transformer):
     map_bands: Annotated[
         int, Field(ge=2, le=1000, description="Bands along each side of the report's correlation map.")
     ] = 151
+
+    fitted_state = State(pair_=Ints)
 
     def preview(self, shape: Shape) -> Shape:
         if shape.columns is not None and shape.width < 2:

@@ -7,12 +7,15 @@ from hyperspec.arrays import Floats, Ints
 from hyperspec.bandmath.weighted_sums import weighted_sums
 from hyperspec.matrix import Columns, Matrix, Shape, Training
 from hyperspec.methods.method import method
+from hyperspec.methods.protocol.state import State
 from hyperspec.methods.transformer import Narrowed, Transformer
 
 
 @method
 class BandOperator(Transformer):
     """Implement `_output` and `_weights`. Both depend on the wavelengths alone."""
+
+    fitted_state = State(weights_=sparse.csr_array)
 
     def _output(self, source: Columns) -> Columns:
         raise NotImplementedError
