@@ -20,7 +20,8 @@ from hyperspec.starter.conversion import convert
 from hyperspec.starter.inspection import findings
 from hyperspec.starter.writing import start_study
 
-AS_FAST_AS_PANDAS = 1 / 1.5
+AS_FAST_AS_PANDAS = 1
+FASTER_THAN_OPENPYXL = 5
 FILES = 2000
 BANDS = [str(nm) for nm in range(350, 2501)]
 
@@ -60,8 +61,8 @@ def _write_random(path: Path, count: int, number: str) -> Path:
     return path
 
 
-def _table_row(name: str, path: Path, clean: Path) -> Row:
-    peers = {"pandas.read_csv": lambda: pd.read_csv(clean)}
+def _table_row(name: str, path: Path, **dialect: str | int) -> Row:
+    peers = {"pandas.read_csv": lambda: pd.read_csv(path, **dialect)}
     return compare(
         "Reading a table",
         f"{name}, {_size(path)}",
@@ -78,15 +79,17 @@ def _tables(scratch: Path) -> Iterator[Row]:
         *(SHARED / "tables" / name for name in ("gasoline.csv", "angers.csv", "nasa_fft.csv.gz")),
     ):
         if path.exists():
-            yield _table_row(path.name, path, path)
+            yield _table_row(path.name, path)
     short, long = (
         _write_random(scratch / "short.csv", 3000, "%.5f"),
         _write_random(scratch / "long.csv", 2000, "%.17g"),
     )
-    yield _table_row("random, 5 decimals", short, short)
-    yield _table_row("random, 17 digits", long, long)
+    yield _table_row("random, 5 decimals", short)
+    yield _table_row("random, 17 digits", long)
     (scratch / "commas.csv").write_text("Leaves\n\n" + short.read_text().replace(",", ";").replace(".", ","))
-    yield _table_row("random, with a title and decimal commas", scratch / "commas.csv", short)
+    yield _table_row(
+        "random, with a title and decimal commas", scratch / "commas.csv", sep=";", decimal=",", skiprows=2
+    )
 
 
 def _other_formats(scratch: Path) -> Iterator[Row]:
@@ -96,13 +99,14 @@ def _other_formats(scratch: Path) -> Iterator[Row]:
         scratch / "leaves.mat",
     )
     table.to_excel(book, index=False)
-    peers = {"pandas.read_excel": lambda: pd.read_excel(book)}
+    peers = {"pandas.read_excel with openpyxl": lambda: pd.read_excel(book, engine="openpyxl")}
     yield compare(
         "Reading a workbook",
         f"simulated leaves, {_size(book)}",
         lambda: read_spectra(book),
         peers,
         _like_frame,
+        FASTER_THAN_OPENPYXL,
     )
     savemat(
         matlab, {"X": np.random.default_rng(0).random((2000, len(BANDS))), "wl": np.array(BANDS, dtype=float)}

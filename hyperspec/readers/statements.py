@@ -36,7 +36,7 @@ _LENGTH = (
     r"wave ?lengths?|wvl|wv?l|wellenlänge|longueur d.onde|(longitud|comprimento) de onda|波[长長]|lambda|λ"
 )
 _AXIS_TITLE = re.compile(
-    rf"(({_LENGTH})|wave|wav|w|bands?|channel|pixel|波段|{UNIT}|.+(?=[(\[\uff08]({UNIT})[)\]\uff09]))?"
+    rf"(({_LENGTH})|wave|wav|w|bands?|channel|pixel|raman.?shift|波段|{UNIT}|.+(?=[(\[\uff08]({UNIT})[)\]\uff09]))?"
     rf"[ _.,(\[\uff08/]*(in )?({UNIT})?[.)\]\uff09]?(?<=.)",
     re.IGNORECASE,
 )

@@ -88,6 +88,9 @@ def numbered_titles(titles: Sequence[str]) -> list[int]:
 
 
 def require_unit(stored: Floats, unit: str, title: str, source: object, options: ReadOptions) -> None:
+    if "raman" in title.lower() and not (options.wavelength_unit or options.wavelengths):
+        remedy = "To keep its numbers as they are, set dataset.wavelength_unit to nm."
+        raise SettingError(f"{source}: a Raman shift is no wavelength. {remedy}", "wavelength_unit")
     is_settled = options.unit(unit) or options.wavelengths or names_length(title)
     # Within the near infrared a model's own wavelengths settle it, since it refuses any others.
     is_known = "wavelengths" in options.remembered and stored.max() <= _LONGEST_NEAR_INFRARED

@@ -8,7 +8,6 @@ from itertools import islice
 import numpy as np
 
 from hyperspec.arrays import Floats
-from hyperspec.errors import counted
 from hyperspec.readers.tables.cells import (
     EITHER_MARK,
     is_numeric,
@@ -104,7 +103,7 @@ class TableBody:
         if self.skips_text and self._is_text(cells, measured):
             self.skipped.append(row)
             return np.empty((0, len(self.numeric)))
-        cells = self._fitted(row, cells)
+        cells = self.sheet.fitted(row, cells, len(self.titles), self.numeric[-1] + 1)
         self.finds_comma(cell.removesuffix("%") for cell in measured)
         values = np.array([[self._number(row, cells[at], at) for at in self.numeric]])
         self.texts.append([cells[at] for at in self.others])
@@ -117,20 +116,6 @@ class TableBody:
         is_remark = sum(map(bool, cells)) == 1 and (len(cells) == 1 or len(cells[0].split()) > 2)
         has_words = any(number(cell) is None for cell in measured)
         return is_remark or cells[0].startswith("#") or (has_words and not self.texts)
-
-    def _fitted(self, row: Row, cells: list[str]) -> list[str]:
-        """Empty cells at a row's end may be surplus, or absent where they would be text."""
-        width = len(self.titles)
-        if any(cells[width:]) or len(cells) <= self.numeric[-1]:
-            hint = (
-                "Is the file cut short?"
-                if len(cells) < width
-                else "Quote any text that holds the separator, and separate decimal commas by semicolons."
-            )
-            raise self.sheet.error(
-                row, f"it has {counted(len(cells), 'cell')} under {width:,} titles. {hint}"
-            )
-        return (cells + [""] * width)[:width]
 
     def _number(self, row: Row, cell: str, position: int) -> float:
         if cell.endswith("%") and is_numeric(cell[:-1]):

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hyperspec.arrays import Floats
-from hyperspec.errors import InputError, SettingError
+from hyperspec.errors import InputError, SettingError, counted
 from hyperspec.readers.tables.cells import is_numeric, number
 
 HEAD_ROWS = 160
@@ -61,6 +61,14 @@ class Sheet:
             return _split(row.text, self.delimiter)
         except csv.Error:
             raise self.error(row, "a quoted cell is too long. Is its closing quote missing?") from None
+
+    def fitted(self, row: Row, cells: list[str], width: int, fewest: int = 0) -> list[str]:
+        """Empty cells at a row's end may be surplus, or absent after the `fewest` that it needs."""
+        if any(map(str.strip, cells[width:])) or len(cells) < fewest:
+            quote = "Quote any text that holds the separator, and separate decimal commas by semicolons."
+            hint = "Is the file cut short?" if len(cells) < width else quote
+            raise self.error(row, f"it has {counted(len(cells), 'cell')} under {width:,} titles. {hint}")
+        return (cells + [""] * width)[:width]
 
     def numbers(self, rows: Iterable[Row], positions: Iterable[int]) -> Floats:
         """A rough look at some cells, with NaN for any that is no number."""

@@ -2,7 +2,6 @@
 
 import pandas as pd
 
-from hyperspec.errors import counted
 from hyperspec.readers.tables.cells import (
     is_numeric,
     number,
@@ -22,15 +21,8 @@ def read_records(sheet: Sheet, start: int | None = None) -> tuple[pd.DataFrame, 
     for row in sheet.rows(start + 1):
         cells = sheet.cells(row)
         is_remark = not any(cells[1:]) and (len(cells[0].split()) > 3 or cells[0].startswith("#"))
-        if is_remark or row.text == header.text:
-            continue
-        if any(map(str.strip, cells[len(titles) :])):
-            raise sheet.error(
-                row,
-                f"it has {counted(len(cells), 'cell')} under {len(titles):,} titles. Quote any text that "
-                "holds the separator, and separate decimal commas by semicolons.",
-            )
-        rows.append((cells + [""] * len(titles))[: len(titles)])
+        if not is_remark and row.text != header.text:
+            rows.append(sheet.fitted(row, cells, len(titles)))
     if len(rows) > 2 and _are_units(rows[0], rows[1:21]):
         del rows[0]
     kept, notes = without_summaries(rows)

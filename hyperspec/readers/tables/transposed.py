@@ -20,6 +20,7 @@ from hyperspec.readers.tables.delimited import Row, Sheet, sheet_of
 from hyperspec.readers.tables.numbers import plain_numbers
 from hyperspec.readers.units import nanometres, unit_in
 
+_NUMBERING = re.compile(r"sample (number|no)\W*", re.IGNORECASE)
 _JAZ = {"D": "dark", "R": "reference", "S": "sample", "P": "processed"}
 
 
@@ -119,9 +120,11 @@ def read_transposed(sheet: Sheet, column: WavelengthColumn, options: ReadOptions
         names = ()
         if header and not stated(*titles[places[0]]).is_name:
             return reading  # The other lines are the instrument's settings.
-    described = [(cells + [""] * width)[:width] for cells in above + below if any(cells[axis + 1 :])]
-    described = [cells for cells in described if cells[axis] and not names_wavelengths(cells[axis])]
-    described = [cells for cells in described if any(cells[at] for at in places)]
+    described = [(cells + [""] * width)[:width] for cells in above + below]
+    # Under a row of sample numbers, the titles are such as classes.
+    is_numbered = any(_NUMBERING.fullmatch(cells[axis]) for cells in above)
+    described = [cells for cells in described if is_numbered or not names_wavelengths(cells[axis])]
+    described = [cells for cells in described if cells[axis] and any(cells[at] for at in places)]
     attributes = text_columns(
         [row[axis] for row in described], [[row[at] for row in described] for at in places]
     )
@@ -165,7 +168,7 @@ def _rows_above(sheet: Sheet, column: WavelengthColumn) -> tuple[list[list[str]]
 
 def _names(above: list[list[str]], axis: int, places: dict[int, int]) -> tuple[str, ...] | None:
     """From the likeliest row that has names. Over pairs of columns, a name may stand over the wavelengths."""
-    fits = (is_id_name, names_wavelengths, lambda label: not label)
+    fits = (is_id_name, _NUMBERING.fullmatch, names_wavelengths, lambda label: not label)
     for cells in [cells for fit in fits for cells in above[::-1] if fit(cells[axis])] + above:
         is_paired = len(set(places.values())) == len(places) > 1 and not names_wavelengths(cells[axis])
         names = [cells[at] or (cells[own] if is_paired else "") for at, own in places.items()]

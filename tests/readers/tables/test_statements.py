@@ -10,6 +10,8 @@ from hypothesis import strategies as st
 from scipy.io import savemat
 
 from hyperspec import InputError, read_spectra
+from hyperspec.readers.files import read_file
+from hyperspec.readers.options import UNSET
 from tests.instrument_files import write_library
 
 NM = np.arange(400.0, 1001, 20)
@@ -416,3 +418,24 @@ def test_a_table_that_is_parsed_in_pieces_keeps_its_rows_and_names_a_bad_cell(re
     np.testing.assert_array_equal(read(text).values, values)
     with pytest.raises(InputError, match="line 352: 'x"):
         read(text.replace(f"\n350{sep}", f"\n350{sep}x"))
+
+
+def test_classes_under_a_row_of_sample_numbers_are_a_column_and_no_ids(read):
+    head = line("Sample Number:", 1, 2, 3) + line("Wavenumbers", "Greece", "Greece", "Italy")
+    spectra = read(head + down(NM, A, B, A))
+    assert spectra.ids.tolist() == ["1", "2", "3"]
+    assert spectra.attributes["Wavenumbers"].tolist() == ["Greece", "Greece", "Italy"]
+
+
+@pytest.mark.parametrize("title", ["Raman Shift", "Raman shift (cm-1)"])
+def test_a_raman_shift_is_not_converted_to_wavelengths(read, title):
+    text = line(title, "a") + down(NM, A)
+    with pytest.raises(InputError, match=r"Raman shift.*wavelength_unit"):
+        read(text)
+    assert read(text, wavelength_unit="nm").wavelengths.tolist() == NM.tolist()
+
+
+def test_a_model_takes_bare_bands_like_those_that_it_was_trained_on(tmp_path):
+    axis = 799 + 1.9295 * np.arange(300)
+    (path := tmp_path / "oil.csv").write_text(line("id", axis) + line("a", np.linspace(0.2, 0.3, 300)))
+    np.testing.assert_allclose(read_file(path, UNSET.over(UNSET)).wavelengths, axis)
