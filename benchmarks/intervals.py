@@ -18,12 +18,9 @@ import hyperspec
 from benchmarks.timing import SHARED
 from hyperspec.errors import InputError
 from hyperspec.methods.numerics.blas import one_thread
-from hyperspec.methods.protocol.ensemble import Ensemble
 from hyperspec.prediction.conformal import Conformal
-from hyperspec.prediction.models import models_of
 from hyperspec.prediction.pairs import mismatched
 from hyperspec.prediction.predict import predict
-from hyperspec.study.refit import StoredStudy
 
 LEVEL = 0.9
 # The file, the trait and the column of groups, if it has a usable one.
@@ -80,14 +77,14 @@ def study(known: pd.DataFrame, folder: Path, trait: str, seed: int, split: objec
 
 def by_quartile(run, unseen: pd.DataFrame, trait: str, refit: bool) -> list[list[float]]:
     """Coverage in each quartile and the mean width: as they are, and with one width and no limit at zero."""
-    stored = StoredStudy.open(run)
-    stored = replace(stored, resources=replace(stored.resources, jobs=1))
-    models, training = models_of(stored, "pls", refit, LEVEL), stored.dataset.spectra
+    (model,) = run.model(cell="pls", refit=refit, described=False, jobs=1).calibrations
     values = unseen[bands(unseen)].to_numpy() / (100 if unseen["800"].mean() > 1 else 1)
-    estimates = Ensemble.of(models.chains, training).estimates(np.ascontiguousarray(values))
-    flat = replace(models.residuals, predicted=0 * models.residuals.predicted, limits=(-np.inf, np.inf))
+    estimates = model.estimator.estimates(np.ascontiguousarray(values))
+    flat = replace(
+        model.training.residuals, predicted=0 * model.training.residuals.predicted, limits=(-np.inf, np.inf)
+    )
     quarters, rows = np.array_split(np.argsort(estimates.mean(axis=0)), 4), []
-    for conformal in (models.conformal, Conformal.of(flat, LEVEL)):
+    for conformal in (model.conformal.at(LEVEL), Conformal.of(flat, LEVEL)):
         lower, upper = conformal.bounds(estimates)
         inside = unseen[trait].between(lower, upper).to_numpy()
         rows.append([*(inside[quarter].mean() for quarter in quarters), np.mean(upper - lower)])

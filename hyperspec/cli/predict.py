@@ -80,7 +80,7 @@ def _show(frame: "pd.DataFrame") -> None:
     from hyperspec.errors import counted
 
     console, cell = results(), frame.attrs["cell"]
-    if "pixels" in frame:
+    if frame.attrs["is_map"]:
         novel = int(frame["novel_pixels"].sum())
         count = int(frame["pixels"].sum()) + novel
         console.print(f"{cell} mapped {counted(count, 'pixel')}.")
@@ -89,7 +89,9 @@ def _show(frame: "pd.DataFrame") -> None:
             shown.add_row(*map(_text, row))
         console.print(shown)
     else:
-        predicted = frame[frame["predicted"].notna()]
+        names = frame.attrs["cells"]
+        columns = [f"predicted_{name}" for name in names] if len(names) > 1 else ["predicted"]
+        predicted = frame[frame[columns].notna().any(axis=1)]
         count, novel = len(predicted), int(predicted["novel"].sum())
         console.print(f"{cell} predicted {counted(count, 'spectrum', 'spectra')}.")
     if novel:
@@ -97,7 +99,7 @@ def _show(frame: "pd.DataFrame") -> None:
             f"Flagged as novel: {novel:,} ({novel / count:.1%}). They are unlike the training spectra, so "
             "do not trust their predictions."
             + " They are grey in the preview, and left out of the table."
-            * ("pixels" in frame),
+            * frame.attrs["is_map"],
             style="yellow",
             soft_wrap=True,
         )

@@ -14,10 +14,10 @@ from hyperspec.engine.backends.thread import ThreadBackend
 from hyperspec.engine.cache import Cache
 from hyperspec.engine.outcomes import Outcomes, from_cache
 from hyperspec.engine.plan import Fit
-from hyperspec.engine.progress import Observer, Progress
 from hyperspec.engine.schedule import Schedule
 from hyperspec.errors import InputError, require_extra
 from hyperspec.matrix import Matrix
+from hyperspec.progress import Observer, Progress
 from hyperspec.runfolder.manifest import Timings
 from hyperspec.storage.folders import scratch_folder
 

@@ -1,1 +1,1 @@
-"""Applying a run's models to new spectra and cubes."""
+"""A trained model and its file, and applying it to new spectra and cubes."""

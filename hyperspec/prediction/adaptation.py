@@ -1,6 +1,6 @@
 """A predictor for input on other wavelengths: what interpolation loses is measured, and then made good."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -11,17 +11,16 @@ from hyperspec.arrays import Array, Bools, Floats, Ints
 from hyperspec.errors import InputError
 from hyperspec.evaluation.averaging import joint_prediction
 from hyperspec.evaluation.metrics import classification_metrics, confusion_matrix
-from hyperspec.evaluation.outliers import fit_outliers
-from hyperspec.matrix import Windows
 from hyperspec.prediction.bandwidth import Restoration, responses, simulable, spacing
 from hyperspec.prediction.conformal import Conformal, Residuals
 from hyperspec.prediction.inputs import available, resampling
-from hyperspec.prediction.models import Models
 from hyperspec.prediction.predictor import Predictor, converted
-from hyperspec.spectra import Spectra
+from hyperspec.prediction.training import FOLDS, Reference, TrainingRows, TrainingSummary, windows_of
+from hyperspec.wavelengths import as_ranges
 
-_MOST_ROWS = 1000
-_FOLDS = 5
+_END_BANDS = 5
+# Field spectrometers resolve 3 to 10 nm, and their own software interpolates such bands to 1 nm.
+_WITHIN_RESOLUTION_NM = 4.5
 # Between bands this much closer than the model's, a straight line loses nothing that the model has seen.
 _FINE = 0.51
 # R² or kappa between the predictions from the degraded spectra and from the original ones.
@@ -29,69 +28,64 @@ _LEAST_AGREEMENT = 0.75
 _REMEDY = "Run the study again on spectra with the input's bands, or give --transfer."
 
 
-@dataclass(frozen=True, eq=False)
-class Reference:
-    """Spectra like the training spectra, on the training `axis`, with the fold of each.
-
-    Held-out prediction i is of spectrum `tested[i]` by model `testers[i]`, and has row i of `residuals`.
-    """
-
-    axis: Floats
-    values: Floats
-    windows: Windows | None
-    folds: Ints
-    tested: Ints
-    testers: Ints
-    residuals: Residuals | None
-
-
 def adapted(
-    predictor: Predictor, models: Models, training: Spectra, path: Path, given: Floats
+    predictor: Predictor,
+    training: TrainingRows | TrainingSummary | None,
+    models: int,
+    axis: Floats,
+    path: Path,
+    given: Floats,
 ) -> tuple[Predictor, list[str]]:
-    """For the input at `path`, whose wavelengths are `given`. The result may take more bands; and notes."""
-    if resampling(given, predictor.wavelengths).weights is None:
+    """For the input at `path`, whose wavelengths are `given`. The result may take more bands; and notes.
+
+    It depends on the input's wavelengths, and on none of its values.
+    """
+    bands = np.searchsorted(axis, predictor.wavelengths)
+    spans, short = _spans(axis, given), ~available(given, axis)
+    if not spans[bands].any() and not short[bands].any():
         return predictor, []
-    return adapted_by(predictor, _reference(models, training, bool(predictor.ensemble.reach)), path, given)
-
-
-def _reference(models: Models, training: Spectra, textures: bool) -> Reference:
-    rng = np.random.default_rng(0)
-    held = rng.permutation(np.unique(models.tested))[:_MOST_ROWS]
-    others = rng.permutation(np.setdiff1d(models.rows, models.tested))[: _MOST_ROWS - len(held)]
-    rows, kept = np.union1d(held, others), np.flatnonzero(np.isin(models.tested, held))
-    tested = np.searchsorted(rows, models.tested[kept])
-    units = len(rows) + np.arange(len(rows))
-    units[tested] = np.unique(models.units[kept], return_inverse=True)[1]
-    return Reference(
-        training.wavelengths,
-        training.values[rows],
-        _windows_of(training.windows, rows) if textures else None,
-        np.unique(units, return_inverse=True)[1] % _FOLDS,
-        tested,
-        models.testers[kept],
-        models.residuals and models.residuals.take(kept),
+    coarse = spans > _FINE * spacing(axis)
+    if not (coarse | short)[bands].any():
+        return predictor, ["The input's finer bands were interpolated to the model's wavelengths."]
+    lacking = short & np.isin(np.arange(len(axis)), bands)
+    steps = (np.median(np.diff(nm)) if len(nm) > 1 else 0 for nm in (given, axis))
+    apart = "has bands about {:.3g} nm apart, and the model other bands {:.3g} nm apart".format(*steps)
+    ends = f"lacks {as_ranges(axis, lacking, 6)} nm" if lacking.any() else ""
+    is_coarse = bool(coarse[bands].any())
+    grids = ", and ".join(filter(None, [apart * is_coarse, ends and "it " * is_coarse + ends]))
+    if reference := training and training.reference(models, bool(predictor.ensemble.reach)):
+        return _corrected(predictor, reference, coarse, short, path, given, grids)
+    if not ends and spans[bands].max() <= _WITHIN_RESOLUTION_NM:
+        return predictor, [f"The input {grids}, so it was interpolated. Check the result with validate."]
+    raise InputError(
+        f"{path} {grids}. What that costs cannot be measured without the model's training spectra. Give "
+        "spectra on the model's wavelengths, or predict from the run folder."
     )
 
 
-def adapted_by(
-    predictor: Predictor, reference: Reference, path: Path, given: Floats
+def _corrected(
+    predictor: Predictor,
+    reference: Reference,
+    coarse: Bools,
+    short: Bools,
+    path: Path,
+    given: Floats,
+    grids: str,
 ) -> tuple[Predictor, list[str]]:
-    """The result depends on the input's wavelengths, and on none of its values."""
     axis, needed = reference.axis, predictor.ensemble.bands
     bands = np.searchsorted(axis, predictor.wavelengths)
-    coarse = _coarse(axis, given)
-    if not coarse[bands].any():
-        return predictor, ["The input's finer bands were interpolated to the model's wavelengths."]
-    sources, starts = _sources(axis, given, needed) if coarse[needed].any() else (needed, needed)
+    # Bands that merely stop early are not thereby any broader than the model's.
+    simulated = responses(axis, given)[: None if coarse[bands].any() else 1]
+    harms = (coarse | short)[needed].any()
+    sources, starts = _sources(axis, given, needed) if harms else (needed, needed)
     if not len(sources):
         raise InputError(f"{path} has too few bands within the training spectra's range. {_REMEDY}")
     bands = np.union1d(bands, np.r_[sources, starts])
     onto = _weights(given, axis[bands])
-    simulated = responses(axis, given)
     kinds = [sparse.csr_array(onto @ response) for response in simulated]
     degraded = np.stack([_product(kind, reference.values) for kind in kinds])
     rows = np.arange(len(reference.values))
-    outliers = fit_outliers(degraded[rows // _FOLDS % len(kinds), rows])
+    outliers = reference.outliers(degraded[rows // FOLDS % len(kinds), rows])
     # A band simulated between two others averages their noise, which a real one does not.
     noise = float(np.mean(simulated[0].power(2).sum(axis=1)))
     predictor = replace(
@@ -100,7 +94,7 @@ def adapted_by(
         used=np.searchsorted(bands, needed),
         outliers=replace(outliers, q_limit=outliers.q_limit / min(noise, 1)),
     )
-    if not coarse[needed].any():
+    if not harms:
         return predictor, []
     original = reference.values.take(needed, axis=1)
     restoration, by_fold = Restoration.fit(
@@ -109,21 +103,22 @@ def adapted_by(
     before = _held_out(reference, predictor.ensemble.estimates(original, reference.windows))
     afters = [_held_out(reference, _restored(predictor, reference, kind, by_fold)) for kind in kinds]
     agreement, loss = min(_loss(before, after, len(predictor.target.classes)) for after in afters)
-    steps = (np.median(np.diff(nm)) if len(nm) > 1 else 0 for nm in (given, axis))
-    grids = "bands about {:.3g} nm apart, and the model other bands {:.3g} nm apart".format(*steps)
+    tried = "simulated" if reference.is_drawn else "held-out"
     if agreement < _LEAST_AGREEMENT:
         raise InputError(
-            f"{path} has {grids}. Too much is lost: on held-out spectra degraded alike, even with a "
+            f"{path} {grids}. Too much is lost: on {tried} spectra degraded alike, even with a "
             f"correction, {loss}. {_REMEDY}"
         )
-    note = (
-        f"The input has {grids}, so it was interpolated and corrected. On held-out spectra treated alike, "
-        f"{loss}."
-    )
-    conformal = predictor.conformal
-    if conformal and reference.residuals:
-        conformal = _widest(reference.residuals, [after - before for after in afters], conformal.level)
-        note += " The intervals include that."
+    done = "it was interpolated and corrected" if coarse[bands].any() else "those bands were estimated"
+    note = f"The input {grids}, so {done}. On {tried} spectra treated alike, {loss}."
+    shifts = [after - before for after in afters]
+    if (conformal := predictor.conformal) and reference.residuals:
+        conformal = _widest(reference.residuals, shifts, conformal.level)
+    elif conformal:
+        # Without the held-out errors themselves, the shift is taken to be independent of them.
+        margin = max(float(np.nanquantile(np.abs(shift), conformal.level)) for shift in shifts)
+        conformal = replace(conformal, margin=margin)
+    note += " The intervals include that." * bool(conformal)
     return replace(predictor, restoration=restoration, conformal=conformal), [note]
 
 
@@ -133,16 +128,16 @@ def _weights(given: Floats, wanted: Floats) -> sparse.csr_array:
     return chosen if plan.weights is None else sparse.csr_array(plan.weights @ chosen)
 
 
-def _coarse(axis: Floats, given: Floats) -> Bools:
-    """Which bands of the axis lie between input bands that are not much finer."""
-    inside = np.flatnonzero(available(given, axis))
+def _spans(axis: Floats, given: Floats) -> Floats:
+    """For each band of the axis, the distance between the input bands that it is interpolated from."""
+    inside, spans = np.flatnonzero(available(given, axis)), np.zeros(len(axis))
+    if not len(inside):
+        return spans
     weights = _weights(given, axis[inside])
-    spans = np.abs(
+    spans[inside] = np.abs(
         given[weights.indices[weights.indptr[1:] - 1]] - given[weights.indices[weights.indptr[:-1]]]
     )
-    coarse = np.zeros(len(axis), dtype=bool)
-    coarse[inside] = spans > _FINE * spacing(axis)[inside]
-    return coarse
+    return spans
 
 
 def _sources(axis: Floats, given: Floats, needed: Ints) -> tuple[Ints, Ints]:
@@ -151,10 +146,17 @@ def _sources(axis: Floats, given: Floats, needed: Ints) -> tuple[Ints, Ints]:
     They come from input bands around the needed ones, so that a hole elsewhere costs no prediction. An
     input band that reaches beyond the training spectra cannot be simulated, and its neighbours stand in.
     """
-    read = np.isin(np.arange(len(given)), resampling(given, axis[needed]).positions)
+    inside = np.flatnonzero(available(given, axis))
+    if not len(inside):
+        return inside, inside
+    # A band beyond an end of the input is estimated from the last few before that end.
+    ends = [inside[:_END_BANDS]] * int(needed[0] < inside[0]) + [inside[-_END_BANDS:]] * int(
+        needed[-1] > inside[-1]
+    )
+    wanted = np.unique(np.concatenate([needed, *ends]))
+    read = np.isin(np.arange(len(given)), resampling(given, axis[wanted]).positions)
     known = simulable(axis, given)
     unread = ~((read | ndimage.binary_dilation(read & ~known, iterations=3)) & known)
-    inside = np.flatnonzero(available(given, axis))
     clean = inside[_weights(given, axis[inside]) @ unread.astype(np.float64) == 0]
     if not len(clean):
         return clean, clean
@@ -170,15 +172,6 @@ def _product(weights: sparse.csr_array, values: Array) -> Floats:
     return np.ascontiguousarray((weights @ values.T).T, dtype=np.float64)
 
 
-def _windows_of(windows: Windows | None, rows: Ints) -> Windows | None:
-    """With a pool of only the pixels that these rows see."""
-    if windows is None:
-        return None
-    around = windows.around[rows]
-    seen = np.unique(around[around >= 0])
-    return Windows(windows.pool[seen], np.where(around < 0, -1, np.searchsorted(seen, around)))
-
-
 def _restored(
     predictor: Predictor, reference: Reference, kind: sparse.csr_array, by_fold: list[Restoration]
 ) -> Floats:
@@ -186,9 +179,7 @@ def _restored(
     parts = []
     for fold, restoration in enumerate(by_fold):
         rows = np.flatnonzero(reference.folds == fold)
-        seen = converted(
-            partial(_product, kind), reference.values[rows], _windows_of(reference.windows, rows)
-        )
+        seen = converted(partial(_product, kind), reference.values[rows], windows_of(reference.windows, rows))
         parts.append(replace(predictor, restoration=restoration).estimates(*seen))
     return np.concatenate(parts, axis=1)[:, np.argsort(np.argsort(reference.folds, kind="stable"))]
 

@@ -5,7 +5,7 @@ one unit, after Lee, Barber and Willett (2023), arXiv:2306.06342. Errors are div
 at that prediction, so that the width follows the error: locally weighted conformal prediction.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import ceil
 from typing import Self
 
@@ -67,16 +67,21 @@ class Conformal:
     margin: float = 0.0
 
     @classmethod
-    def of(cls, residuals: Residuals, level: float) -> Self:
+    def of(cls, residuals: Residuals, level: float | None = None) -> Self:
+        """Without a level it gives no bounds, but `at` makes those of any."""
         _, unit, sizes = np.unique(residuals.units, return_inverse=True, return_counts=True)
-        require_support(level, len(sizes))
         weights, errors = 1 / sizes[unit], np.abs(residuals.errors)
         knots, scales, usual = _usual_errors(residuals.predicted, errors, unit, weights)
         errors = errors / usual
         order = np.lexsort((-errors, residuals.models))
         starts = np.r_[0, np.cumsum(np.bincount(residuals.models))]
-        spare = _spare(level, len(sizes))
-        return cls(errors[order], weights[order], starts, spare, knots, scales, residuals.limits, level)
+        found = cls(errors[order], weights[order], starts, -1.0, knots, scales, residuals.limits, 0.0)
+        return found if level is None else found.at(level)
+
+    def at(self, level: float) -> Self:
+        units = round(float(self.weights.sum()))
+        require_support(level, units)
+        return replace(self, level=level, spare=_spare(level, units))
 
     def bounds(self, estimates: Floats) -> tuple[Floats, Floats]:
         """From models × rows. The interval holds the models' mean, or the limit that the mean is beyond."""

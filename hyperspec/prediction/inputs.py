@@ -40,6 +40,8 @@ Read = TypeVar("Read")
 
 _SAME_BAND_NM = 1e-3
 _MARGIN_NM = 0.5
+# How far an instrument's range may fall short of the model's at either end.
+_SHORT_NM = 10.0
 _NAMES = {"other": "values that are not reflectance", "unscaled": "values of unknown scale"}
 
 
@@ -307,7 +309,7 @@ def available(given: Floats, wanted: Floats) -> Bools:
 def require_bands(path: Path, given: Floats, axis: Floats, needed: Bools) -> None:
     """`needed` marks wavelengths of the training spectra's `axis`."""
     missing = needed & ~available(given, axis)
-    if missing.any():
+    if (needed & ~covered(given, _snapped(given, axis), _SHORT_NM)).any():
         raise InputError(
             f"{path} covers {coverage(given)} and lacks {as_ranges(axis, missing, 6)} nm, which the model "
             "needs. Choose a cell that does without them, or run the study again with dataset.range."
@@ -315,7 +317,7 @@ def require_bands(path: Path, given: Floats, axis: Floats, needed: Bools) -> Non
 
 
 def resampling(given: Floats, wanted: Floats) -> BandPlan:
-    weights = interpolation(given, _snapped(given, wanted), _MARGIN_NM)
+    weights = interpolation(given, _snapped(given, wanted), _SHORT_NM)
     positions = np.unique(weights.indices).astype(np.int64)
     same_bands = weights.nnz == len(wanted) == len(positions)
     return BandPlan(positions, wanted, None if same_bands else weights[:, positions])

@@ -15,13 +15,13 @@ import pandas as pd
 from hyperspec.arrays import Array
 from hyperspec.dataset.dataset import Target
 from hyperspec.dataset.imaging.tiles import PixelReader
-from hyperspec.engine.progress import Observer, Progress
 from hyperspec.errors import InputError
 from hyperspec.prediction.geotiff import Layers, create, describe, map_codes, map_layers
 from hyperspec.prediction.outputs import prediction_output
 from hyperspec.prediction.predictor import Predictor
 from hyperspec.prediction.preview import write_preview
 from hyperspec.prediction.summary import MapSummary
+from hyperspec.progress import Observer, Progress
 from hyperspec.readers.images.gdal import gdal, opened
 from hyperspec.readers.images.raster import Box
 from hyperspec.runfolder.tables import write_table
@@ -69,7 +69,7 @@ def write_map(
 ) -> pd.DataFrame:
     """Gives the summary: each class's area, or the trait's range. Nothing is left half-written."""
     target, raster = predictor.target, reader.cube.raster
-    layers = map_layers(target, predictor.conformal is not None)
+    layers = map_layers(target, predictor.level is not None)
     summary = MapSummary(target, raster)
     codes = map_codes(target)
     with prediction_output(files.paths()).draft() as draft:

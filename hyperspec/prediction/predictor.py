@@ -1,32 +1,47 @@
-"""From rows of spectra to predictions, intervals and the novelty flag."""
+"""From rows of spectra to predictions, intervals and novelty."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Protocol
 
 import numpy as np
 
 from hyperspec.arrays import Bools, Floats, Ints
 from hyperspec.dataset.dataset import Target
 from hyperspec.evaluation.averaging import joint_prediction
-from hyperspec.evaluation.outliers import OutlierModel, fit_outliers
+from hyperspec.evaluation.outliers import OutlierModel
 from hyperspec.matrix import Windows
-from hyperspec.methods.protocol.ensemble import Ensemble
 from hyperspec.prediction.bandwidth import Restoration
 from hyperspec.prediction.conformal import Conformal
-from hyperspec.prediction.models import Models
+from hyperspec.prediction.estimators import CoefficientTable, Estimator
 from hyperspec.prediction.transfer import Transfer
-from hyperspec.spectra import Spectra
 
 
 @dataclass(frozen=True, eq=False)
 class Predictions:
-    """`predicted` is the trait or a position in the classes, and NaN where a feature is undefined."""
+    """`predicted` is the trait or a position in the classes, and NaN where a feature is undefined.
+
+    `novelty` is above 1 for a novel spectrum, and NaN where the model has no limits.
+    """
 
     predicted: Floats
-    novel: Bools
+    novelty: Floats
     probabilities: Floats | None = None
     bounds: tuple[Floats, Floats] | None = None
+    jackknife_sd: Floats | None = None
+
+    @property
+    def novel(self) -> Bools:
+        return (self.novelty > 1) | np.isnan(self.predicted)
+
+
+class Adjustment(Protocol):
+    """What follows the models, such as the correction for a new site. It takes values on `wavelengths`."""
+
+    @property
+    def wavelengths(self) -> Floats: ...
+
+    def applied(self, values: Floats, predictions: Predictions, level: float | None) -> Predictions: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,36 +51,55 @@ class Predictor:
     target: Target
     wavelengths: Floats
     used: Ints
-    ensemble: Ensemble
-    outliers: OutlierModel
+    ensemble: Estimator
+    outliers: OutlierModel | None
     conformal: Conformal | None
+    level: float | None = None
+    """That of the intervals, and None without them."""
+    corrections: tuple[Adjustment, ...] = ()
     transfer: Transfer | None = None
     restoration: Restoration | None = None
 
-    @classmethod
-    def of(cls, target: Target, models: Models, ensemble: Ensemble, training: Spectra, bands: Ints) -> Self:
-        """`bands` are positions in the training spectra, and include those that the models need."""
-        outliers = fit_outliers(training.values[np.ix_(models.rows, bands)])
-        used = np.searchsorted(bands, ensemble.bands)
-        return cls(target, training.wavelengths[bands], used, ensemble, outliers, models.conformal)
+    def _inputs(self, values: Floats, windows: Windows | None) -> tuple[Floats, Windows | None]:
+        if self.restoration is not None:
+            return converted(self.restoration.apply, values, windows)
+        whole = len(self.used) == len(self.wavelengths)
+        return values if whole else values.take(self.used, axis=1), windows
 
     def estimates(self, values: Floats, windows: Windows | None = None) -> Floats:
-        if self.restoration is not None:
-            return self.ensemble.estimates(*converted(self.restoration.apply, values, windows))
-        whole = len(self.used) == len(self.wavelengths)
-        return self.ensemble.estimates(values if whole else values.take(self.used, axis=1), windows)
+        return self.ensemble.estimates(*self._inputs(values, windows))
 
     def predict(self, values: Floats, windows: Windows | None = None) -> Predictions:
         if self.transfer is not None:
             values, windows = converted(self.transfer.apply, values, windows)
         estimates = self.estimates(values, windows)
-        predicted = joint_prediction(estimates)
-        novel = self.outliers.outlying(values) | np.isnan(predicted)
+        found = Predictions(joint_prediction(estimates), novelty(self.outliers, values))
         if self.target.classes:
-            return Predictions(predicted, novel, probabilities=estimates.mean(axis=0))
-        if self.conformal is None:
-            return Predictions(predicted, novel)
-        return Predictions(predicted, novel, bounds=self.conformal.bounds(estimates))
+            found = replace(found, probabilities=estimates.mean(axis=0))
+        elif self.conformal is not None:
+            found = replace(found, bounds=self.conformal.bounds(estimates))
+        elif isinstance(table := self.ensemble, CoefficientTable) and len(table.jackknife) > 1:
+            found = self._jackknifed(found, table.replicates(self._inputs(values, windows)[0]))
+        for correction in self.corrections:
+            bands = np.searchsorted(self.wavelengths, correction.wavelengths)
+            found = correction.applied(values.take(bands, axis=1), found, self.level)
+        return found
+
+    def _jackknifed(self, found: Predictions, replicates: Floats) -> Predictions:
+        found = replace(found, jackknife_sd=replicates.std(axis=0, ddof=1))
+        if self.level is None:
+            return found
+        lower, upper = np.quantile(replicates, [(1 - self.level) / 2, (1 + self.level) / 2], axis=0)
+        return replace(found, bounds=(lower, upper))
+
+
+def novelty(outliers: OutlierModel | None, values: Floats) -> Floats:
+    """The larger of T² and Q, each as a multiple of its limit."""
+    if outliers is None or np.isinf(outliers.q_limit):
+        return np.full(len(values), np.nan)
+    t2, q = outliers.distances(values)
+    with np.errstate(all="ignore"):
+        return np.asarray(np.fmax(t2 / outliers.t2_limit, q / outliers.q_limit))
 
 
 def converted(

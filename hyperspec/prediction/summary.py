@@ -7,7 +7,7 @@ from hyperspec.arrays import Array
 from hyperspec.dataset.dataset import Target
 from hyperspec.prediction.geotiff import map_codes
 from hyperspec.readers.images.raster import Box, Raster
-from hyperspec.study.scene import area_unit, class_counts
+from hyperspec.runfolder.maps import area_unit, class_counts
 
 _PREVIEW_SIDE = 1000
 

@@ -1,6 +1,6 @@
 """Predictions for a table of spectra."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import numpy as np
 import pandas as pd
@@ -59,7 +59,40 @@ def _predicted(predictor: Predictor, spectra: Spectra, plan: BandPlan) -> pd.Dat
         table = table.join(
             pd.DataFrame(probabilities, columns=[PROBABILITY_PREFIX + name for name in classes])
         )
-    if predictor.conformal is not None:
+    if parts[0].bounds is not None:
         table["lower"], table["upper"] = np.hstack([part.bounds for part in parts if part.bounds])
     table["novel"] = np.concatenate([part.novel for part in parts])
+    table["novelty"] = np.concatenate([part.novelty for part in parts])
+    if parts[0].jackknife_sd is not None:
+        table["jackknife_sd"] = np.hstack(
+            [part.jackknife_sd for part in parts if part.jackknife_sd is not None]
+        )
     return table
+
+
+def joined(
+    found: Mapping[str, tuple[pd.DataFrame, list[str]]], batches: list[Batch]
+) -> tuple[pd.DataFrame, list[str]]:
+    """The tables and notes of the targets as one, followed by the input's other columns."""
+    table, notes = next(iter(found.values()))
+    if len(found) > 1:
+        parts = [own.drop(columns="id").add_suffix(f"_{name}") for name, (own, _) in found.items()]
+        novel = np.any([own["novel"] for own, _ in found.values()], axis=0)
+        table = pd.concat([table[["id"]], *parts], axis=1).assign(novel=novel)
+        shared = [note for note in notes if all(note in own for _, own in found.values())]
+        notes = shared + [
+            f"{name}: {one}" for name, (_, own) in found.items() for one in own if one not in shared
+        ]
+    others = pd.concat([batch.spectra.attributes.set_axis(batch.rows) for batch in batches]).sort_index()
+    others = others.reset_index(drop=True)
+    if "id" in others and others["id"].eq(table["id"]).all():
+        others = others.drop(columns="id")
+    # Earlier predictions in the input must not pass for these, whichever columns are written this time.
+    taken = {*table, *others, "lower", "upper"}
+    for name in [name for name in others if name in table or name in ("lower", "upper")]:
+        free = name
+        while free in taken:
+            free = f"input_{free}"
+        taken.add(free)
+        others = others.rename(columns={name: free})
+    return pd.concat([table, others], axis=1), notes

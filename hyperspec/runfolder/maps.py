@@ -14,6 +14,7 @@ FILE = "maps.npz"
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 _COLOURS = ("#009E73", "#E69F00", "#0072B2", "#333333", "#CC79A7", "#F0E442", "#56B4E9", "#D55E00")
+_SQUARE_METRES_PER_HECTARE = 10_000
 _GOLDEN_TURN = 0.381966
 NOVEL_COLOUR = "#BDBDBD"
 NOVEL_NAME = "Novel: unlike the training spectra"
@@ -92,3 +93,14 @@ def class_colours(classes: int) -> list[str]:
         for at in range(classes - len(_COLOURS))
     )
     return [*_COLOURS[:classes], *("#" + bytes(round(255 * part) for part in rgb).hex() for rgb in more)]
+
+
+def area_unit(pixel_area: float) -> tuple[str, float]:
+    """The unit of class areas, and one pixel in it."""
+    return ("pixels", 1.0) if np.isnan(pixel_area) else ("ha", pixel_area / _SQUARE_METRES_PER_HECTARE)
+
+
+def class_counts(predicted: Array, classes: int) -> Floats:
+    if not classes:
+        return np.empty(0)
+    return np.bincount(predicted[~np.isnan(predicted)].astype(np.int64), minlength=classes).astype(np.float64)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from importlib import import_module
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -125,6 +126,18 @@ class Run:
         if ranking.empty:
             raise InputError(f"Every cell of {self.path} failed; its manifest.json gives the reasons.")
         return str(ranking["cell"].iloc[0])
+
+    def model(
+        self, *, cell: str | None = None, target: str | None = None, refit: bool = False, **options: Any
+    ) -> Any:
+        """The `TrainedModel` of the best cell or of `cell`, for every target or for `target`.
+
+        It has the validated models or, with `refit`, one trained on all rows. `jobs` and `cache_dir` are
+        as for a run.
+        """
+        # The one call up the layers: a folder holds no models, and it takes the engine to rebuild them.
+        model_of = import_module("hyperspec.export.models").model_of
+        return model_of(self, cell=cell, target=target, refit=refit, **options)
 
 
 def load_run(path: str | PathLike[str]) -> Run:

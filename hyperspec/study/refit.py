@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -52,10 +52,14 @@ class StoredStudy:
             unit=study.dataset.unit,
         )
         dataset = load_dataset(section)
-        chosen = next((known for known in dataset.targets if known.name == name), None)
-        if chosen is None:
-            raise _damaged(run.path / "config.yaml")
-        return cls(run, study, dataset, chosen, resources or Resources(Cache(cache_directory())))
+        resources = resources or Resources(Cache(cache_directory()))
+        return cls(run, study, dataset, dataset.targets[0], resources).of_target(name)
+
+    def of_target(self, name: str) -> Self:
+        for target in self.dataset.targets:
+            if target.name == name:
+                return replace(self, target=target)
+        raise _damaged(self.run.path / "config.yaml")
 
     @cached_property
     def splits(self) -> list[Split]:
@@ -97,7 +101,7 @@ class StoredStudy:
         self, cell: str, splits: Sequence[Split], decisions: list[list[Decisions]] | None
     ) -> Sequence[Fit]:
         plan = Plan(self.dataset.spectra.matrix(), self.study.seed)
-        return plan.add(self.target, splits, self._steps(cell), decisions).fits
+        return plan.add(self.target, splits, self.steps(cell), decisions).fits
 
     def _fitted(
         self, cell: str, splits: Sequence[Split], decisions: list[list[Decisions]] | None
@@ -111,7 +115,7 @@ class StoredStudy:
         is_cell = any(known.name == cell for known in self.study.grid.cells)
         return cell == BASELINE and BASELINE in self.study.controls and not is_cell
 
-    def _steps(self, cell: str) -> Steps:
+    def steps(self, cell: str) -> Steps:
         if self._is_baseline(cell):
             return as_validated(baseline_steps(), self.run.manifest)
         cells = {known.name: known for known in self.study.grid.cells}
@@ -124,7 +128,7 @@ class StoredStudy:
         return as_validated(cells[cell].steps, self.run.manifest)
 
     def _decisions(self, cell: str) -> list[list[Decisions]]:
-        path, steps = self.run.path / CHOICES, self._steps(cell)
+        path, steps = self.run.path / CHOICES, self.steps(cell)
         step_ids = self.run.steps.loc[self.run.steps["cell"] == cell, "step"]
         if len(step_ids) != len(steps):
             raise _damaged(self.run.path / "steps.csv")

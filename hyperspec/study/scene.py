@@ -17,13 +17,12 @@ from hyperspec.methods.protocol.chain import Chain
 from hyperspec.methods.protocol.ensemble import Ensemble
 from hyperspec.readers.images.cube import is_cube, open_cube
 from hyperspec.runfolder.manifest import FORMAT
-from hyperspec.runfolder.maps import CellMap, FeatureMap, SceneMaps, write_maps
+from hyperspec.runfolder.maps import CellMap, FeatureMap, SceneMaps, area_unit, class_counts, write_maps
 from hyperspec.runfolder.tables import read_table
 
 OVERVIEW_SIDE = 200
 _MOST_FEATURES = 12
 _RED_GREEN_BLUE = np.array([640.0, 550.0, 460.0])
-_SQUARE_METRES_PER_HECTARE = 10_000
 
 
 def write_scene_maps(
@@ -98,17 +97,6 @@ def write_scene_maps(
     composite = _stretched(colours).reshape(*shape, 4)
     wavelengths = reader.plan.wavelengths[colour_bands]
     write_maps(folder, SceneMaps(step, pixel_area**0.5, unit, composite, wavelengths, cells, feature_maps))
-
-
-def area_unit(pixel_area: float) -> tuple[str, float]:
-    """The unit of class areas, and one pixel in it."""
-    return ("pixels", 1.0) if np.isnan(pixel_area) else ("ha", pixel_area / _SQUARE_METRES_PER_HECTARE)
-
-
-def class_counts(predicted: Array, classes: int) -> Floats:
-    if not classes:
-        return np.empty(0)
-    return np.bincount(predicted[~np.isnan(predicted)].astype(np.int64), minlength=classes).astype(np.float64)
 
 
 def _colour_bands(wavelengths: Floats) -> Array:

@@ -50,7 +50,7 @@ def test_a_moved_run_without_a_cache_gives_its_own_predictions(run, saved, tmp_p
 
     found = predict(moved, saved(TABLE), cell="all-linear", cache_dir=tmp_path / "empty", jobs=1)
 
-    assert list(found) == ["id", "predicted", "novel"]
+    assert list(found) == ["id", "predicted", "novel", "novelty", "tree", "trait", "level"]
     np.testing.assert_allclose(found["predicted"], stored(run, "all-linear")["predicted"])
     assert found.attrs["notes"] == []
 
@@ -236,7 +236,7 @@ def test_the_command_writes_a_table_and_keeps_ids_as_typed(run, saved, tmp_path)
 
     lines = out.read_text().splitlines()
     assert "predicted 2 spectra" in done.stdout
-    assert lines[0] == "id,predicted,lower,upper,novel"
+    assert lines[0] == "id,predicted,lower,upper,novel,novelty,tree,trait,level"
     assert [line.split(",")[0] for line in lines[1:]] == ["007", "NA"]
 
 

@@ -1,4 +1,4 @@
-"""How far a plan has come."""
+"""How far a plan or a map has come."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

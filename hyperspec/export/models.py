@@ -1,0 +1,51 @@
+"""A run folder as a model in memory, and `hyperspec export`."""
+
+from dataclasses import replace
+
+from hyperspec.config.given_data import files_of
+from hyperspec.engine.cache import Cache, cache_directory
+from hyperspec.engine.executor import Resources
+from hyperspec.methods.numerics.blas import one_thread
+from hyperspec.prediction.application import Place
+from hyperspec.prediction.model import TrainedModel
+from hyperspec.progress import Observer
+from hyperspec.runfolder.run import Run
+from hyperspec.study.models import calibration_of
+from hyperspec.study.refit import StoredStudy
+from hyperspec.study.remembered import source_of
+
+
+def model_of(
+    run: Run,
+    *,
+    cell: str | None = None,
+    target: str | None = None,
+    refit: bool = False,
+    intervals: bool = True,
+    described: bool = True,
+    jobs: int | None = None,
+    cache_dir: Place | None = None,
+    observer: Observer | None = None,
+) -> TrainedModel:
+    """Without `intervals` it may need fewer fits, and unless it is `described` its card lacks the verdict."""
+    resources = Resources(Cache(cache_directory(cache_dir)), jobs, None, observer)
+    names = [one.name for one in run.manifest.targets] if target is None else [target]
+    first, calibrations = StoredStudy.open(run, names[0], resources), []
+    for name in names:
+        with one_thread():
+            found = calibration_of(first.of_target(name), cell or run.best(name), refit, intervals)
+        if described:
+            caveats = (*found.card.caveats, *_verdict(run, name, found.card.cell))
+            found = replace(found, card=replace(found.card, caveats=caveats))
+        calibrations.append(found)
+    return TrainedModel(tuple(calibrations), tuple(files_of(source_of(run.path, run.manifest))))
+
+
+def _verdict(run: Run, target: str, cell: str) -> list[str]:
+    # A prediction need not wait for the report's modules.
+    from hyperspec.report.verdict import verdict
+
+    if run.ranking(target).empty:
+        return []
+    sentences = verdict(run, target).sentences()
+    return sentences if cell == run.best(target) else ["This is not the run's best cell.", *sentences]

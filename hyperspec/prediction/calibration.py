@@ -1,0 +1,165 @@
+"""The model of one target, with all that applying it needs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from hyperspec.arrays import Bools, Floats
+from hyperspec.dataset.bands import BandPlan
+from hyperspec.dataset.dataset import Target
+from hyperspec.errors import InputError
+from hyperspec.evaluation.outliers import FEWEST_ROWS
+from hyperspec.methods.protocol.chain import Chain
+from hyperspec.prediction.adaptation import adapted
+from hyperspec.prediction.conformal import Conformal
+from hyperspec.prediction.estimators import CoefficientTable, Estimator, estimator_of
+from hyperspec.prediction.inputs import available, require_bands, resampling
+from hyperspec.prediction.pairs import Pairs, transferred
+from hyperspec.prediction.predictor import Adjustment, Predictor
+from hyperspec.prediction.training import TrainingRows, TrainingSummary
+from hyperspec.readers.profile import InputProfile
+from hyperspec.spectra import Spectra
+
+
+@dataclass(frozen=True)
+class Card:
+    """What a stranger should know of a model. An imported equation says little more than its name."""
+
+    cell: str
+    chain: str = ""
+    samples: int | None = None
+    """The rows that it was trained on."""
+    span: tuple[float, float] | None = None
+    """The least and the greatest value of a trait among them."""
+    scores: dict[str, float] = field(default_factory=dict)
+    """The cell's test metrics in the run, such as `rmse` or `kappa`."""
+    design: str = ""
+    caveats: tuple[str, ...] = ()
+    version: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """`models` take spectra on `axis`, read as `profile` says. `target` has no values.
+
+    Every prediction comes with the `notes`, and one with intervals with the `interval_notes` too.
+    """
+
+    target: Target
+    axis: Floats
+    profile: InputProfile
+    models: tuple[Chain, ...] | CoefficientTable
+    card: Card
+    training: TrainingRows | TrainingSummary | None = None
+    conformal: Conformal | None = None
+    notes: tuple[str, ...] = ()
+    interval_notes: tuple[str, ...] = ()
+    corrections: tuple[Adjustment, ...] = ()
+
+    @cached_property
+    def estimator(self) -> Estimator:
+        if isinstance(self.models, CoefficientTable):
+            return self.models
+        return estimator_of(self.models, self.axis, self.profile.quantity)
+
+    @cached_property
+    def needed(self) -> Bools:
+        """The bands of the axis without which there is no prediction."""
+        needed = np.isin(np.arange(len(self.axis)), self.estimator.bands)
+        return needed | np.isin(self.axis, [nm for one in self.corrections for nm in one.wavelengths])
+
+    def without_rows(self) -> Self:
+        """With statistics in place of the training spectra."""
+        if not isinstance(self.training, TrainingRows):
+            return self
+        return replace(self, training=self.training.summary([np.flatnonzero(self.needed)]))
+
+    def on_bands(
+        self,
+        name: Path,
+        given: Floats,
+        level: float | None = None,
+        pairs: Sequence[tuple[Path, Spectra]] = (),
+        is_image: bool = False,
+    ) -> tuple[Predictor, BandPlan, list[str]]:
+        """For the input `name` on the wavelengths `given`: the predictor, the way onto its bands, and notes.
+
+        `pairs` are the sides of a transfer, the input's first. Nothing depends on the input's values.
+        """
+        estimator, training = self.estimator, self.training
+        if estimator.reach and not is_image:
+            raise InputError(
+                f"'{self.card.cell}' uses textures, which need a cube, and {name} is none. "
+                "Choose another --cell."
+            )
+        bands = np.flatnonzero(self._bands(name, given, pairs, is_image))
+        level, notes = self._supported(level)
+        predictor = Predictor(
+            self.target,
+            self.axis[bands],
+            np.searchsorted(bands, estimator.bands),
+            estimator,
+            training and training.outliers(bands),
+            self.conformal.at(level) if self.conformal and level else None,
+            level,
+            self.corrections,
+        )
+        if pairs:
+            predictor, more = transferred(predictor, Pairs(*pairs[0], self._originals(pairs)), level, given)
+        else:
+            models = len(self.models) if isinstance(self.models, tuple) else 1
+            predictor, more = adapted(predictor, training, models, self.axis, name, given)
+        notes = [*more, *notes, *self.notes]
+        if self.card.samples is not None and self.card.samples < FEWEST_ROWS:
+            notes.append(f"With fewer than {FEWEST_ROWS} training rows, no spectrum can be flagged as novel.")
+        elif training is None and not self.corrections:
+            notes.append("An equation knows no training spectra, so no spectrum can be flagged as novel.")
+        return predictor, resampling(given, predictor.wavelengths), notes
+
+    def _supported(self, level: float | None) -> tuple[float | None, list[str]]:
+        if level is None:
+            return None, []
+        if self.target.classes:
+            return None, ["Classes get probabilities in place of intervals."]
+        if self.corrections:
+            return level, []
+        if self.conformal:
+            return level, list(self.interval_notes)
+        if isinstance(self.models, CoefficientTable) and len(self.models.jackknife) > 1:
+            return level, [
+                "The limits are quantiles of the jackknife's predictions. They show how uncertain the "
+                "coefficients are, and cover far fewer lab values than a prediction interval would."
+            ]
+        return None, ["The model holds no errors and no jackknife rows, so it gives no intervals."]
+
+    def _originals(self, pairs: Sequence[tuple[Path, Spectra]]) -> Spectra:
+        if len(pairs) > 1:
+            return pairs[1][1]
+        if not isinstance(self.training, TrainingRows):
+            raise InputError(
+                f"This model holds no spectra to match those of {pairs[0][0]} with. Give the same samples "
+                "from the model's instrument as --transfer-original, or predict from the run folder."
+            )
+        return self.training.spectra
+
+    def _bands(
+        self, name: Path, given: Floats, pairs: Sequence[tuple[Path, Spectra]], is_image: bool
+    ) -> Bools:
+        """The training bands to work on. Unlike a cube's, a table's other bands cost nothing to read, and
+        they help to tell a novel spectrum; a transfer draws on them too, where its pairs have them.
+        """
+        axis, needed = self.axis, self.needed
+        require_bands(name, given, axis, needed)
+        if (is_image or self.training is None) and not pairs:
+            return needed
+        usable = available(given, axis)
+        for path, side in pairs:
+            require_bands(path, side.wavelengths, axis, needed)
+            usable &= available(side.wavelengths, axis)
+            holes = np.where(np.isfinite(side.values).all(axis=0), 0.0, np.nan)
+            usable[usable] = np.isfinite(resampling(side.wavelengths, axis[usable]).apply(holes[None])[0])
+        return usable | needed

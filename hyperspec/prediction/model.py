@@ -1,0 +1,56 @@
+"""A trained model: from a run folder, a model file or a table of coefficients."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from hyperspec.errors import InputError, suggestion
+from hyperspec.prediction.application import Application, Place
+from hyperspec.prediction.calibration import Calibration
+from hyperspec.prediction.inputs import Input
+from hyperspec.progress import Observer
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TrainedModel:
+    """One calibration for each target, all for the same input. No output replaces any of the `sources`."""
+
+    calibrations: tuple[Calibration, ...]
+    sources: tuple[Path, ...] = ()
+
+    def __repr__(self) -> str:
+        return f"TrainedModel({', '.join(f'{c.target.name}: {c.card.cell}' for c in self.calibrations)})"
+
+    @property
+    def targets(self) -> list[str]:
+        return [one.target.name for one in self.calibrations]
+
+    def of_target(self, name: str | None) -> "TrainedModel":
+        """With the named target alone, or with all where none is named."""
+        if name is None:
+            return self
+        if name not in self.targets:
+            raise InputError(f"The model has no target '{name}'. {suggestion(name, self.targets)}")
+        return TrainedModel((self.calibrations[self.targets.index(name)],), self.sources)
+
+    def predict(
+        self,
+        input: Input,
+        out: Place | None = None,
+        *,
+        target: str | None = None,
+        interval: float | None = None,
+        overrides: Mapping[str, Any] | None = None,
+        transfer: Input | None = None,
+        transfer_original: Input | None = None,
+        jobs: int | None = None,
+        observer: Observer | None = None,
+    ) -> pd.DataFrame:
+        """As `hyperspec.predict`."""
+        asked = Application(
+            input, out, interval, overrides or {}, transfer, transfer_original, jobs, observer
+        )
+        return asked.of(self.of_target(target).calibrations, self.sources)
