@@ -13,13 +13,17 @@ from hyperspec.dataset.bands import BandPlan
 from hyperspec.dataset.dataset import Target
 from hyperspec.errors import InputError
 from hyperspec.evaluation.outliers import FEWEST_ROWS
+from hyperspec.matrix import Columns
 from hyperspec.methods.protocol.chain import Chain
+from hyperspec.methods.protocol.ensemble import Ensemble
+from hyperspec.methods.protocol.state import require
 from hyperspec.prediction.adaptation import adapted
 from hyperspec.prediction.conformal import Conformal
+from hyperspec.prediction.correction import Correction
 from hyperspec.prediction.estimators import CoefficientTable, Estimator, estimator_of
 from hyperspec.prediction.inputs import available, require_bands, resampling
 from hyperspec.prediction.pairs import Pairs, transferred
-from hyperspec.prediction.predictor import Adjustment, Predictor
+from hyperspec.prediction.predictor import Predictor
 from hyperspec.prediction.training import TrainingRows, TrainingSummary
 from hyperspec.readers.profile import InputProfile
 from hyperspec.spectra import Spectra
@@ -44,7 +48,7 @@ class Card:
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
-    """`models` take spectra on `axis`, read as `profile` says. `target` has no values.
+    """The `chains`, or else the `table`, take spectra on `axis`, read as `profile` says. `target` has no values.
 
     Every prediction comes with the `notes`, and one with intervals with the `interval_notes` too.
     """
@@ -52,25 +56,46 @@ class Calibration:
     target: Target
     axis: Floats
     profile: InputProfile
-    models: tuple[Chain, ...] | CoefficientTable
     card: Card
-    training: TrainingRows | TrainingSummary | None = None
+    chains: tuple[Chain, ...] = ()
+    table: CoefficientTable | None = None
+    training: TrainingSummary | TrainingRows | None = None
     conformal: Conformal | None = None
     notes: tuple[str, ...] = ()
     interval_notes: tuple[str, ...] = ()
-    corrections: tuple[Adjustment, ...] = ()
+    corrections: tuple[Correction, ...] = ()
 
     @cached_property
     def estimator(self) -> Estimator:
-        if isinstance(self.models, CoefficientTable):
-            return self.models
-        return estimator_of(self.models, self.axis, self.profile.quantity)
+        return self.table or estimator_of(self.chains, self.axis, self.profile.quantity)
 
     @cached_property
     def needed(self) -> Bools:
         """The bands of the axis without which there is no prediction."""
         needed = np.isin(np.arange(len(self.axis)), self.estimator.bands)
         return needed | np.isin(self.axis, [nm for one in self.corrections for nm in one.wavelengths])
+
+    def check_state(self) -> None:
+        """After reading a file: its parts must fit each other."""
+        axis, training = self.axis, self.training
+        require(axis.ndim == 1 and axis[0] > 0 and (np.diff(axis) > 0).all(), "ascending wavelengths")
+        require(bool(self.chains) != bool(self.table), "either chains or equations")
+        require(not self.table or np.array_equal(self.table.axis, axis), "equations on the model's bands")
+        if self.chains:
+            source = Columns.of_bands(axis, self.profile.quantity)
+            Ensemble.on(self.chains, source).try_out(len(self.target.classes))
+        require(
+            not training or (isinstance(training, TrainingSummary) and np.array_equal(training.axis, axis)),
+            "statistics on the model's bands",
+        )
+        require(
+            not self.conformal or len(self.conformal.starts) == len(self.chains) + 1, "each model's errors"
+        )
+        for correction in self.corrections:
+            require(np.isin(correction.wavelengths, axis).all(), "a correction on the model's bands")
+            estimates = np.ones((1, len(self.target.classes) or 1))
+            with np.errstate(all="ignore"):
+                correction.corrected(np.full((1, len(correction.wavelengths)), 0.3), estimates)
 
     def without_rows(self) -> Self:
         """With statistics in place of the training spectra."""
@@ -104,15 +129,14 @@ class Calibration:
             np.searchsorted(bands, estimator.bands),
             estimator,
             training and training.outliers(bands),
-            self.conformal.at(level) if self.conformal and level else None,
+            self.conformal.at(level) if self.conformal and level and not self.corrections else None,
             level,
             self.corrections,
         )
         if pairs:
             predictor, more = transferred(predictor, Pairs(*pairs[0], self._originals(pairs)), level, given)
         else:
-            models = len(self.models) if isinstance(self.models, tuple) else 1
-            predictor, more = adapted(predictor, training, models, self.axis, name, given)
+            predictor, more = adapted(predictor, training, len(self.chains), self.axis, name, given)
         notes = [*more, *notes, *self.notes]
         if self.card.samples is not None and self.card.samples < FEWEST_ROWS:
             notes.append(f"With fewer than {FEWEST_ROWS} training rows, no spectrum can be flagged as novel.")
@@ -129,7 +153,7 @@ class Calibration:
             return level, []
         if self.conformal:
             return level, list(self.interval_notes)
-        if isinstance(self.models, CoefficientTable) and len(self.models.jackknife) > 1:
+        if self.table and len(self.table.jackknife) > 1:
             return level, [
                 "The limits are quantiles of the jackknife's predictions. They show how uncertain the "
                 "coefficients are, and cover far fewer lab values than a prediction interval would."

@@ -14,6 +14,7 @@ import numpy as np
 from hyperspec.arrays import Array, Floats, Ints
 from hyperspec.compiled import kernel
 from hyperspec.errors import InputError
+from hyperspec.methods.protocol.state import require
 
 _ROUNDING = 1e-9
 _RANKS = np.linspace(0, 1, 21)
@@ -77,6 +78,14 @@ class Conformal:
         starts = np.r_[0, np.cumsum(np.bincount(residuals.models))]
         found = cls(errors[order], weights[order], starts, -1.0, knots, scales, residuals.limits, 0.0)
         return found if level is None else found.at(level)
+
+    def check_state(self) -> None:
+        """The kernel trusts these positions."""
+        starts = self.starts
+        require(self.errors.shape == self.weights.shape == (starts[-1],), "a weight for each error")
+        require(starts.ndim == 1 and starts[0] == 0 and (np.diff(starts) >= 0).all(), "ascending positions")
+        require(self.knots.shape == self.scales.shape == _RANKS.shape, "a scale for each knot")
+        require(np.isfinite(self.errors + self.weights).all(), "finite errors")
 
     def at(self, level: float) -> Self:
         units = round(float(self.weights.sum()))

@@ -7,7 +7,6 @@ from functools import cached_property
 from typing import Literal, Protocol
 
 import numpy as np
-import pandas as pd
 
 from hyperspec.arrays import Floats, Ints
 from hyperspec.matrix import Columns, Matrix, Quantity, Training, Windows
@@ -16,9 +15,9 @@ from hyperspec.methods.model import Model
 from hyperspec.methods.protocol.chain import Chain
 from hyperspec.methods.protocol.ensemble import Ensemble
 from hyperspec.methods.protocol.record import Equation
+from hyperspec.methods.protocol.state import require
 from hyperspec.methods.registry import method_named
 from hyperspec.methods.transformer import Narrowed, Transformer
-from hyperspec.spectra import Spectra
 
 TargetScale = Literal["none", "sqrt", "log"]
 
@@ -38,13 +37,13 @@ class Estimator(Protocol):
 
 def estimator_of(chains: Sequence[Chain], axis: Floats, quantity: Quantity) -> Estimator:
     example = _examples(axis, quantity)
-    shared = _shared(chains, example.matrix()) if len(chains) > 1 else None
-    return shared or Ensemble.of(chains, example)
+    shared = _shared(chains, example) if len(chains) > 1 else None
+    return shared or Ensemble.on(chains, example.columns)
 
 
-def _examples(axis: Floats, quantity: Quantity) -> Spectra:
+def _examples(axis: Floats, quantity: Quantity) -> Matrix:
     values = np.random.default_rng(0).uniform(0.1, 0.6, (3, len(axis)))
-    return Spectra(values, axis, np.array(["a", "b", "c"]), pd.DataFrame(index=range(3)), quantity)
+    return Matrix(values, Columns.of_bands(axis, quantity))
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,6 +139,11 @@ class CoefficientTable:
         lead, source = preprocessing(self.preprocess, self.axis, self.quantity)
         return LinearEnsemble.of(lead, source, rows[:, 0], rows[:, 1:])
 
+    def check_state(self) -> None:
+        width = len(Chain.output(*preprocessing(self.preprocess, self.axis, self.quantity))) + 1
+        require(self.equations.shape[1:] == self.jackknife.shape[1:] == (width,), "a slope for each feature")
+        require(len(self.equations) > 0, "an equation")
+
     @property
     def bands(self) -> Ints:
         return self._linear.bands
@@ -170,7 +174,7 @@ def unscaled(estimates: Floats, scale: TargetScale) -> Floats:
 def preprocessing(steps: str, axis: Floats, quantity: Quantity) -> tuple[Chain, Columns]:
     """The steps of `CoefficientTable.preprocess`, ready to apply, and the columns that they take."""
     chain = Chain(tuple(method_named(name)(**parameters) for name, parameters in json.loads(steps)))
-    x = _examples(axis, quantity).matrix()
+    x = _examples(axis, quantity)
     for step in chain:
         if step.kind == "model" or step.supervised:
             raise ValueError("A step that learns cannot precede an equation.")

@@ -11,7 +11,9 @@ from hyperspec.errors import InputError, suggestion
 from hyperspec.prediction.application import Application, Place
 from hyperspec.prediction.calibration import Calibration
 from hyperspec.prediction.inputs import Input
+from hyperspec.prediction.model_file import write_model
 from hyperspec.progress import Observer
+from hyperspec.storage.paths import user_path
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -54,3 +56,7 @@ class TrainedModel:
             input, out, interval, overrides or {}, transfer, transfer_original, jobs, observer
         )
         return asked.of(self.of_target(target).calibrations, self.sources)
+
+    def save(self, path: Place) -> list[str]:
+        """Write a `.hsmodel` file. The sentences returned say what it tells of single training samples."""
+        return write_model(user_path(path), self.calibrations, self.sources)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Protocol
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from hyperspec.evaluation.outliers import OutlierModel
 from hyperspec.matrix import Windows
 from hyperspec.prediction.bandwidth import Restoration
 from hyperspec.prediction.conformal import Conformal
+from hyperspec.prediction.correction import Correction
 from hyperspec.prediction.estimators import CoefficientTable, Estimator
 from hyperspec.prediction.transfer import Transfer
 
@@ -35,15 +35,6 @@ class Predictions:
         return (self.novelty > 1) | np.isnan(self.predicted)
 
 
-class Adjustment(Protocol):
-    """What follows the models, such as the correction for a new site. It takes values on `wavelengths`."""
-
-    @property
-    def wavelengths(self) -> Floats: ...
-
-    def applied(self, values: Floats, predictions: Predictions, level: float | None) -> Predictions: ...
-
-
 @dataclass(frozen=True, eq=False)
 class Predictor:
     """It takes values on `wavelengths`, of which the models get those at `used`."""
@@ -56,7 +47,7 @@ class Predictor:
     conformal: Conformal | None
     level: float | None = None
     """That of the intervals, and None without them."""
-    corrections: tuple[Adjustment, ...] = ()
+    corrections: tuple[Correction, ...] = ()
     transfer: Transfer | None = None
     restoration: Restoration | None = None
 
@@ -81,9 +72,21 @@ class Predictor:
         elif isinstance(table := self.ensemble, CoefficientTable) and len(table.jackknife) > 1:
             found = self._jackknifed(found, table.replicates(self._inputs(values, windows)[0]))
         for correction in self.corrections:
-            bands = np.searchsorted(self.wavelengths, correction.wavelengths)
-            found = correction.applied(values.take(bands, axis=1), found, self.level)
+            found = self._corrected(found, correction, values)
         return found
+
+    def _corrected(self, found: Predictions, correction: Correction, values: Floats) -> Predictions:
+        """A correction brings intervals and novelty limits of its own."""
+        own = values.take(np.searchsorted(self.wavelengths, correction.wavelengths), axis=1)
+        estimates = found.predicted[:, None] if found.probabilities is None else found.probabilities
+        estimates, spreads = correction.corrected(own, estimates)
+        unusual = novelty(correction.outliers, own)
+        if not (correction.outliers and correction.is_local):
+            unusual = np.fmin(found.novelty, unusual)
+        if self.target.classes:
+            return Predictions(joint_prediction(estimates[None]), unusual, probabilities=estimates)
+        bounds = correction.bounds(estimates[:, 0], spreads, self.level) if self.level else None
+        return Predictions(estimates[:, 0], unusual, bounds=bounds)
 
     def _jackknifed(self, found: Predictions, replicates: Floats) -> Predictions:
         found = replace(found, jackknife_sd=replicates.std(axis=0, ddof=1))

@@ -13,6 +13,7 @@ from hyperspec.arrays import Array, Floats, Ints
 from hyperspec.evaluation.outliers import OutlierModel, fit_outliers
 from hyperspec.matrix import Windows
 from hyperspec.methods.numerics.principal_components import principal_components
+from hyperspec.methods.protocol.state import require
 from hyperspec.prediction.conformal import Residuals
 from hyperspec.spectra import Spectra
 
@@ -73,6 +74,17 @@ class TrainingSummary:
     floor: Floats
     limits: tuple[BandLimits, ...]
     """The first is for all bands."""
+
+    def check_state(self) -> None:
+        clusters, components = self.centres.shape
+        require(
+            self.mean.shape == self.noise.shape == self.floor.shape == self.axis.shape, "each band's mean"
+        )
+        require(self.loadings.shape == (len(self.axis), components), "each band's loadings")
+        require(self.covariances.shape == (clusters, components, components), "each cluster's covariance")
+        require(clusters > 0 and len(self.limits) > 0, "novelty limits")
+        for known in self.limits:
+            known.outliers.distances(self.mean[known.bands][None])
 
     def outliers(self, bands: Ints) -> OutlierModel:
         for known in self.limits:

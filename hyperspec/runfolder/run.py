@@ -19,13 +19,17 @@ from hyperspec.presentation import Presentation
 from hyperspec.readers.archive import stored_arrays
 from hyperspec.runfolder.manifest import Manifest, TargetEntry, read_manifest
 from hyperspec.runfolder.presentations import read_presentations
-from hyperspec.runfolder.tables import COLUMNS, read_table
+from hyperspec.runfolder.tables import COLUMNS, optional_table, read_table
 from hyperspec.runfolder.views import View, read_views
 from hyperspec.storage.paths import user_path
 
 
 def _table(name: str) -> "cached_property[pd.DataFrame]":
     return cached_property(lambda run: read_table(run.path / f"{name}.csv", run.manifest.format))
+
+
+def _optional(name: str) -> "cached_property[pd.DataFrame]":
+    return cached_property(lambda run: optional_table(run.path, name, run.manifest.format))
 
 
 @dataclass(frozen=True, repr=False)
@@ -44,9 +48,16 @@ class Run:
     coefficients = _table("coefficients")
     tuning = _table("tuning")
     controls = _table("controls")
+    scores_by = _optional("scores_by")
+    importance = _optional("importance")
+    learning_curve = _optional("learning_curve")
 
     def __repr__(self) -> str:
         return f"Run({str(self.path)!r})"
+
+    def _repr_html_(self) -> str:
+        """For a notebook. The report lies above this package, so it is named as text."""
+        return str(import_module("hyperspec.report.notebook").run_html(self))
 
     @cached_property
     def predictions(self) -> pd.DataFrame:
@@ -135,7 +146,7 @@ class Run:
         It has the validated models or, with `refit`, one trained on all rows. `jobs` and `cache_dir` are
         as for a run.
         """
-        # The one call up the layers: a folder holds no models, and it takes the engine to rebuild them.
+        # A call up the layers: a folder holds no models, and it takes the engine to rebuild them.
         model_of = import_module("hyperspec.export.models").model_of
         return model_of(self, cell=cell, target=target, refit=refit, **options)
 
