@@ -48,9 +48,9 @@ class Card:
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
-    """The `chains`, or else the `table`, take spectra on `axis`, read as `profile` says. `target` has no values.
+    """The `chains`, or else the `table`, take spectra on `axis`, read as `profile` says.
 
-    Every prediction comes with the `notes`, and one with intervals with the `interval_notes` too.
+    `target` has no values. Every prediction comes with the `notes`, and intervals add the `interval_notes`.
     """
 
     target: Target
