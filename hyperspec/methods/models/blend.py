@@ -19,6 +19,7 @@ from hyperspec.methods.numerics.moments import targets_of
 from hyperspec.methods.protocol.chain import Chain, Steps
 from hyperspec.methods.protocol.parameters import Nested
 from hyperspec.methods.protocol.record import Record, Scalar
+from hyperspec.methods.protocol.state import KERNEL_DISCLOSURE, State
 from hyperspec.presentation import Idle, Presentation, TraceTable, WeightChart
 
 
@@ -57,6 +58,10 @@ class Blend(Model):
         Field(description="Your own chains, each ending in a model."),
     ] = None
     folds: Annotated[int, Field(ge=2, le=1000, description="Inner folds that score your own chains.")] = 5
+
+    fitted_state = State(
+        labels_=list[str], weights_=Floats, sharpness_=float | None, members_=list[Member] | None
+    )
 
     @classmethod
     def presentation(cls, classifies: bool) -> Presentation:
@@ -184,6 +189,13 @@ class Blend(Model):
             "cv_error_rate" if self.class_count_ else "rmsecv": self.errors_[order],
         }
         return Record(chosen, self.inner_error_, {"blend": trace})
+
+    def discloses(self) -> str:
+        if self.children_:
+            return ""
+        if any(member.function.centres is not None for member in self.members_):
+            return KERNEL_DISCLOSURE
+        return "the largest lab value" if any(member.scale.name for member in self.members_) else ""
 
 
 def _error(estimates: Floats, train: Training) -> float:

@@ -1,6 +1,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import count
 from math import exp, gcd
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Annotated, Any
 
 import numpy as np
@@ -11,14 +13,35 @@ from hyperspec.errors import InputError
 from hyperspec.matrix import Matrix, Shape, Training
 from hyperspec.methods.method import method
 from hyperspec.methods.model import Model
-from hyperspec.methods.numerics.scaling import scaled_target
+from hyperspec.methods.numerics.scaling import Scaling, scaled_target
 from hyperspec.methods.protocol.record import Record
+from hyperspec.methods.protocol.state import Foreign, State
 from hyperspec.methods.tuning.hooks import TuningHooks
 
 # The library's own rate is exp(a + b·ln(rows)) · (iterations / 1000)^c. These are its a, b and c for a
 # numeric target, two classes and more classes.
 _RATE_FITS = {0: (-4.287, 0.158, -0.813), 2: (-7.525, 0.427, -0.917), 3: (-2.889, 0.051, -0.845)}
 _FEWEST_BORDERS, _LIBRARY_BORDERS = 48, 254
+
+
+def _packed(booster: Any) -> bytes:
+    """Without the notes on its training, which hold the time and the errors on the training rows."""
+    bare = booster.copy()
+    notes = bare.get_metadata()
+    for key in set(notes) - {"params", "class_params"}:
+        del notes[key]
+    with TemporaryDirectory() as folder:
+        bare.save_model(str(path := Path(folder, "booster.cbm")))
+        return path.read_bytes()
+
+
+def _unpacked(content: bytes) -> Any:
+    import catboost
+
+    try:
+        return catboost.CatBoost().load_model(blob=content)
+    except catboost.CatBoostError as error:
+        raise ValueError(f"CatBoost cannot read its model: {error}") from None
 
 
 @method
@@ -75,6 +98,10 @@ class CatBoost(TuningHooks, Model):
             "root of the number of training rows, but at least 48 and at most 254.",
         ),
     ] = None
+
+    fitted_state = State(
+        booster_=Annotated[Any, Foreign("cbm", _packed, _unpacked)] | None, prior_=Floats, target_=Scaling
+    )
 
     def _borders(self, rows: int) -> int:
         return self.border_count or min(max(round(4 * rows**0.5), _FEWEST_BORDERS), _LIBRARY_BORDERS)

@@ -14,6 +14,7 @@ from hyperspec.methods.model import Model
 from hyperspec.methods.models.magnitude import magnifier
 from hyperspec.methods.models.trees import Trees
 from hyperspec.methods.numerics.scaling import scaled_target
+from hyperspec.methods.protocol.state import State, require
 from hyperspec.methods.tuning.hooks import TuningHooks
 
 TreeCount = Annotated[int, Field(ge=1, le=100_000, description="The number of trees.")]
@@ -48,6 +49,8 @@ class RandomForest(TuningHooks, Model):
     ] = None
     min_samples_leaf: Annotated[int, Field(ge=1, le=10**9, description="The fewest rows in a leaf.")] = 1
     features_per_split: FeaturesPerSplit = None
+
+    fitted_state = State(trees_=Trees, classifies_=bool)
 
     def _split_features(self, shape: Shape) -> int:
         rule = self.features_per_split or ("sqrt" if shape.classes else "all")
@@ -110,6 +113,13 @@ class RandomForest(TuningHooks, Model):
                 totals[rows] += self.trees_.total(train.x.values[rows], tree, tree + 1)
                 counts[rows] += 1
             yield self._mean(np.where(counts > 0, totals, prior), np.maximum(counts, 1))
+
+    def check_state(self) -> None:
+        super().check_state()
+        require(len(self.trees_) == self.trees, f"{self.trees} trees")
+
+    def discloses(self) -> str:
+        return "" if self.class_count_ else "leaves that are the lab values of one or a few training samples"
 
 
 def out_of_bag(forest: Any, rows: int) -> Iterator[Ints]:

@@ -18,6 +18,7 @@ from hyperspec.methods.models.kernel_system import (
 from hyperspec.methods.numerics.blocks import row_blocks
 from hyperspec.methods.numerics.scaling import Scale, Scaling
 from hyperspec.methods.protocol.record import Record
+from hyperspec.methods.protocol.state import KERNEL_DISCLOSURE, State
 
 _GAMMA_BY_MEAN_DISTANCE = (1e-5, 1e2)
 
@@ -29,6 +30,8 @@ class RBFModel(Model):
     tasks = ("regression",)
 
     scale: Scale = "standardize"
+
+    fitted_state = State(inputs_=Scaling, function_=RBFExpansion)
 
     def preview(self, shape: Shape) -> Shape:
         require_few_rows(shape.rows)
@@ -58,6 +61,9 @@ class RBFModel(Model):
 
     def record(self) -> Record:
         return self.record_
+
+    def discloses(self) -> str:
+        return KERNEL_DISCLOSURE
 
 
 def best_gamma(distances: Floats, given: float | None, loss: Callable[[float], float]) -> float:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from hyperspec.arrays import Array, Floats, Ints
 from hyperspec.compiled import kernel
 from hyperspec.methods.numerics.blocks import row_blocks
+from hyperspec.methods.protocol.state import require
 
 _LANES = 16
 
@@ -46,12 +48,29 @@ class Trees:
     def __len__(self) -> int:
         return len(self.roots)
 
+    def check_state(self) -> None:
+        """Every step must lead to a later node, and every path to a leaf."""
+        nodes = np.arange(len(self.rights))
+        indices = (self.features, self.rights, self.leaves)
+        require(all(part.dtype == np.uint32 for part in indices), "32-bit positions")
+        require(all(part.shape == nodes.shape for part in (*indices, self.thresholds)), "whole nodes")
+        require(self.roots.ndim == 1 and np.isin(self.roots, nodes).all(), "roots among the nodes")
+        is_leaf = np.isnan(self.thresholds)
+        leads_on = (self.rights > nodes) & (self.rights < len(nodes))
+        require(np.where(is_leaf, self.rights == nodes, leads_on).all(), "branches that end in leaves")
+        require(self.outputs.ndim == 2 and (self.leaves[is_leaf] < len(self.outputs)).all(), "leaf values")
+
+    @cached_property
+    def _least_width(self) -> int:
+        return int(self.features.max()) + 1
+
     def used_features(self, tree: int) -> Ints:
         nodes = slice(self.roots[tree], self.roots[tree + 1] if tree + 1 < len(self) else None)
         return np.unique(self.features[nodes][~np.isnan(self.thresholds[nodes])]).astype(np.int64)
 
     def total(self, values: Array, first: int, stop: int) -> Floats:
         """Rows × outputs: the sum over trees `first` to `stop`."""
+        require(self._least_width <= values.shape[1], "splits among the features")
         totals = np.zeros((len(values), self.outputs.shape[1]))
         nodes = (self.features, self.thresholds, self.rights, self.leaves, self.outputs)
         for block in row_blocks(len(values), values.shape[1] * 4):

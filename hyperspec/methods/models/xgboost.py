@@ -1,3 +1,4 @@
+import json
 from collections.abc import Iterator, Sequence
 from typing import Annotated, Any
 
@@ -10,7 +11,45 @@ from hyperspec.methods.method import method
 from hyperspec.methods.model import Model
 from hyperspec.methods.models.magnitude import magnifier
 from hyperspec.methods.numerics.scaling import Scaling, scaled_target
+from hyperspec.methods.protocol.state import Foreign, State, require
 from hyperspec.methods.tuning.hooks import TuningHooks
+
+
+def _packed(booster: Any) -> bytes:
+    return bytes(booster.save_raw("json"))
+
+
+def _unpacked(content: bytes) -> Any:
+    """The library follows a file's positions without looking at them."""
+    import xgboost
+
+    learner = json.loads(content)["learner"]
+    sizes, forest = learner["learner_model_param"], learner["gradient_booster"]["model"]
+    require(learner["gradient_booster"]["name"] == "gbtree", "boosted trees")
+    outputs, count = max(1, int(sizes["num_class"])), len(forest["trees"])
+    require(count and int(sizes["num_target"]) == 1, "trees for one target")
+    require(forest["tree_info"] == [at % outputs for at in range(count)], "a tree for each class in turn")
+    require(forest["iteration_indptr"] == list(range(0, count + 1, outputs)), "whole rounds of trees")
+    for number, tree in enumerate(forest["trees"]):
+        left, right, parents, features = (
+            np.array(tree[key]) for key in ("left_children", "right_children", "parents", "split_indices")
+        )
+        forks = np.flatnonzero(left != -1)
+        is_plain = not any(tree["split_type"]) and not tree["categories_nodes"]
+        require(
+            tree["id"] == number and is_plain and int(tree["tree_param"]["size_leaf_vector"]) <= 1,
+            "plain trees",
+        )
+        require(
+            ((left > 0) == (right > 0)).all() and (left[forks] > forks).all(), "branches that end in leaves"
+        )
+        require((right[forks] == left[forks] + 1).all() and (right < len(left)).all(), "pairs of branches")
+        require(((parents[1:] >= 0) & (parents[1:] < len(left))).all(), "parents among the nodes")
+        require(
+            ((features[forks] >= 0) & (features[forks] < int(sizes["num_feature"]))).all(),
+            "splits among the features",
+        )
+    return xgboost.Booster({"nthread": 1}, model_file=bytearray(content))
 
 
 @method
@@ -45,6 +84,8 @@ class XGBoost(TuningHooks, Model):
     reg_lambda: Annotated[float, Field(ge=0, le=1e12, description="The L2 penalty on leaf values.")] = 1.0
     reg_alpha: Annotated[float, Field(ge=0, le=1e12, description="The L1 penalty on leaf values.")] = 0.0
     max_bin: Annotated[int, Field(ge=2, le=65_536, description="The most bins of a feature.")] = 256
+
+    fitted_state = State(booster_=Annotated[Any, Foreign("json", _packed, _unpacked)], target_=Scaling)
 
     def work(self, shape: Shape) -> float:
         outputs = shape.classes if shape.classes > 2 else 1
