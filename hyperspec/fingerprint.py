@@ -66,7 +66,7 @@ def fingerprint(module: str, by_name: Mapping[str, str] | None = None) -> Finger
         top = name.partition(".")[0]
         if top in sys.stdlib_module_names:
             continue
-        if top not in (_HOME, module.partition(".")[0]) and (released := _releases(top)):
+        if top not in (_HOME, module.partition(".")[0]) and (released := releases(top)):
             libraries.update(released)
             continue
         spec = _spec(name)
@@ -123,7 +123,7 @@ _distributions = cache(packages_distributions)
 
 
 @cache
-def _releases(top: str) -> dict[str, str]:
+def releases(top: str) -> dict[str, str]:
     """The versions behind a library. Code that was installed from a folder can change under one version."""
     spec = _spec(top)
     place = spec and (spec.origin or next(iter(spec.submodule_search_locations or ()), None))

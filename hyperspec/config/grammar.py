@@ -2,17 +2,28 @@
 
 import json
 from collections import Counter, defaultdict
+from collections.abc import Mapping
 from dataclasses import replace
 from difflib import get_close_matches
 from typing import Any
 
-from hyperspec.config.step import Step, Steps
+from hyperspec.config.objects import (
+    as_written,
+    held_by,
+    instance_of,
+    is_object,
+    is_registered,
+    object_step,
+    pipeline_steps,
+    remembered_step,
+)
+from hyperspec.config.step import KEY, Step, Steps
 from hyperspec.config.study_file import within
 from hyperspec.document import Place, parse_yaml
 from hyperspec.errors import InputError, SettingError, listing
 from hyperspec.methods.method import Method
 from hyperspec.methods.protocol.chain import Chain
-from hyperspec.methods.protocol.parameters import as_json, parameter_named
+from hyperspec.methods.protocol.parameters import Nested, as_json, parameter_named
 from hyperspec.methods.registry import method_named, method_names
 
 MOST_STEPS = 50
@@ -34,13 +45,25 @@ def name_and_body(value: Any, what: str) -> tuple[str, Any]:
     raise InputError(f"Expected a {what}, written as name or {{name: {{parameters}}}}, not {_shown(value)}.")
 
 
-def parse_step(value: Any) -> Step:
+def parse_step(value: Any, predicts: bool = True) -> Step:
+    """`predicts` says that a model is due here, which settles an object that could also transform."""
+    if is_object(value):
+        if not is_registered(value := instance_of(value)):
+            return _parse_object(value, predicts, {})[0]
+        value = as_written(value)
+    if isinstance(value, Step):
+        return value
     name, body = name_and_body(value, "step")
+    if "." in name and isinstance(body, dict) and KEY in body:
+        return remembered_step(name, body, predicts)
     if name.lower() in ("none", "raw"):
         raise InputError(f"There is no method '{name}'. For no step at all, write [].")
     method = method_named(name.lower())
     with within(name):
         given = _parameters_given(method, name, body)
+        is_spelled = given is body
+        if name.lower() == "tune":
+            given = _with_searched_object(given)
         settings: dict[str, Any] = {}
         nested: dict[str, Steps | dict[str, Steps]] = {}
         for key, item in sorted(given.items()):
@@ -50,16 +73,41 @@ def parse_step(value: Any) -> Step:
                 if parameter.required or as_json(item) != as_json(parameter.default):
                     settings[key] = json.loads(json.dumps(json.loads(as_json(item)), sort_keys=True))
             elif item is not None or parameter.required:
-                with within(*([key] if given is body else [])):
-                    nested[key] = (
-                        parse_chain(item, parameter.nested.ends_in_model)
-                        if parameter.nested.form == "chain"
-                        else dict(sorted(parse_axis(item, parameter.nested.ends_in_model).items()))
-                    )
+                with within(*([key] if is_spelled else [])):
+                    nested[key] = _parse_nested(item, parameter.nested)
         for parameter in method.parameters().values():
             if parameter.required and parameter.name not in given:
                 raise InputError(f"{name} needs '{parameter.name}': {parameter.description}")
     return Step(name.lower(), method, settings, nested, (name,))
+
+
+def _parse_nested(value: Any, nested: Nested) -> Steps | dict[str, Steps]:
+    if nested.form == "chain":
+        return parse_chain(value, nested.ends_in_model)
+    return dict(sorted(parse_axis(value, nested.ends_in_model).items()))
+
+
+def _parse_object(given: Any, predicts: bool, space: Mapping[str, Any]) -> tuple[Step, dict[str, Any]]:
+    nested = {}
+    for key, held in held_by(given).items() if isinstance(given, Method) else ():
+        if held is not None and (form := given.parameters()[key].nested):
+            nested[key] = _parse_nested(held, form)
+    return object_step(given, predicts, nested, space)
+
+
+def _with_searched_object(given: dict[str, Any]) -> dict[str, Any]:
+    """An object's parameters are declared as far as they are searched. `svr__C` keeps a Pipeline whole."""
+    model, space = given.get("model"), given.get("space")
+    if not isinstance(space, Mapping) or not (chain := model if isinstance(model, list) else [model]):
+        return given
+    *lead, last = chain
+    if not any("__" in str(key) for key in space) and (steps := pipeline_steps(last)):
+        *lead, last = *lead, *steps
+    if not is_object(last) or is_registered(last := instance_of(last)):
+        return given
+    with within("space"):
+        step, space = _parse_object(last, True, space)
+    return given | {"model": [*lead, step], "space": space}
 
 
 def _parameters_given(method: type[Method], name: str, body: Any) -> dict[str, Any]:
@@ -95,14 +143,16 @@ def _own_names(method: type[Method], body: dict[str, Any]) -> dict[str, Any]:
 def parse_chain(value: Any, ends_in_model: bool) -> Steps:
     if value is None:
         raise InputError("The chain is missing. Name a step, or write [] for none.")
-    items = value if isinstance(value, list) else [value]
+    items = [
+        step for item in (value if isinstance(value, list) else [value]) for step in pipeline_steps(item)
+    ]
     if len(items) > MOST_STEPS:
         raise InputError(f"The chain is over the limit of {MOST_STEPS} steps.")
     steps = []
     for index, item in enumerate(items):
         place = (index,) if isinstance(value, list) else ()
         with within(*place):
-            step = parse_step(item)
+            step = parse_step(item, ends_in_model and index == len(items) - 1)
             if step.method.kind == "model" and not (ends_in_model and index == len(items) - 1):
                 raise InputError(
                     f"{step.name} is a model, and a chain has one, at its end. A list under a label is a "
@@ -164,7 +214,7 @@ def _starts_like_a_chain(chain: Any) -> bool:
         return True
     first = chain[0] if isinstance(chain, list) else chain
     name = next(iter(first), None) if isinstance(first, dict) else first
-    return isinstance(name, str) and name.lower() in method_names()
+    return is_object(first) or (isinstance(name, str) and name.lower() in method_names())
 
 
 def _made_labels(chains: list[Steps], empty_label: str) -> list[str]:

@@ -14,6 +14,9 @@ from hyperspec.fingerprint import contents, existing_files
 from hyperspec.methods.method import Method
 from hyperspec.methods.protocol.parameters import as_json
 
+KEY, SHOWN = "python_key", "python_object"
+"""The settings of a step that came as an object: how this process knows it, and its `repr`."""
+
 
 @dataclass(frozen=True, eq=False)
 class Step:
@@ -91,6 +94,8 @@ class Step:
 
     def describe(self, only: set[str] | None = None) -> str:
         """`savgol(window=11)`."""
+        if SHOWN in self.settings:
+            return str(self.settings[SHOWN])
         shown = [
             f"{name}={_compact(value)}" for name, value in self.settings.items() if not only or name in only
         ]

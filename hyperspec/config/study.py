@@ -6,6 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from hyperspec.config.given_data import files_of
 from hyperspec.config.grid import Grid, parse_grid
 from hyperspec.config.sections import (
     CONTROLS,
@@ -17,7 +18,9 @@ from hyperspec.config.sections import (
 )
 from hyperspec.config.study_file import StudyFile, within
 from hyperspec.dataset.section import DatasetSection, Labels, Section
+from hyperspec.dataset.targets import target_names
 from hyperspec.errors import InputError, SettingError
+from hyperspec.readers.in_memory import FramePath
 
 KEYS = ("name", "seed", "dataset", "split", "external", "grid", "controls")
 MOST_SEED = 2**63 - 1
@@ -79,6 +82,7 @@ def _parse(source: StudyFile) -> Study:
     with within("dataset"):
         dataset = parse_section(DatasetSection, given["dataset"])
     dataset = _with_absolute_paths(dataset, source)
+    dataset = _with_classes_of_frame(dataset)
     with within("split"):
         split_name, split = parse_named(SPLITS, given.get("split", _default_split(dataset)), "split")
     with within("external"):
@@ -92,6 +96,17 @@ def _parse(source: StudyFile) -> Study:
         with within("controls", index):
             controls.update([parse_named(CONTROLS, item, "control")])
     return Study(str(name), seed, dataset, split_name, split, external, grid, controls, source)
+
+
+def _with_classes_of_frame(dataset: DatasetSection) -> DatasetSection:
+    """A categorical column means classes, also where its levels are numbers."""
+    frames = [path.frame for path in files_of(dataset) if isinstance(path, FramePath)]
+    names = target_names(dataset)
+    if dataset.task is None and any(
+        name in frame.select_dtypes("category") for frame in frames for name in names
+    ):
+        return dataset.model_copy(update={"task": "classification"})
+    return dataset
 
 
 def _default_split(dataset: DatasetSection) -> str:

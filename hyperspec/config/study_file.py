@@ -1,6 +1,7 @@
 """Where each setting of a study came from: a line of its file, or `--set`."""
 
 import json
+import uuid
 from collections.abc import Iterable, Iterator, Mapping, Set
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -9,9 +10,13 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
+import pandas as pd
+
+from hyperspec.config.objects import is_object
 from hyperspec.document import MOST_DEPTH, Document, Place, parse_yaml, read_yaml
 from hyperspec.errors import InputError, SettingError
 from hyperspec.methods.protocol.parameters import as_json
+from hyperspec.readers.in_memory import FramePath
 from hyperspec.storage.paths import user_path
 
 
@@ -75,6 +80,13 @@ class StudyFile:
 
     def resolve(self, path: Path, place: Place) -> Path:
         """Paths are relative to the file, or to the working directory where they come from `--set`."""
+        given = self.document.value
+        for key in place:
+            given = given.get(key) if isinstance(given, dict) else given
+        if isinstance(given, FramePath):
+            if place[:2] not in (("dataset", "path"), ("dataset", "traits")):
+                raise SettingError("Give a file here. A DataFrame can be the path or the traits.", *place)
+            return given
         base = Path() if self.path is None or self.is_overridden(place) else self.path.parent
         try:
             return (base / user_path(path)).resolve()
@@ -112,11 +124,28 @@ def parse_assignments(assignments: Iterable[str]) -> list[tuple[str, Any]]:
 
 
 def _plain_copy(value: Any) -> Any:
+    """Checked as a file would be. Frames and estimators pass that check as tokens, and are then put back."""
+    objects: dict[str, Any] = {}
+
+    def written(item: Any) -> Any:
+        is_frame = isinstance(item, pd.DataFrame)
+        if not is_frame and not is_object(item):
+            return _as_plain(item)
+        objects[token := uuid.uuid4().hex] = FramePath.of(item) if is_frame else item
+        return token
+
+    def restored(item: Any) -> Any:
+        if isinstance(item, dict):
+            return {key: restored(inner) for key, inner in item.items()}
+        if isinstance(item, list):
+            return list(map(restored, item))
+        return objects.get(item, item) if isinstance(item, str) else item
+
     try:
-        text = json.dumps(value, default=_as_plain, ensure_ascii=False)
+        text = json.dumps(value, default=written, ensure_ascii=False)
     except RecursionError:
         raise InputError(f"The study is nested deeper than the limit of {MOST_DEPTH} levels.") from None
-    return parse_yaml(text, "The study").value
+    return restored(parse_yaml(text, "The study").value)
 
 
 def _as_plain(value: Any) -> Any:
@@ -132,7 +161,7 @@ def _as_plain(value: Any) -> Any:
         return sorted(value, key=str)
     raise InputError(
         f"A study holds text, numbers, lists and dicts, and no {type(value).__name__}. "
-        "Give data as the path of a file, and a method by its name."
+        "Give data as a path or a DataFrame, and a method by its name or as an estimator."
     )
 
 

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from hyperspec.arrays import Floats, Ints
+from hyperspec.by_value import pickled
 from hyperspec.errors import InputError
 from hyperspec.matrix import Matrix, Training
 from hyperspec.methods.method import Method
@@ -118,7 +119,7 @@ class Worker:
         try:
             with warnings.catch_warnings(action="ignore"):
                 result, fitted = self._perform(job)
-            return Done(pickle.dumps(result), fitted and pickle.dumps(fitted), time.perf_counter() - start)
+            return Done(pickle.dumps(result), fitted and pickled(fitted), time.perf_counter() - start)
         except Exception as error:  # noqa: BLE001  Whatever a library raises costs this cell alone.
             return Failed.by(error)
 

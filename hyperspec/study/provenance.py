@@ -10,11 +10,11 @@ from hyperspec import __version__
 from hyperspec.config.digest import core_versions, digest, library_version
 from hyperspec.config.grammar import parse_step
 from hyperspec.config.sections import parse_section
-from hyperspec.config.step import Step
+from hyperspec.config.step import KEY, Step
 from hyperspec.config.study import Study
 from hyperspec.dataset.section import DatasetSection
 from hyperspec.document import MOST_DEPTH, MOST_VALUES, parse_yaml, to_yaml
-from hyperspec.errors import InputError
+from hyperspec.errors import InputError, listing
 from hyperspec.presentation import Presentation
 from hyperspec.runfolder.manifest import DataEntry, Manifest, MethodEntry, TargetEntry
 from hyperspec.study.experiment import Experiment
@@ -66,8 +66,17 @@ def starting_manifest(experiment: Experiment) -> Manifest:
             "pandas": library_version("pandas"),
             **{name: version for step in outer for name, version in step.libraries.items()},
         },
-        notes=experiment.notes,
+        notes=[*experiment.notes, *_object_notes(outer)],
     )
+
+
+def _object_notes(steps: Iterable[Step]) -> list[str]:
+    names = dict.fromkeys(inner.name for step in steps for inner in step.walk() if KEY in inner.settings)
+    note = (
+        f"The run folder holds no code for {listing(names, 5)}, given in Python. The report is complete, "
+        "but such cells predict only in the session that ran them, and cannot be saved as a model file."
+    )
+    return [note] if names else []
 
 
 def _searches(steps: Iterable[Step]) -> dict[str, MethodEntry]:

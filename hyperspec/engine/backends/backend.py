@@ -5,6 +5,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Protocol, Self
 
+from hyperspec.by_value import pickled
 from hyperspec.config.code import Code, differences
 from hyperspec.engine.worker import Done, Failed, Job
 from hyperspec.errors import InputError
@@ -21,7 +22,7 @@ class Parcel:
 
     @classmethod
     def of(cls, jobs: list[Job]) -> Self:
-        return cls(tuple(dict.fromkeys(code for job in jobs for code in job.code)), pickle.dumps(jobs))
+        return cls(tuple(dict.fromkeys(code for job in jobs for code in job.code)), pickled(jobs))
 
     def differences(self, is_remote: bool) -> list[str]:
         return list(dict.fromkeys(found for code in self.code for found in differences(code, is_remote)))

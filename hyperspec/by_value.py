@@ -1,0 +1,51 @@
+"""Pickles that carry the code which another process cannot import, such as a notebook's classes."""
+
+import dataclasses
+import io
+import pickle
+from types import FunctionType, ModuleType
+from typing import Any
+
+import cloudpickle
+
+
+class _ValuePickler(cloudpickle.Pickler):  # type: ignore[misc]
+    """`packages` are those that the pickle refers to, and `has_code` says if it carries any itself."""
+
+    def __init__(self, file: io.BytesIO) -> None:
+        super().__init__(file)
+        self.packages: set[str] = set()
+        self.has_code = False
+
+    def reducer_override(self, obj: Any) -> Any:
+        if obj is dataclasses.MISSING:
+            return getattr, (dataclasses, "MISSING")
+        reduced = super().reducer_override(obj)
+        if isinstance(obj, type | FunctionType | ModuleType):
+            module = obj.__name__ if isinstance(obj, ModuleType) else obj.__module__
+            self.packages.add(str(module).partition(".")[0])
+        if reduced is NotImplemented or len(reduced) <= 2:
+            return reduced
+        self.has_code = True
+        if not isinstance(obj, type):
+            return reduced
+        # Without its tracking id a class loads as a copy. With it, loading would overwrite the methods of
+        # the user's own class, which would from then on see the globals of the day it was pickled.
+        make, (*arguments, _, extra), *rest = reduced
+        return make, (*arguments, None, extra), *rest
+
+
+def pickled(value: Any) -> bytes:
+    """For `pickle.loads`."""
+    _ValuePickler(file := io.BytesIO()).dump(value)
+    return file.getvalue()
+
+
+def snapshot(value: Any) -> tuple[Any, set[str] | None]:
+    """A copy that no later change of a class or a global reaches, and the packages that hold all its code.
+
+    There are none to give where it has code of its own.
+    """
+    pickler = _ValuePickler(file := io.BytesIO())
+    pickler.dump(value)
+    return pickle.loads(file.getvalue()), None if pickler.has_code else pickler.packages
