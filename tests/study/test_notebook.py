@@ -155,7 +155,7 @@ def test_a_changed_global_is_never_answered_from_the_cache_and_leaves_the_earlie
     level = 10.0
     second = run({"A": Constant(2), "B": Tune(Constant(), {"times": [1, 3, 9]})})
     assert [held_out(*cell)[0] for cell in ((first, "A"), (second, "A"), (second, "B"))] == [2, 20, 30]
-    assert hyperspec.predict(first, TABLE[:1], cache=False)["predicted"].tolist() == [2]
+    assert hyperspec.predict(first, TABLE[:1])["predicted"].tolist() == [2]
 
 
 @pytest.mark.parametrize(
