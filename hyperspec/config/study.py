@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 from hyperspec.config.given_data import files_of
@@ -17,7 +16,7 @@ from hyperspec.config.sections import (
     require_known_keys,
 )
 from hyperspec.config.study_file import StudyFile, within
-from hyperspec.dataset.section import DatasetSection, Labels, Section
+from hyperspec.dataset.section import DatasetSection, Section
 from hyperspec.dataset.targets import target_names
 from hyperspec.errors import InputError, SettingError
 from hyperspec.readers.in_memory import FramePath
@@ -81,7 +80,7 @@ def _parse(source: StudyFile) -> Study:
         raise SettingError(f"The seed is a whole number from 0 to 2^63 − 1, not {seed!r:.40}.", "seed")
     with within("dataset"):
         dataset = parse_section(DatasetSection, given["dataset"])
-    dataset = _with_absolute_paths(dataset, source)
+    dataset = dataset.with_paths(lambda path, place: source.resolve(path, ("dataset", *place)))
     dataset = _with_classes_of_frame(dataset)
     with within("split"):
         split_name, split = parse_named(SPLITS, given.get("split", _default_split(dataset)), "split")
@@ -110,16 +109,4 @@ def _with_classes_of_frame(dataset: DatasetSection) -> DatasetSection:
 
 
 def _default_split(dataset: DatasetSection) -> str:
-    return "kfold" if dataset.labels is None else "blocks"
-
-
-def _with_absolute_paths(dataset: DatasetSection, source: StudyFile) -> DatasetSection:
-    resolved: dict[str, Any] = {}
-    for key, value in dataset:
-        if isinstance(value, Path):
-            resolved[key] = source.resolve(value, ("dataset", key))
-        elif isinstance(value, Labels):
-            resolved[key] = value.model_copy(
-                update={"path": source.resolve(value.path, ("dataset", key, "path"))}
-            )
-    return dataset.model_copy(update=resolved)
+    return "blocks" if dataset.gives_pixels else "kfold"

@@ -115,6 +115,8 @@ def stored_config(experiment: Experiment, manifest: Manifest) -> bytes:
         task="classification" if targets[0].classes else "regression",
         unit=(units or None) if len(names) > 1 else units.get(names[0]),
     )
+    if experiment.by:
+        stored = stored.model_copy(update={"by": list(experiment.by)})
     config = {**experiment.study.spelled_out(), "dataset": stored.model_dump(mode="json", exclude_unset=True)}
     lines = to_yaml(manifest.data.source).splitlines()
     lines[_MOST_ORIGIN_LINES:] = ["(manifest.json has the rest)"] * (len(lines) > _MOST_ORIGIN_LINES)

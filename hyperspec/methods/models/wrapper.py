@@ -41,13 +41,17 @@ class Wrapper(Model):
         return self.children_[""].estimate(x)
 
     def _held_out(self, train: Training, folds: int, usable: Bools | None = None) -> Floats:
-        """Each row's estimate by a chain that saw neither its group nor any row that is not `usable`."""
-        estimates = np.empty(len(train))
-        for fitted, held in fold_rows(inner_folds(train, folds)):
+        """Each row's estimate by a chain that saw neither its group nor any row that is not `usable`.
+
+        With under three groups a fold would leave the chain none of its own, so one fit estimates all rows.
+        """
+        estimates, rows = np.empty(len(train)), np.arange(len(train))
+        dealt = fold_rows(inner_folds(train, folds)) if train.shape.units > 2 else [(rows, rows)]
+        for fitted, held in dealt:
+            if usable is not None and usable[fitted].any():
+                fitted = fitted[usable[fitted]]
             chain = Chain.of(self.model)
-            chain.learn(
-                train.take(fitted[usable[fitted]] if usable is not None and usable[fitted].any() else fitted)
-            )
+            chain.learn(train.take(fitted))
             features = chain.apply(train.x.take(held))
             features.require_finite()
             estimates[held] = chain.model.estimate(features)

@@ -6,11 +6,12 @@ from pydantic import Field
 from scipy import fft, sparse
 
 from hyperspec.arrays import Floats, Ints
+from hyperspec.bandmath.local_polynomial import central_difference
 from hyperspec.matrix import Columns, Matrix, Training
 from hyperspec.methods.method import method
+from hyperspec.methods.protocol.record import Record
 from hyperspec.methods.transformer import Narrowed, Transformer
 from hyperspec.methods.transforms.even_stretches import filtered
-from hyperspec.methods.transforms.local_polynomial import LocalPolynomial
 from hyperspec.methods.transforms.operator import BandOperator
 
 
@@ -49,6 +50,9 @@ class Derivative(BandOperator):
         if not self.order % 1:
             super()._fit(train)
 
+    def record(self) -> Record:
+        return Record({"definition": "Grünwald–Letnikov"} if self.order % 1 else {})
+
     def _apply(self, x: Matrix) -> Floats:
         return filtered(x, self._grunwald_letnikov) if self.order % 1 else super()._apply(x)
 
@@ -60,8 +64,3 @@ class Derivative(BandOperator):
         weights = np.cumprod(np.r_[1.0, 1 - (self.order + 1) / np.arange(1, bands)]) / step**self.order
         size = fft.next_fast_len(2 * bands, real=True)
         return np.asarray(fft.irfft(fft.rfft(values, size) * fft.rfft(weights, size), size)[:, :bands])
-
-
-def central_difference(order: int) -> LocalPolynomial:
-    window = 3 if order < 3 else 5
-    return LocalPolynomial(window, window - 1, order)

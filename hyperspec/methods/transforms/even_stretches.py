@@ -5,9 +5,9 @@ from collections.abc import Callable
 import numpy as np
 
 from hyperspec.arrays import Floats
+from hyperspec.bandmath.weighted_sums import weighted_sums
 from hyperspec.matrix import Matrix
 from hyperspec.methods.numerics.blocks import row_blocks
-from hyperspec.methods.transforms.operator import weighted_sums
 from hyperspec.wavelengths import interpolation, segments
 
 _BLOCK_VALUES = 2**19
