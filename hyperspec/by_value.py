@@ -3,10 +3,13 @@
 import dataclasses
 import io
 import pickle
-from types import FunctionType, ModuleType
+from functools import cache
+from types import ModuleType
 from typing import Any
 
 import cloudpickle
+
+_Memoised = type(cache(len))
 
 
 class _ValuePickler(cloudpickle.Pickler):  # type: ignore[misc]
@@ -20,9 +23,11 @@ class _ValuePickler(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, obj: Any) -> Any:
         if obj is dataclasses.MISSING:
             return getattr, (dataclasses, "MISSING")
+        if isinstance(obj, _Memoised) and obj.__module__ == "__main__":
+            return cache, (obj.__wrapped__,)  # By itself it would be pickled as a mere name.
         reduced = super().reducer_override(obj)
-        if isinstance(obj, type | FunctionType | ModuleType):
-            module = obj.__name__ if isinstance(obj, ModuleType) else obj.__module__
+        if callable(obj) or isinstance(obj, ModuleType):
+            module = obj.__name__ if isinstance(obj, ModuleType) else getattr(obj, "__module__", "builtins")
             self.packages.add(str(module).partition(".")[0])
         if reduced is NotImplemented or len(reduced) <= 2:
             return reduced

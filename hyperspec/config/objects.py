@@ -166,10 +166,8 @@ def _of_method(given: Method, space: Mapping[str, Any]) -> tuple[type[Method], D
     """Its key is new each time: no inspection can tell all that code in a notebook depends on."""
     kind, parameters = type(given), given.parameters()
     given._check_parameters()
-    if kind.__annotations__.keys() - {one.name for one in fields(kind)} - {"kind", *dir(Method)} and (
-        "__dataclass_fields__" not in vars(kind)
-    ):
-        raise InputError(f"Put @method above class {kind.__name__}, so that its fields become parameters.")
+    if given.get_params(deep=False).keys() - {one.name for one in fields(kind)}:
+        raise InputError(f"Give {kind.__name__} annotated fields and @method in place of __init__.")
     hints = get_type_hints(kind, include_extras=True)
     left = {one.name for one in fields(Method)} | held_by(given).keys()
     values = {one.name: getattr(given, one.name) for one in fields(kind) if one.init and one.name not in left}

@@ -91,12 +91,14 @@ def test_a_year_can_name_a_column_and_percent_a_unit():
     assert (dataset.target, dataset.unit) == ("2021", "%")
 
 
-def test_a_dict_may_hold_numpy_values_sets_and_paths_but_no_table(tmp_path):
+def test_a_dict_may_hold_numpy_values_sets_and_paths_but_a_table_only_as_data(tmp_path):
     dataset = {"path": tmp_path / "a.csv", "range": np.array([400, 900]), "keep": {"tree": {"b", "a"}}}
     study = read_study({"seed": np.int64(3), "dataset": dataset, "grid": {"model": ("pls",)}})
     assert (study.seed, study.dataset.range, study.dataset.keep) == (3, (400, 900), {"tree": ["a", "b"]})
-    with pytest.raises(InputError, match="no DataFrame"):
-        read_study({"dataset": {"path": pd.DataFrame({"400": [0.1]})}, "grid": {"model": "pls"}})
+    with pytest.raises(InputError, match="A DataFrame can be the path or the traits"):
+        read_study(
+            {"dataset": {"path": "a.tif", "labels": pd.DataFrame({"x": [0.1]})}, "grid": {"model": "pls"}}
+        )
 
 
 def test_set_replaces_removes_and_takes_paths_from_the_working_directory(tmp_path, monkeypatch):

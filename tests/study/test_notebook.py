@@ -191,20 +191,23 @@ def test_a_run_shows_its_ranking_and_verdict_with_the_users_text_escaped(run):
 
 SCRIPT = """
 from __future__ import annotations
-import numpy as np, hyperspec
+import functools, numpy as np, hyperspec
 from sklearn.linear_model import Ridge
 from hyperspec.methods.method import method
 from hyperspec.methods.selector import Selection, Selector
 from tests.support import simulated_table
 
-FIRST = 26
+@functools.cache
+def first():
+    return 26
+
 Count = int
 
 @method
 class Window(Selector):
     width: Count = 2
     def _select(self, train):
-        return Selection(np.arange(FIRST, FIRST + self.width))
+        return Selection(first() + np.arange(self.width))
 
 models = {"mine": {"tune": {"model": [Window(3), Ridge()], "space": {"alpha": [0.01]}}}, "plain": "pls"}
 study = {"dataset": {"path": simulated_table(), "target": "trait"}, "split": "random"}
