@@ -98,11 +98,12 @@ def _parse_object(given: Any, predicts: bool, space: Mapping[str, Any]) -> tuple
 def _with_searched_object(given: dict[str, Any]) -> dict[str, Any]:
     """An object's parameters are declared as far as they are searched. `svr__C` keeps a Pipeline whole."""
     model, space = given.get("model"), given.get("space")
-    if not isinstance(space, Mapping) or not (chain := model if isinstance(model, list) else [model]):
+    chain: list[Any] = model if isinstance(model, list) else [model]
+    if not isinstance(space, Mapping) or not chain:
         return given
     *lead, last = chain
     if not any("__" in str(key) for key in space) and (steps := pipeline_steps(last)):
-        *lead, last = *lead, *steps
+        lead, last = [*lead, *steps[:-1]], steps[-1]
     if not is_object(last) or is_registered(last := instance_of(last)):
         return given
     with within("space"):

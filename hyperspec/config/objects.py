@@ -222,7 +222,7 @@ def _axis(entry: Any) -> tuple[Any, Any, dict[str, Any]]:
     values = [one.item() if isinstance(one, np.generic) else one for one in entry]
     if all(isinstance(one, float) and np.isfinite(one) for one in values):
         return values, float, {}
-    written, spelled = [], dict[str, Any]()
+    written, spelled = list[Any](), dict[str, Any]()
     for one in values:
         if one is not None and not isinstance(one, str | int):
             text = " ".join(repr(one).split())

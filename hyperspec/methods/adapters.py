@@ -33,7 +33,8 @@ class Adapter(Method):
 
     def set_params(self, **params: Any) -> Any:
         # A searched name such as `svr__C` is a field here, and no path to one.
-        vars(self).update(params)
+        for name, value in params.items():
+            setattr(self, name, value)
         return self
 
     def work(self, shape: Shape) -> float:
