@@ -3,7 +3,7 @@
 import numpy as np
 
 from hyperspec.arrays import Array, Floats, read_only
-from hyperspec.compiled import kernel
+from hyperspec.compiled import spectrum_kernel
 
 
 def continuum_removed(values: Floats, wavelengths: Floats) -> Floats:
@@ -15,7 +15,7 @@ def continuum_removed(values: Floats, wavelengths: Floats) -> Floats:
     return removed
 
 
-@kernel
+@spectrum_kernel
 def _divide_by_hulls(values: Floats, nm: Floats, corners: Array, removed: Floats) -> None:
     for row in range(len(values)):
         height = removed[row]

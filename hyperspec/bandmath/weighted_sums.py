@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from hyperspec.arrays import Array, Floats, read_only
-from hyperspec.compiled import kernel
+from hyperspec.compiled import spectrum_kernel
 
 _DUST = 1e-12
 
@@ -19,7 +19,7 @@ def weighted_sums(values: Floats, weights: sparse.csr_array) -> Floats:
     return sums
 
 
-@kernel
+@spectrum_kernel
 def _sum_by_fours(values: Floats, weights: Floats, bands: Array, starts: Array, sums: Floats) -> None:
     # Four spectra share each weight's load, and each is summed in one order whatever rows come with it.
     last = len(values) - 1
