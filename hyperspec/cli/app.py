@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from hyperspec import __version__
-from hyperspec.cli import cache, check, convert, init, inspect, methods, predict, report, run
+from hyperspec.cli import cache, check, convert, export, init, inspect, methods, predict, report, run
 from hyperspec.cli.terminal import filter_streams
 from hyperspec.errors import InputError
 
@@ -26,6 +26,7 @@ for command in (
     run.run,
     report.report,
     predict.predict,
+    export.export,
     check.check,
     inspect.inspect,
     convert.convert,

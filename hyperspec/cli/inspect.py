@@ -1,3 +1,4 @@
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hyperspec.cli.options import (
@@ -29,7 +30,9 @@ def inspect(
     splice: Splice = False,
     assignments: Settings = None,
 ) -> None:
-    """Say what a file or folder holds, and what looks wrong in it. Nothing is changed."""
+    """Say what a file or folder holds, and what looks wrong in it. Of a .hsmodel file, give the card."""
+    if data.suffix.lower() == ".hsmodel":
+        return _show_card(data)
     from hyperspec.config.given_data import given_dataset
     from hyperspec.config.study_file import parse_assignments
     from hyperspec.starter.contents import KEYS, contents_of
@@ -47,6 +50,20 @@ def inspect(
     with given_dataset("inspect", data, overrides, takes=KEYS, options=options, may_be_study=True) as section:
         contents = contents_of(section)
     _show(str(data), contents)
+
+
+def _show_card(path: Path) -> None:
+    from hyperspec.cli.terminal import results
+    from hyperspec.prediction.description import card_of
+    from hyperspec.prediction.model_file import read_model
+    from hyperspec.storage.paths import user_path
+
+    console, calibrations = results(), read_model(user_path(path))
+    console.print(str(path), style="bold", soft_wrap=True)
+    for calibration in calibrations:
+        console.print()
+        for heading, text in card_of(calibration):
+            console.print(f"{heading + ':':<14}{text}", soft_wrap=True)
 
 
 def _show(name: str, contents: "Contents") -> None:

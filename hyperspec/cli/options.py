@@ -32,3 +32,22 @@ Settings = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="dataset.KEY=VALUE", help="Set a key of a study's dataset section."),
 ]
+
+ModelPath = Annotated[
+    Path, typer.Argument(metavar="MODEL", help="A run folder, a .hsmodel file, or a CSV of coefficients.")
+]
+Cell = Annotated[str | None, typer.Option(metavar="NAME", help="The cell of a run. Default: the best.")]
+TargetName = Annotated[str | None, typer.Option(metavar="NAME", help="One target. Default: all.")]
+Refit = Annotated[bool, typer.Option("--refit", help="Train one model on all rows of a run first.")]
+TargetScale = Annotated[
+    str | None,
+    typer.Option(metavar="SCALE", help="What a published equation gives of the trait: sqrt, log or none."),
+]
+VectorNorm = Annotated[
+    str | None,
+    typer.Option(
+        metavar="FROM-TO",
+        help="The range in nm, such as 350-2500, over which a published equation's spectra are "
+        "vector-normalised, or none.",
+    ),
+]

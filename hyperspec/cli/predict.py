@@ -4,32 +4,40 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from hyperspec.cli.options import CacheDir, Jobs, Settings
+from hyperspec.cli.options import (
+    CacheDir,
+    Cell,
+    Jobs,
+    ModelPath,
+    Refit,
+    Settings,
+    TargetName,
+    TargetScale,
+    VectorNorm,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
 def predict(
-    run: Annotated[Path, typer.Argument(metavar="RUN", help="A run folder.")],
+    model: ModelPath,
     input: Annotated[
         Path,
         typer.Argument(metavar="INPUT", help="A table, an instrument file, a folder of them, or a cube."),
     ],
     out: Annotated[Path, typer.Option(metavar="FILE", help="A .csv for spectra, or a .tif for a cube.")],
-    cell: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The cell to apply. Default: the best.")
-    ] = None,
-    target: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The target, if the run has several.")
-    ] = None,
+    cell: Cell = None,
+    target: TargetName = None,
     interval: Annotated[
         float | None,
         typer.Option(
             metavar="LEVEL", help="Add intervals at this level, such as 0.9; for classes, probabilities."
         ),
     ] = None,
-    refit: Annotated[bool, typer.Option("--refit", help="Train one model on all rows first.")] = False,
+    refit: Refit = False,
+    target_scale: TargetScale = None,
+    vector_norm: VectorNorm = None,
     assignments: Settings = None,
     transfer: Annotated[
         Path | None,
@@ -48,7 +56,7 @@ def predict(
     jobs: Jobs = None,
     cache_dir: CacheDir = None,
 ) -> None:
-    """Apply a cell to new spectra, or map a cube with it."""
+    """Apply a model to new spectra, or map a cube with it."""
     from hyperspec.cli.progress import progress_display
     from hyperspec.cli.terminal import results, show_notes
     from hyperspec.config.study_file import parse_assignments
@@ -56,13 +64,15 @@ def predict(
 
     with progress_display() as observer:
         table = apply_cell(
-            run,
+            model,
             input,
             out,
             cell=cell,
             target=target,
             interval=interval,
             refit=refit,
+            target_scale=target_scale,
+            vector_norm=vector_norm,
             overrides=dict(parse_assignments(assignments or [])),
             transfer=transfer,
             transfer_original=transfer_original,

@@ -1,4 +1,4 @@
-"""A run folder as a model in memory, and `hyperspec export`."""
+"""A run folder as a model in memory."""
 
 from dataclasses import replace
 

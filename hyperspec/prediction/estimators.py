@@ -139,8 +139,13 @@ class CoefficientTable:
         lead, source = preprocessing(self.preprocess, self.axis, self.quantity)
         return LinearEnsemble.of(lead, source, rows[:, 0], rows[:, 1:])
 
+    @cached_property
+    def terms(self) -> list[str]:
+        lead, source = preprocessing(self.preprocess, self.axis, self.quantity)
+        return lead.output(source).labels()
+
     def check_state(self) -> None:
-        width = len(Chain.output(*preprocessing(self.preprocess, self.axis, self.quantity))) + 1
+        width = len(self.terms) + 1
         require(self.equations.shape[1:] == self.jackknife.shape[1:] == (width,), "a slope for each feature")
         require(len(self.equations) > 0, "an equation")
 

@@ -1,12 +1,18 @@
 """A MODEL argument, of whichever kind, as a model in memory."""
 
+from os import PathLike
+
 from hyperspec.errors import InputError
 from hyperspec.prediction.application import Place
+from hyperspec.prediction.coefficients import read_equation
 from hyperspec.prediction.model import TrainedModel
-from hyperspec.prediction.model_file import read_model
+from hyperspec.prediction.model_file import SUFFIX, read_model
 from hyperspec.progress import Observer
+from hyperspec.readers.formats import require_path
 from hyperspec.runfolder.run import Run, load_run
 from hyperspec.storage.paths import user_path
+
+_SUFFIXES = (SUFFIX, ".csv")
 
 
 def load_model(
@@ -24,12 +30,21 @@ def load_model(
     observer: Observer | None = None,
 ) -> TrainedModel:
     """From a run or its folder, a `.hsmodel` file, or a CSV of coefficients. See `Run.model` for a run."""
+    path = user_path(model) if isinstance(model, str | PathLike) else None
+    is_file = path is not None and (
+        path.is_file() or (not path.is_dir() and path.suffix.lower() in _SUFFIXES)
+    )
+    is_equation = is_file and path is not None and path.suffix.lower() == ".csv"
+    if (target_scale or vector_norm) and not is_equation:
+        raise InputError("--target-scale and --vector-norm apply only to a published table of coefficients.")
+    if (cell or refit) and (is_file or isinstance(model, TrainedModel)):
+        raise InputError(f"--cell and --refit need a run folder, and {model} is a finished model.")
     if isinstance(model, TrainedModel):
         return model.of_target(target)
-    if not isinstance(model, Run) and not (path := user_path(model)).is_dir() and path.suffix:
-        if cell or refit:
-            raise InputError(f"--cell and --refit need a run folder, and {path} holds a finished model.")
-        return TrainedModel(read_model(path), (path,)).of_target(target)
+    if path and is_file:
+        require_path(path)
+        calibrations = (read_equation(path, target_scale, vector_norm),) if is_equation else read_model(path)
+        return TrainedModel(calibrations, (path,)).of_target(target)
     run = model if isinstance(model, Run) else load_run(model)
     found: TrainedModel = run.model(
         cell=cell,

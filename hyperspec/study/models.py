@@ -24,6 +24,7 @@ from hyperspec.study.remembered import remembered
 
 _DESIGNED_SPLITS = {"kennard_stone", "spxy"}
 _FOLDS = 5
+_JACKKNIFE_PARTS = 20
 _SAME = 1e-6
 _AMPLE_UNITS = 30
 
@@ -34,7 +35,7 @@ def calibration_of(study: StoredStudy, cell: str, refit: bool, intervals: bool) 
     splits, notes = list(study.splits), []
     designed = study.study.split_name in _DESIGNED_SPLITS
     # The test rows of a designed split lie inside the training rows, so new samples would miss by more.
-    held_out = _folds_of(splits[0], study.target.values) if designed else splits
+    held_out = _folds_of(splits[0], target.values, _FOLDS) if designed else splits
     tested, units = np.concatenate([split.test for split in held_out]), _units(held_out)
     testers = np.repeat(np.arange(len(held_out)), [len(split.test) for split in held_out])
     if refit or designed:
@@ -89,12 +90,19 @@ def _card(study: StoredStudy, cell: str, rows: Ints) -> Card:
         cell,
         " > ".join(step.describe() for step in study.steps(cell)),
         len(rows),
-        None if target.classes else (float(values.min()), float(values.max())),
+        None if target.classes else _span(values),
         _scores(target, held["spectrum"].to_numpy(), _codes(target, held["predicted"]), held["repeat"]),
         f"{study.study.split_name}, {counted(len(study.splits), 'split')}{groups}",
         tuple(note for note in study.run.manifest.notes if note.startswith("These data are simulated")),
         __version__,
     )
+
+
+def _span(values: Floats) -> tuple[float, float]:
+    """Rounded outwards, so that the card gives no sample's own value."""
+    step = 10.0 ** np.floor(np.log10(np.ptp(values) or 1) - 1)
+    low, high = np.floor(values.min() / step) * step, np.ceil(values.max() / step) * step
+    return float(f"{low:.12g}"), float(f"{high:.12g}")
 
 
 def _codes(target: Target, predicted: "pd.Series[Any]") -> Floats:
@@ -117,15 +125,27 @@ def _scores(target: Target, rows: Ints, predicted: Floats, repeats: ArrayLike) -
     return {str(name): float(mean) for name, mean in pd.DataFrame(scores).mean().dropna().items()}
 
 
+def jackknifed(study: StoredStudy, model: Calibration) -> list[Chain]:
+    """The cell fitted without each part of its training rows. A single chain keeps its bands and settings."""
+    chains, cell = model.chains, model.card.cell
+    rows = (
+        _all_rows(study)
+        if len(chains) > 1 or model.card.samples == len(study.target.measured)
+        else study.splits[0]
+    )
+    folds = _folds_of(rows, study.target.values, _JACKKNIFE_PARTS)
+    return study.fitted_on(cell, folds, chains[0] if len(chains) == 1 else None)
+
+
 def _all_rows(study: StoredStudy) -> Split:
     nothing = np.empty(0, dtype=np.int64)
     return Split(1, 1, study.target.measured, nothing, nothing, study.splits[0].groups)
 
 
-def _folds_of(split: Split, y: Floats) -> list[Split]:
+def _folds_of(split: Split, y: Floats, most: int) -> list[Split]:
     rows = split.train
     units = Units.of(y[rows], None if split.groups is None else split.groups[rows], False)
-    count = min(_FOLDS, len(units))
+    count = min(most, len(units))
     fold = dealt_folds(units, count, False, np.random.default_rng(0))[units.of_row]
     return [
         Split(1, at + 1, rows[fold != at], rows[fold == at], rows[:0], split.groups) for at in range(count)

@@ -21,8 +21,9 @@ from hyperspec.engine.outcomes import from_cache
 from hyperspec.engine.plan import Fit, Plan
 from hyperspec.errors import InputError, suggestion
 from hyperspec.evaluation.splits import Split
+from hyperspec.methods.method import walk
 from hyperspec.methods.protocol.chain import Chain
-from hyperspec.methods.protocol.decision import Decisions
+from hyperspec.methods.protocol.decision import Decisions, Repeated
 from hyperspec.runfolder.run import Run
 from hyperspec.study.choices import CHOICES, split_key, stored_decisions
 from hyperspec.study.controls import BASELINE, baseline_steps
@@ -93,9 +94,15 @@ class StoredStudy:
             (table["target"] == self.target.name) & (table["cell"] == cell) & (table["set"] == "test")
         ]
 
-    def fitted_on(self, cell: str, splits: Sequence[Split]) -> list[Chain]:
-        """The chain fitted afresh, selection and tuning included, on the training rows of each split."""
-        return self._fitted(cell, splits, None)
+    def fitted_on(self, cell: str, splits: Sequence[Split], like: Chain | None = None) -> list[Chain]:
+        """The chain fitted on each split's training rows: afresh, or with the choices of the one it is `like`."""
+        if like is None:
+            return self._fitted(cell, splits, None)
+        decisions: list[Decisions] = [
+            {at: Repeated(one.choice()) for at, one in walk(step) if one.choice() is not None}
+            for step in like
+        ]
+        return self._fitted(cell, splits, [decisions] * len(splits))
 
     def _planned(
         self, cell: str, splits: Sequence[Split], decisions: list[list[Decisions]] | None
