@@ -32,7 +32,8 @@ def inspect(
 ) -> None:
     """Say what a file or folder holds, and what looks wrong in it. Of a .hsmodel file, give the card."""
     if data.suffix.lower() == ".hsmodel":
-        return _show_card(data)
+        _show_card(data)
+        return
     from hyperspec.config.given_data import given_dataset
     from hyperspec.config.study_file import parse_assignments
     from hyperspec.starter.contents import KEYS, contents_of

@@ -26,7 +26,7 @@ from hyperspec.spectra import Treatment
 INTERCEPT = "intercept"
 _BAND = re.compile(r"(?:wave(?:length)?|wl|wvl|x|r)?[ _.]?(\d+(?:\.\d+)?)(?:[ _]?nm)?", re.IGNORECASE)
 _ENDING = re.compile(r"_(?:Jackkn?ife_|Bootstrap_)?PLSR_Coefficients.*|^PLSR_raw_coef_", re.IGNORECASE)
-_LAYOUTS = "It needs an intercept and a coefficient for each wavelength: down one column, or an equation in each row."
+_LAYOUTS = "It needs an intercept and a coefficient for each wavelength, down one column or along each row."
 # A table does not say how bright its spectra were, so any that a leaf, a canopy or a soil can have will do.
 _USUAL_REFLECTANCE, _DARKEST, _BRIGHTEST = 0.25, 0.04, 3.6
 
@@ -111,10 +111,9 @@ def _published(path: Path, cells: pd.DataFrame, scale: TargetScale | None, norm:
     bands, equations = _equations(path, cells)
     name, notes = _ENDING.sub("", path.stem) or path.stem, []
     if scale is None and (hint := re.match(r"(sqrt|log)[_.]", name, re.IGNORECASE)):
-        scale = "sqrt" if hint[1].lower() == "sqrt" else "log"
         notes.append(
-            f"By its name, {path.name} gives the trait's {'square root' if scale == 'sqrt' else 'natural logarithm'}, "
-            "which was undone. --target-scale none gives the equation's own values."
+            f"By its name, {path.name} predicts the {hint[1]} of the trait, and so do these predictions. "
+            f"For the trait itself, give --target-scale {hint[1].lower()}."
         )
     if scale in ("sqrt", "log"):
         name = re.sub(r"^(sqrt|log)[_.]", "", name, flags=re.IGNORECASE)
@@ -156,7 +155,7 @@ def _equations(path: Path, cells: pd.DataFrame) -> tuple[Floats, Floats]:
     row, column = marks[0]
     down = cells.iloc[:, column].map(_BAND.fullmatch).notna().to_numpy()
     across = cells.iloc[row].map(_BAND.fullmatch).notna().to_numpy()
-    # Coefficients also look like wavelengths, but those beside the title of a column are not in the first row.
+    # In an untitled column, the intercept's own value also looks like a wavelength.
     if row == 0 and across[column + 1 :].any() and (cells.shape[1] > column + 2 or not down[1:].all()):
         titles, numbers = cells.iloc[0, column:], _numbers(path, cells.iloc[1:, column:])
         order = np.arange(len(titles))
@@ -165,7 +164,7 @@ def _equations(path: Path, cells: pd.DataFrame) -> tuple[Floats, Floats]:
         titles, values = cells.iloc[first:, column], cells.iloc[first:, column + 1 :]
         if values.shape[1] != 1:
             raise InputError(
-                f"{path} has {values.shape[1]} columns beside its wavelengths. Keep the one with the coefficients."
+                f"{path} has {values.shape[1]} columns beside its wavelengths. Keep the coefficients alone."
             )
         numbers = _numbers(path, values).T
         order = np.r_[row - first, np.delete(np.arange(len(titles)), row - first)]
@@ -173,7 +172,7 @@ def _equations(path: Path, cells: pd.DataFrame) -> tuple[Floats, Floats]:
     for title in (one for one in found if isinstance(one, str)):
         raise InputError(f"{path}: '{title[:40]}' is not a wavelength. Write it like 500 or Wave_500.")
     bands = np.array([float(one[1]) for one in found if not isinstance(one, str)])
-    bands = nanometres(bands, "um") if 0 < bands.max(initial=0) < 30 and (bands % 1).any() else bands
+    bands = nanometres(bands) if (bands % 1).any() else bands
     if not len(bands) or bands.min() < 100 or len(np.unique(bands)) < len(bands):
         raise InputError(f"{path} must name each band once, by its wavelength in nm.")
     return np.sort(bands), numbers[:, order][:, np.r_[0, np.argsort(bands) + 1]]

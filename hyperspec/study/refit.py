@@ -95,7 +95,7 @@ class StoredStudy:
         ]
 
     def fitted_on(self, cell: str, splits: Sequence[Split], like: Chain | None = None) -> list[Chain]:
-        """The chain fitted on each split's training rows: afresh, or with the choices of the one it is `like`."""
+        """The chain fitted on each split's training rows: afresh, or with the choices of `like`."""
         if like is None:
             return self._fitted(cell, splits, None)
         decisions: list[Decisions] = [
