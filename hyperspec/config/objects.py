@@ -187,7 +187,10 @@ def _of_estimator(
     from hyperspec.methods.adapters import ModelAdapter, SelectorAdapter, TransformerAdapter
 
     base: type[Method]
-    if hasattr(given, "predict") and (predicts or not hasattr(given, "transform")):
+    role = get_tags(given).estimator_type if hasattr(given, "__sklearn_tags__") else None
+    # A stacking model shows its `predict` only once it is fitted.
+    can_predict = hasattr(given, "predict") or role in ("regressor", "classifier")
+    if can_predict and (predicts or not hasattr(given, "transform")):
         base = ModelAdapter
     elif hasattr(given, "transform"):
         base = SelectorAdapter if hasattr(given, "get_support") else TransformerAdapter
@@ -199,7 +202,6 @@ def _of_estimator(
     versions = [releases(package) for package in (packages or set()) - sys.stdlib_module_names]
     libraries = tuple(sorted({name for found in versions for name in found}))
     members = {"prototype": prototype, "searched": searched, "libraries": libraries}
-    role = get_tags(given).estimator_type if hasattr(given, "__sklearn_tags__") else None
     if base is ModelAdapter and role in ("regressor", "classifier"):
         members["tasks"] = ("regression" if role == "regressor" else "classification",)
     elif base is ModelAdapter and role:

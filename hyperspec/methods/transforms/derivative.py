@@ -10,6 +10,7 @@ from hyperspec.bandmath.local_polynomial import central_difference
 from hyperspec.matrix import Columns, Matrix, Training
 from hyperspec.methods.method import method
 from hyperspec.methods.protocol.record import Record
+from hyperspec.methods.protocol.state import State, require
 from hyperspec.methods.transformer import Narrowed, Transformer
 from hyperspec.methods.transforms.even_stretches import filtered
 from hyperspec.methods.transforms.operator import BandOperator
@@ -35,6 +36,11 @@ class Derivative(BandOperator):
     shorthand = "order"
 
     order: Annotated[float, Field(gt=0, le=3, description="1, 2 or 3, or a fraction such as 0.5.")] = 1
+
+    fitted_state = State(weights_=sparse.csr_array | None)
+
+    def check_state(self) -> None:
+        require((self.weights_ is None) == bool(self.order % 1), "weights for a whole order alone")
 
     def _output(self, source: Columns) -> Columns:
         if self.order % 1:
