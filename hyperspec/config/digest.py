@@ -7,6 +7,7 @@ from importlib.metadata import PackageNotFoundError, version
 import numpy as np
 
 _CORE_LIBRARIES = ("numpy", "scipy", "scikit-learn", "numba")
+_DISTRIBUTIONS = {"pywt": "PyWavelets"}
 
 
 def digest(*parts: object) -> str:
@@ -27,7 +28,7 @@ def seed_from(*parts: object) -> int:
 
 @cache
 def library_version(name: str) -> str:
-    for distribution in (name, f"{name}-cpu"):
+    for distribution in (_DISTRIBUTIONS.get(name, name), f"{name}-cpu"):
         try:
             return version(distribution)
         except PackageNotFoundError:

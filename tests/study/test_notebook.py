@@ -12,7 +12,7 @@ from sklearn.base import clone
 from sklearn.cross_decomposition import PLSRegression
 from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
-from sklearn.ensemble import ExtraTreesRegressor
+from sklearn.ensemble import ExtraTreesRegressor, StackingRegressor
 from sklearn.feature_selection import SelectKBest, f_regression
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import PoissonRegressor, Ridge, RidgeClassifier
@@ -87,12 +87,13 @@ def test_scikit_learn_steps_predict_as_they_do_by_hand_and_linear_ones_have_an_e
         "ridge": Ridge(alpha=0.01),
         "plsr": PLSRegression(3).fit(X, -Y),
         "poisson": PoissonRegressor(),
+        "stacked": StackingRegressor([("ridge", Ridge(0.01))], cv=2),
         "scores": make_pipeline(PLSRegression(2), "passthrough", SVR()),
         "pipeline": make_pipeline(StandardScaler(), SelectKBest(f_regression, k=5), PCA(2), SVR(C=10)),
         "selected": make_pipeline(SelectKBest(f_regression, k=4), Ridge()),
     }
     done = run(models)
-    for cell in models.keys() - {"scores"}:
+    for cell in models.keys() - {"scores", "stacked"}:
         np.testing.assert_allclose(held_out(done, cell), by_hand(done, models[cell]), rtol=1e-6)
     assert not done.manifest.failed
     assert set(done.coefficients["cell"]) == {"ridge", "plsr", "selected"}

@@ -42,7 +42,7 @@ class Wavelet(Transformer):
         "Lee, Gommers, Waselewski, Wohlfahrt and O'Leary (2019), Journal of Open Source Software 4, 1237"
     )
     shorthand = "mode"
-    libraries = ("PyWavelets",)
+    libraries = ("pywt",)
 
     mode: Annotated[
         Literal["continuous", "denoise", "approximation"], Field(description="What to compute.")

@@ -1,5 +1,7 @@
 """EMSC, fractional derivatives and wavelets, against closed forms and plain versions."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,7 +9,9 @@ from scipy.special import binom, gamma
 
 from hyperspec import InputError
 from hyperspec.methods import EMSC, MSC, Derivative, Wavelet
-from tests.support import simulated_table
+from hyperspec.methods.protocol.chain import Chain
+from hyperspec.methods.protocol.storing import read_stored, write_stored
+from tests.support import simulated_table, training
 
 SPECTRA = simulated_table().iloc[:, 4:]
 EVEN = np.arange(400.0, 1401)
@@ -90,3 +94,16 @@ def test_denoising_removes_noise_and_keeps_a_narrow_line_that_the_approximation_
 def test_a_wavelet_that_cannot_work_is_refused(step, message):
     with pytest.raises(InputError, match=message):
         step.fit(SPECTRA)
+
+
+@dataclass
+class Kept:
+    chain: Chain
+
+
+def test_a_fractional_derivative_and_a_discrete_wavelet_come_back_from_a_model_file(tmp_path):
+    chain = Chain((Wavelet("denoise"), Derivative(0.5)))
+    expected = chain.learn(training(SPECTRA)).x.values
+    write_stored(tmp_path / "kept", Kept(chain))
+    found = read_stored(tmp_path / "kept", Kept).chain.apply(training(SPECTRA).x).values
+    np.testing.assert_array_equal(found, expected)
