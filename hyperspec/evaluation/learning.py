@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import nnls
 
 from hyperspec.arrays import Floats
 
 FEWEST_SIZES = 3
-_DECAY = 0.5
+_ABOUT_HALF = 0.45
+_FLATTENING = 0.75
 
 
 @dataclass(frozen=True)
@@ -30,12 +30,13 @@ class Outlook:
 
 
 def extrapolated(units: Floats, errors: Floats, at: Floats) -> Floats:
-    """By `floor + excess / √units`, through the last point. A free exponent is not pinned down by so few."""
-    weights = np.sqrt(units) / np.maximum(errors, 1e-9 * errors.max() or 1)
-    terms = np.column_stack([np.ones(len(units)), units**-_DECAY])
-    floor, excess = nnls(terms * weights[:, None], errors * weights)[0]
-    curve = floor + excess * np.r_[at, units[-1]] ** -_DECAY
-    return np.asarray(errors[-1] * curve[:-1] / (curve[-1] or 1))
+    """A power law from the last point, a little flatter than the curve was over its last doubling.
+
+    Smaller sizes are left out: a model's collapse on very few rows says nothing of what more would give.
+    """
+    late = units >= min(_ABOUT_HALF * units[-1], units[-2])
+    slope = np.polyfit(np.log(units[late]), np.log(errors[late]), 1)[0] if errors[late].all() else 0.0
+    return np.asarray(errors[-1] * (at / units[-1]) ** (_FLATTENING * min(slope, 0.0)))
 
 
 def outlook(units: Floats, errors: Floats, in_groups: bool) -> Outlook | None:

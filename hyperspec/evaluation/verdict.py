@@ -232,7 +232,7 @@ def _more_samples(verdict: Verdict) -> Iterator[str]:
         f"and {now} with {ahead.units:,.0f}"
     )
     if not verdict.beats_guessing:
-        yield f"The learning curve cannot be extended from a model without skill: {measured}."
+        yield f"The learning curve cannot be extended without proven skill: {measured}."
         return
     answer = "should help" if ahead.gain >= _WORTHWHILE_GAIN else "would help little"
     yield (

@@ -165,7 +165,7 @@ def _diagnostics(results: TargetResults, text: MethodsText) -> Iterator[str]:
     if verdict.outlook:
         yield (
             "The best cell was also trained on random parts of its training rows, and its error was extended "
-            "to twice as many as a constant plus a term in 1/√n."
+            "to twice as many by a power law with three quarters of the slope over the last doubling."
         )
     if len(region_table(results.run, results.target)):
         yield (

@@ -25,6 +25,7 @@ from hyperspec.study.choices import CHOICES, split_key, stored_choice
 from hyperspec.study.controls import Control
 from hyperspec.study.experiment import Experiment
 from hyperspec.study.learning_curve import CurvePoint
+from hyperspec.study.remarks import write_trimmed
 from hyperspec.study.validation import FittedSplit, Score, Validation
 
 Row = Sequence[Any]
@@ -117,6 +118,7 @@ def write_tables(folder: Path, experiment: Experiment, cells: Validations, contr
         )
         write_rows(folder, "scores_by", by_level, _metric_names(experiment))
     _write_traces(folder, fits)
+    write_trimmed(folder, ((validation, step_ids[cell][-1]) for cell, validation in cells), ids)
     _write_choices(folder, fits)
 
 

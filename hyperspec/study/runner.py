@@ -28,6 +28,7 @@ from hyperspec.study.experiment import Experiment, plan_study, split_study
 from hyperspec.study.importance import importance_rows
 from hyperspec.study.learning_curve import learning_curve
 from hyperspec.study.provenance import STORED_SPECTRA, starting_manifest, stored_config
+from hyperspec.study.remarks import fit_notes
 from hyperspec.study.results import Validations, metrics_table, write_learning_curves, write_tables
 from hyperspec.study.validation import Ranking, Validation
 from hyperspec.study.views import view_from, viewpoints
@@ -87,7 +88,12 @@ def run_study(study: Study, out: Path | None, resources: Resources) -> Run:
             "state": "finished",
             "fields_on_both_sides": any(one.fields_on_both_sides for one in experiment.splittings),
             "failed": _failures(cells),
-            "notes": [*manifest.notes, *notes, *filter(None, [resources.cache.trouble])],
+            "notes": [
+                *manifest.notes,
+                *notes,
+                *fit_notes(rankings, experiment.dataset.spectra.ids),
+                *filter(None, [resources.cache.trouble]),
+            ],
             "timings": executor.timings.model_copy(update={"seconds": time.perf_counter() - start}),
         }
         write_manifest(folder, manifest.model_copy(update=ending))

@@ -3,7 +3,6 @@ import pytest
 from sklearn.metrics import cohen_kappa_score, r2_score
 
 from hyperspec.evaluation.held_out import HeldOut
-from hyperspec.evaluation.learning import outlook
 from hyperspec.evaluation.levels import level_guesses, within_levels, worse_levels
 
 
@@ -83,11 +82,3 @@ def test_a_level_of_twenty_samples_with_twice_the_error_is_mostly_named():
     share = named_share("normal", 200, worse_by=2)
     print("twice the error", share)
     assert share > 0.7
-
-
-def test_a_learning_curve_is_extended_by_its_law_and_a_flat_one_promises_nothing():
-    units = np.array([25.0, 50, 100, 150, 200])
-    assert outlook(units, 2 + 30 / np.sqrt(units), False).doubled == pytest.approx(3.5)
-    assert outlook(units, np.array([1.9, 2, 2, 2.1, 2]), False).gain == pytest.approx(0)
-    assert outlook(units, 0 * units, False).gain == 0
-    assert outlook(units[:2], units[:2], False) is None

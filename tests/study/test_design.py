@@ -121,8 +121,8 @@ def test_a_crossed_run_resamples_combinations_that_err_together_and_predicts(tmp
     assert verdict(run).units == 12
     new = simulated_table(rows=100, seed=5)
     new.to_csv(tmp_path / "new.csv", index=False)
-    predicted = hyperspec.predict(run.path, tmp_path / "new.csv")
-    low, high = (predicted.filter(regex=side).iloc[:, 0].to_numpy() for side in ("low", "high|upper"))
+    predicted = hyperspec.predict(run.path, tmp_path / "new.csv", interval=0.9)
+    low, high = predicted[["lower", "upper"]].to_numpy().T
     assert ((low <= new["trait"]) & (new["trait"] <= high)).mean() > 0.85
 
 

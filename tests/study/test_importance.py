@@ -9,14 +9,14 @@ from tests.studies import small_study
 from tests.support import shared
 
 NM = np.arange(400, 1001, 4)
-DERIVATIVE = {"savgol": {"window": 5, "order": 2, "derivative": 1}}
+DERIVATIVE = {"savgol": {"window": 3, "order": 2, "derivative": 1}}
 
 
 def known_bands(rows=150):
-    """Simulated: the trait is the sum of two narrow dips, at 550 and 810 nm. A third dip and the level are not."""
+    """Simulated: the trait is the sum of two narrow dips, and not of a third or of the overall level."""
     rng = np.random.default_rng(0)
     depths = rng.uniform(0, 1, (rows, 3))
-    dips = np.exp(-(((NM - np.array([[550], [810], [690]])) / 5) ** 2))
+    dips = np.exp(-(((NM - np.array([[548], [808], [688]])) / 5) ** 2))
     values = rng.uniform(0.3, 0.6, (rows, 1)) - 0.05 * depths @ dips + rng.normal(0, 3e-4, (rows, len(NM)))
     trait = depths[:, 0] + depths[:, 1]
     table = pd.DataFrame(values, columns=NM.astype(str))
@@ -88,8 +88,8 @@ def test_a_cached_run_swaps_nothing_and_the_cache_changes_no_number(tmp_path, mo
 
 def test_a_texture_is_traced_to_the_band_that_makes_it(tmp_path):
     rng = np.random.default_rng(0)
-    image = 0.3 + rng.normal(0, 1e-3, scene().shape)
-    image[:, 15:, 3] += rng.uniform(-0.2, 0.2, image.shape[:1] + (15,))
+    image = 0.3 + rng.normal(0, 1e-3, scene()[0].shape)
+    image[:, 15:, 3] += rng.uniform(-0.2, 0.2, (len(image), 15))
     write_geotiff(tmp_path / "cube.tif", image)
     areas = [rectangle(top, top + 4, left, left + 10) for top in (1, 7, 13, 19) for left in (2, 18)]
     write_geojson(tmp_path / "areas.geojson", areas, cover=["smooth", "rough"] * 4)

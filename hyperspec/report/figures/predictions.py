@@ -138,7 +138,8 @@ def by_level(results: TargetResults) -> Iterator[CaptionedFigure]:
             points, levels = rows[["measured", "predicted"]].to_numpy(float), codes[rows["spectrum"]]
             look = _dot_style(len(rows))
             if (rest := ~np.isin(levels, coloured)).any():
-                panel.plot(*points[rest].T, "o", color=PALE, label="Others", **look)
+                panel.plot(*points[rest].T, "o", color=PALE, label=" Others", **look)
+            # The space lets a legend show a name that starts with an underscore.
             for at, code in enumerate(coloured):
                 marker, colour = MARKERS[2 * (at // len(SERIES))], SERIES[at % len(SERIES)]
                 panel.plot(*points[levels == code].T, marker, color=colour, label=f" {names[code]}", **look)
