@@ -40,7 +40,9 @@ def test_half_of_a_real_table_foretells_the_error_with_all_of_it(tmp_path, monke
     for name, trait in ((name, trait) for name, traits in TRAITS.items() for trait in traits):
         spectra, values = shared_table(name, trait, 400, 2400)
         path = tmp_path / "table.csv"
-        spectra.iloc[:, :: max(1, spectra.shape[1] // 100)].assign(trait=values).to_csv(path, index=False)
+        spectra.iloc[:, :: max(1, spectra.shape[1] // 100)].copy().assign(trait=values).to_csv(
+            path, index=False
+        )
         for model in ("pls", "lssvm"):
             dataset = {"path": str(path), "target": "trait", "replicates": "independent"}
             study = {"dataset": dataset, "grid": {"model": model}, "controls": ["learning_curve"]}
