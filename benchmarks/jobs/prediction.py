@@ -1,0 +1,52 @@
+"""`hyperspec predict` as a whole process: from a model file, and from runs of few and many repeats."""
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import pandas as pd
+
+from benchmarks.jobs.studies import LEAVES, Runs
+from benchmarks.leaves import many_leaves
+from benchmarks.processes import HYPERSPEC, finished
+from benchmarks.timing import Row, best_time, duration
+
+_MOST_RATIO = 1.5
+
+
+def rows() -> Iterator[Row]:
+    with TemporaryDirectory() as folder:
+        runs = Runs(Path(folder))
+        cache, one, many, out = (runs.fresh().with_suffix(end) for end in ("", ".csv", ".csv", ".csv"))
+        pd.read_csv(LEAVES).head(1).to_csv(one, index=False)
+        many_leaves(10_000, 601)[0].round(5).to_csv(many, index=False)
+
+        def seconds(model: Path, spectra: Path) -> float:
+            command = (HYPERSPEC, "predict", model, spectra, "--out", out, "--cache-dir", cache)
+            return best_time(partial(finished, *command))[0]
+
+        few, most = (runs(runs.saved(_study(repeats)), cache=cache)[1].path for repeats in (10, 100))
+        model = runs.fresh().with_suffix(".hsmodel")
+        finished(HYPERSPEC, "export", few, "--out", model, "--cache-dir", cache)
+        yield runs.within("`predict` from a model file, SNV and PLS", "1 × 601", seconds(model, one), 1.5)
+        ten, hundred = seconds(few, many), seconds(most, many)
+        yield Row(
+            "`predict` from a run of 100 repeats, SNV and PLS",
+            "10,000 × 601",
+            duration(hundred),
+            f"10 repeats: {duration(ten)}",
+            f"{hundred / ten:.2f} times as long",
+            f"≤ {_MOST_RATIO:g} times",
+            hundred / ten <= _MOST_RATIO,
+            "",
+        )
+
+
+def _study(repeats: int) -> dict:
+    return {
+        "dataset": {"path": str(LEAVES), "target": "chlorophyll"},
+        "split": {"random": {"repeats": repeats}},
+        "grid": {"preprocess": ["snv"], "model": ["pls"]},
+        "controls": [],
+    }
