@@ -4,7 +4,6 @@ import hashlib
 import io
 import json
 import zipfile
-import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -41,14 +40,13 @@ def refusing_damage(path: Path) -> Iterator[None]:
         yield
     except Unusable as error:
         raise InputError(f"{path}: {error}") from None
-    except (
-        *(ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RuntimeError, MemoryError),
-        *(StopIteration, EOFError, OSError, zipfile.BadZipFile, zlib.error),
-    ) as error:
+    except PermissionError:
+        raise
+    except Exception as error:  # zipfile, numpy, the boosters and plug-ins each raise their own.
         reason = " ".join([*getattr(error, "__notes__", ()), *str(error).split()])[:300].rstrip(".")
         raise InputError(
             f"{path} is damaged, or is not a hyperspec model ({reason}). Copy or export it again."
-        ) from None
+        ) from error
 
 
 @dataclass

@@ -11,6 +11,7 @@ from hyperspec.engine.cache import Cache
 from hyperspec.engine.executor import Resources
 from hyperspec.methods.protocol.ensemble import Ensemble
 from hyperspec.study.refit import StoredStudy
+from tests.methods.protocol.kept_methods import Example, through_a_file
 from tests.studies import small_study
 from tests.support import simulated_table
 
@@ -103,6 +104,16 @@ def test_a_rebuilt_model_predicts_the_same_and_reads_exactly_the_listed_bands(ne
         ensemble = Ensemble.of([chain], spectra)
         assert spectra.wavelengths[ensemble.bands].tolist() == read.tolist()
         assert ensemble.estimates(x.values[:, ensemble.bands])[0] == pytest.approx(chain.estimate(x))
+
+
+def test_it_predicts_the_same_from_a_model_file(nested, tmp_path):
+    stored, chains = rebuilt(nested, "nested")
+    x = stored.dataset.spectra.matrix()
+    loaded = through_a_file(Example.of(chains, x), tmp_path)
+    ensemble = Ensemble.on(loaded.chains, loaded.columns)
+    ensemble.try_out(classes=0)
+    wanted = [chain.estimate(x) for chain in chains]
+    np.testing.assert_allclose(ensemble.estimates(x.values[:, ensemble.bands]), wanted, rtol=1e-9)
 
 
 def test_every_control_runs(nested):

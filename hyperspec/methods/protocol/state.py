@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 KERNEL_DISCLOSURE = "transformed training spectra with weights from which their lab values can be worked out"
@@ -24,7 +23,6 @@ class Foreign:
     unpacked: Callable[[bytes], Any]
 
 
-@cache
 def declared_state(method: type) -> dict[str, Any]:
     """The attributes in the `fitted_state` of a class and of its bases, with their types."""
     return {

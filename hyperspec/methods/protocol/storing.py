@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import MISSING, dataclass, fields, is_dataclass
 from functools import cache
+from importlib.metadata import distributions
 from importlib.util import find_spec
 from math import isfinite
 from pathlib import Path
@@ -115,6 +116,10 @@ def _undeclared(step: Method) -> dict[str, Any]:
     }
 
 
+def _has_fields(hint: Any) -> bool:
+    return is_dataclass(hint)
+
+
 def _options(hint: Any) -> list[Any]:
     return [option for option in get_args(hint) if option is not NoneType]
 
@@ -177,7 +182,7 @@ class _Writer:
             return float(value) if isfinite(value) else str(float(value))
         if isinstance(hint, type) and issubclass(hint, BaseModel):
             return value.model_dump(mode="json", by_alias=True, exclude_unset=True)
-        if is_dataclass(hint):
+        if _has_fields(hint):
             return self._attributes(value, stored_fields(hint))
         return self._plain(value)
 
@@ -212,7 +217,7 @@ class _Writer:
                 return {key: self._plain(item) for key, item in value.items()}
             return {"$pairs": [[self._plain(key), self._plain(item)] for key, item in value.items()]}
         raise Unusable(
-            f"It is a {type(value).__name__}, and a model file holds only numbers, text, arrays, "
+            f"Its type is {type(value).__name__}, and a model file holds only numbers, text, arrays, "
             "lists, dicts and what a method declares in its `fitted_state`. Predict from the run folder, "
             "or ask the method's author."
         )
@@ -281,7 +286,7 @@ class _Reader:
             return _of_type(stored, hint)
         if isinstance(hint, type) and issubclass(hint, BaseModel):
             return hint.model_validate_json(json.dumps(stored))
-        return self._dataclass(stored, hint) if is_dataclass(hint) else self._plain(stored)
+        return self._dataclass(stored, hint) if _has_fields(hint) else self._plain(stored)
 
     def _either(self, stored: Any, hint: Any) -> Any:
         options = _options(hint)
@@ -289,7 +294,7 @@ class _Reader:
             return None
         if len(options) == 1:
             return self.typed(stored, options[0])
-        for option in filter(is_dataclass, options):
+        for option in filter(_has_fields, options):
             if isinstance(stored, dict) and stored.keys() <= stored_fields(option).keys():
                 return self.typed(stored, option)
         value = self._plain(stored)
@@ -362,14 +367,15 @@ class _Reader:
         with _inside(str(stored["method"])[:40]):
             step = self._method(stored)
             kind = type(step)
-            hints = dict(declared_state(kind))
+            hints = declared_state(kind)
             if "fitted_state" not in vars(kind) and stored["method"] not in BUILT_IN:
                 # The file may fill in a plug-in's values, and never replace its methods or parameters.
                 own = stored["state"].keys() - {*hints, *_NEVER_STORED, *kind.parameters()}
                 hints |= {
                     name: Any for name in own if not callable(getattr(kind, name, None)) and name[:2] != "__"
                 }
-            vars(step).update(self._attributes(stored["state"], hints))
+            for name, value in self._attributes(stored["state"], hints).items():
+                setattr(step, name, value)
             step.children_ = self.typed(stored["children"], dict[str, Chain])
             step.check_state()
             return step
@@ -399,7 +405,7 @@ def _installed(name: str) -> type[Method]:
     except ImportError as error:
         raise Unusable(f"It needs the plug-in '{name}', which cannot be imported: {error}.") from None
     for library in kind.libraries:
-        if find_spec(library) is None:
+        if find_spec(library) is None and not any(distributions(name=library)):
             raise Unusable(
                 f"Its {name} needs {library}. Run {_EXTRAS.get(library, f'pip install {library}')}."
             )
