@@ -23,7 +23,7 @@ from hyperspec.readers.instruments.splice import correct_splices, find_seams
 from hyperspec.readers.options import KEYS, ReadOptions, WavelengthUnit
 from hyperspec.readers.reading import Reading
 from hyperspec.readers.scale import Scale, scale_of
-from hyperspec.readers.tables.cells import id_column, plain_text
+from hyperspec.readers.tables.cells import id_column, plain_texts
 from hyperspec.readers.tables.frame import read_frame
 from hyperspec.spectra import Spectra, Treatment
 from hyperspec.storage.paths import user_path
@@ -103,7 +103,7 @@ def as_spectra(reading: Reading, quantity: Quantity, id: str | None = None) -> S
     spectra = Spectra(
         reading.values,
         reading.wavelengths,
-        _ids(reading.names or [str(row + 1) for row in range(count)]),
+        _ids(reading.names or list(map(str, range(1, count + 1)))),
         pd.DataFrame(index=range(count)) if attributes is None else attributes,
         quantity,
         reading.notes,
@@ -127,9 +127,9 @@ def require_path(path: Path, *place: str) -> None:
 def identified(spectra: Spectra, column: str) -> Spectra:
     """The spectra with this column as their ids."""
     if column in spectra.attributes:
-        cells = spectra.attributes[column].tolist()
+        cells = plain_texts(spectra.attributes[column].tolist())
         named = replace(spectra, ids=_ids(cells))
-        blank = [row + 1 for row, cell in enumerate(cells) if not plain_text(cell)]
+        blank = [row + 1 for row, cell in enumerate(cells) if not cell]
         note = (
             f"Column '{column}' is blank in {counted(len(blank), 'row')} ({listing(blank, 5)}), which are "
             "named by their row numbers. If they are further scans of the sample above, fill in its id."
@@ -142,7 +142,7 @@ def identified(spectra: Spectra, column: str) -> Spectra:
 
 def _ids(names: Sequence[str]) -> Texts:
     """A blank id is replaced, so that unnamed rows are not taken for scans of one sample."""
-    filled = [plain_text(name) or f"row {row + 1}" for row, name in enumerate(names)]
+    filled = [name or f"row {row + 1}" for row, name in enumerate(plain_texts(names))]
     if len(longest := max(filled, key=len)) > _LONGEST_ID:
         raise SettingError(
             f"The id '{longest[:40]}…' has over {_LONGEST_ID} characters. Name another column.", "id"

@@ -71,7 +71,7 @@ class TableBody:
 
     def _plain(self, rows: list[Row]) -> Floats | None:
         texts, lines = zip(*map(self._parted, rows), strict=True)
-        if not all(lines) or any(len(cells) != len(self.others) for cells in texts):
+        if not all(lines) or set(map(len, texts)) != {len(self.others)}:
             return None
         if not self.decimal_comma and self.sheet.delimiter != "," and "," in lines[0]:
             self.finds_comma(lines[0].split(self.sheet.delimiter))
@@ -83,11 +83,16 @@ class TableBody:
 
     def _parted(self, row: Row) -> tuple[list[str], str]:
         """The text cells, and the numbers still joined. Splitting those too would double the time."""
-        delimiter = self.sheet.delimiter
-        lead = self._lead.match(row.text) if self._unbroken else None
-        if lead and row.text.find('"', lead.end()) < 0:
-            line, *tail = row.text[lead.end() :].rsplit(delimiter, len(self.others) - self.numeric[0])
-            return self.sheet.cells(Row(row.number, lead[0]))[:-1] + tail, line
+        delimiter, text, before = self.sheet.delimiter, row.text, self.numeric[0]
+        if '"' not in text:
+            *lead, rest = text.split(delimiter, before)
+        elif found := self._lead.match(text):
+            lead, rest = self.sheet.cells(Row(row.number, found[0]))[:-1], text[found.end() :]
+        else:
+            return [], ""
+        if self._unbroken and '"' not in rest:
+            line, *tail = rest.rsplit(delimiter, len(self.others) - before)
+            return lead + tail, line
         cells = self.sheet.cells(row)
         if len(cells) != len(self.titles):
             return [], ""

@@ -82,6 +82,11 @@ def plain_text(cell: str) -> str:
     return text.lstrip("'").lstrip() if text != unescape_formula(text) else text
 
 
+def plain_texts(cells: Sequence[str]) -> list[str]:
+    """One look at a whole column shows that most have nothing to change."""
+    return list(map(plain_text, cells) if re.search(r"[^!-&(-~]", "".join(cells)) else cells)
+
+
 def folded(label: str) -> str:
     """One spelling for labels that were probably meant alike: `Oak`, `oak` and `oak.`."""
     return normalize("NFKC", comparable(label)).casefold().rstrip(".")
@@ -97,9 +102,8 @@ def natural_order(text: str) -> tuple[list[str], str]:
 def text_columns(names: Sequence[str], rows: Sequence[Sequence[str]]) -> pd.DataFrame:
     """Trimmed cells under distinct names. Columns with neither a name nor a value are left out."""
     columns: dict[str, list[str]] = {}
-    for position, (title, *cells) in enumerate(zip(names, *rows, strict=True)):
-        trimmed = list(map(plain_text, cells))
-        name = plain_text(title)
+    for position, name in enumerate(map(plain_text, names)):
+        trimmed = plain_texts([cells[position] for cells in rows])
         if name or any(trimmed):
             name = name or f"column {position + 1}"
             columns[f"{name} (column {position + 1})" if name in columns else name] = trimmed
@@ -108,7 +112,8 @@ def text_columns(names: Sequence[str], rows: Sequence[Sequence[str]]) -> pd.Data
 
 def without_summaries(rows: Sequence[Sequence[str]], start: int = 0) -> tuple[slice, tuple[str, ...]]:
     """The rows from `start` on that lie between any totals or means at the top and the foot; and notes."""
-    labels = [next(filter(None, map(str.strip, cells)), "") for cells in rows[start:]]
+    near_ends = [*rows[start : start + 100], *rows[start + 100 :][-100:]]
+    labels = [next(filter(None, map(str.strip, cells)), "") for cells in near_ends]
     ends = (list(takewhile(_SUMMARY.fullmatch, labels[::way][:20])) for way in (1, -1))
     # A label that other rows have too, such as the site SD or the level max, is data.
     top, foot = (end if set(map(labels.count, end)) == {1} and len(end) < len(labels) else [] for end in ends)
@@ -133,9 +138,10 @@ def tidied(table: pd.DataFrame, decimal_comma: bool = False) -> pd.DataFrame:
 def _tidied(cells: list[str], decimal_comma: bool) -> list[str]:
     distinct = set(cells)
     spelling = {cell: "" for cell in distinct if cell.casefold() in MISSING}
-    if any("," in cell and "." in cell and _GROUPED.fullmatch(cell) for cell in distinct):
+    with_comma = [cell for cell in distinct if "," in cell]
+    if any("." in cell and _GROUPED.fullmatch(cell) for cell in with_comma):
         spelling |= {cell: cell.replace(",", "") for cell in distinct if EITHER_MARK.fullmatch(cell)}
-    elif decimal_comma or any(map(shows_decimal_comma, distinct)):
+    elif decimal_comma or any(map(shows_decimal_comma, with_comma)):
         has_points = any(
             "." in cell and _NUMBER.fullmatch(cell) and not _COMMA_NUMBER.fullmatch(cell) for cell in distinct
         )

@@ -121,13 +121,14 @@ def _rows(source: str, numbered: Iterator[tuple[int, str]], delimiter: str) -> I
     open_quote = re.compile(
         rf'(?: *+"(?:[^"]|"")*+"[^{mark}]*+{mark}|(?! *")[^{mark}]*+{mark})*+ *+"(?:[^"]|"")*+'
     )
+    blank = f' \t\n"\0\x1a{delimiter}'
     for line, text in numbered:
         while '"' in text and text.count('"') % 2 and open_quote.fullmatch(text):
             more = next(numbered, None)
             if more is None or more[0] - line > _MOST_LINES_PER_CELL:
                 raise InputError(f"{source}, line {line}: a quote opens and is never closed.")
             text += more[1]
-        if text.lstrip(f' \t\n"\0\x1a{delimiter}'):
+        if text.lstrip(blank):
             yield Row(line, " ".join(text.split()) if delimiter == " " else text.rstrip("\n"))
 
 
