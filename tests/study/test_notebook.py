@@ -157,6 +157,8 @@ def test_a_changed_global_is_never_answered_from_the_cache_and_leaves_the_earlie
     second = run({"A": Constant(2), "B": Tune(Constant(), {"times": [1, 3, 9]})})
     assert [held_out(*cell)[0] for cell in ((first, "A"), (second, "A"), (second, "B"))] == [2, 20, 30]
     assert hyperspec.predict(first, TABLE[:1])["predicted"].tolist() == [2]
+    with pytest.raises(InputError, match="Constant was given as a Python object"):
+        first.model().save(first.path.parent / "constant.hsmodel")
 
 
 @pytest.mark.parametrize(

@@ -50,6 +50,13 @@ class TransformTarget(Wrapper):
             idle=(Idle(("model", "scale")), Idle(("folds",), "correct_bias", "unset")),
         )
 
+    def discloses(self) -> str:
+        return "a limit from which the largest lab value follows" + (
+            ", and an offset of half the smallest positive one"
+            if self.offset is None and self.scale_.shift
+            else ""
+        )
+
     def work(self, shape: Shape) -> float:
         return (1 + self.folds * self.correct_bias) * Chain.of(self.model).work(shape)
 

@@ -224,6 +224,11 @@ class _Writer:
 
     def _method(self, step: Method) -> dict[str, Any]:
         name = name_of(type(step))
+        if "." in name and name not in method_names():
+            raise Unusable(
+                f"{name} was given as a Python object, and a model file holds no code. Predict from the "
+                "run in this session, use a built-in method, or install your class as a plug-in."
+            )
         if name not in method_names() or method_named(name) is not type(step):
             raise Unusable(
                 f"{name} is not a registered method. Give it an entry point in 'hyperspec.methods'."

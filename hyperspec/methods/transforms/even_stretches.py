@@ -10,19 +10,19 @@ from hyperspec.matrix import Matrix
 from hyperspec.methods.numerics.blocks import row_blocks
 from hyperspec.wavelengths import interpolation, segments
 
-_BLOCK_VALUES = 2**19
+_BLOCK_VALUES = 2**16
 
 
 def usual_step(nm: Floats) -> float:
     return float(np.median(np.diff(nm))) if len(nm) > 1 else 1.0
 
 
-def filtered(x: Matrix, along: Callable[[Floats, float], Floats]) -> Floats:
+def filtered(x: Matrix, along: Callable[[Floats, float], Floats], out: Floats | None = None) -> Floats:
     """`along(rows, step in nm)` for each stretch between gaps.
 
     An uneven stretch is interpolated to its median step, and the result back to its own bands.
     """
-    nm, result = x.columns.spectrum(), np.empty(x.values.shape)
+    nm, result = x.columns.spectrum(), np.empty(x.values.shape) if out is None else out
     for part in segments(nm):
         own = nm[part]
         grid = np.linspace(own[0], own[-1], round(np.ptp(own) / usual_step(own)) + 1)

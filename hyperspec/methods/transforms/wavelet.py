@@ -1,12 +1,13 @@
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from typing import Annotated, Literal
 
 import numpy as np
 import pywt
 from pydantic import Field
+from scipy import fft
 
-from hyperspec.arrays import Floats
+from hyperspec.arrays import Array, Floats
 from hyperspec.errors import SettingError, suggestion
 from hyperspec.matrix import Columns, Matrix, Shape
 from hyperspec.methods.method import method
@@ -19,7 +20,7 @@ _REAL_CONTINUOUS = ["mexh", "morl", *(f"gaus{order}" for order in range(1, 9))]
 _NORMAL_MAD = 0.6744897501960817
 # PyWavelets' default table of the wavelet is so coarse that wide scales get ripples.
 _PRECISION = 16
-_REACH_IN_SCALES = 6
+_REACH_IN_SCALES = 8
 
 
 @method
@@ -108,15 +109,18 @@ class Wavelet(Transformer):
     def _apply(self, x: Matrix) -> Floats:
         if self.mode != "continuous":
             return filtered(x, self._discrete)
-        return np.hstack([filtered(x, partial(self._continuous, scale)) for scale in self._scales()])
+        scales = self._scales()
+        result = np.empty((len(x), len(scales), len(x.columns)))
+        for at, scale in enumerate(scales):
+            filtered(x, partial(self._continuous, scale), result[:, at])
+        return result.reshape(len(x), len(scales) * len(x.columns))
 
     def _continuous(self, scale: float, values: Floats, step: float) -> Floats:
-        in_bands = max(scale / step, 0.5)
-        margin = int(_REACH_IN_SCALES * in_bands) + 1
-        padded = np.pad(values, ((0, 0), (margin, margin)), mode="symmetric")
-        coefficients = pywt.cwt(padded, [in_bands], self._family(), method="fft", precision=_PRECISION)[0]
+        bands = values.shape[1]
+        response = _response(self._family(), max(scale / step, 0.5), 2 * bands)
+        mirrored = fft.rfft(np.hstack([values, values[:, ::-1]]))
         # As an integral over nm, so that the size does not depend on the sampling.
-        return np.asarray(coefficients[0, :, margin:-margin] * np.sqrt(step))
+        return np.asarray(fft.irfft(mirrored * response)[:, :bands] * np.sqrt(step))
 
     def _discrete(self, values: Floats, step: float) -> Floats:
         family, bands = self._family(), values.shape[1]
@@ -130,3 +134,13 @@ class Wavelet(Transformer):
             limit = noise * np.sqrt(2 * np.log(bands))
         shrunk = [detail - np.clip(detail, -limit, limit) for detail in details]
         return np.asarray(pywt.waverec([approximation, *shrunk], family, "symmetric")[:, :bands])
+
+
+@lru_cache(maxsize=256)
+def _response(family: str, scale: float, period: int) -> Array:
+    """PyWavelets' transform as a filter of periodic signals, which a stretch and its mirror image are."""
+    reach = int(_REACH_IN_SCALES * scale) + 2
+    offsets = np.arange(-reach, reach + 1)
+    impulse = (offsets == 0).astype(np.float64)
+    weights = pywt.cwt(impulse, [scale], family, method="fft", precision=_PRECISION)[0][0]
+    return np.asarray(fft.rfft(np.bincount(offsets % period, weights, period)))

@@ -94,9 +94,9 @@ def test_steps_refuse_input_that_would_make_them_meaningless():
 )
 def test_peak_memory_is_one_output_array(name):
     step, train = method_named(name)(), training(np.random.default_rng(0).uniform(0.1, 1, (3000, 300)))
-    step.learn(train).apply(train.x)
+    size = max(train.x.values.nbytes, step.learn(train).apply(train.x).values.nbytes)
     tracemalloc.start()
     step.learn(train).apply(train.x)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 1.2 * train.x.values.nbytes
+    assert peak < 1.2 * size

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 import pytest
+import pywt
 from scipy.special import binom, gamma
 
 from hyperspec import InputError
@@ -71,6 +72,14 @@ def test_the_mexican_hat_of_a_gaussian_dip_is_its_closed_form(nm):
     assert (np.abs(found - expected) < 0.04 * np.abs(height)).all()
     np.testing.assert_allclose(found.min(axis=1), height[:, 0], rtol=0.003)
     assert step.get_feature_names_out()[len(nm)] == "scale 32:400.0"
+
+
+@pytest.mark.parametrize("family", ["mexh", "gaus1", "morl"])
+def test_the_continuous_transform_is_that_of_pywavelets_on_the_mirrored_spectrum(family):
+    row = np.random.default_rng(0).uniform(size=101)
+    expected = pywt.cwt(np.pad(row, 600, "symmetric"), [3, 64], family, precision=16)[0][:, 600:-600]
+    found = applied(Wavelet(scales=[3, 64], family=family), EVEN[:101], row)
+    np.testing.assert_allclose(found.reshape(2, -1), expected, atol=1e-10)
 
 
 def test_the_haar_approximation_is_the_mean_of_blocks_of_bands():
