@@ -52,6 +52,10 @@ class Cache:
         self._limit = size_limit()
         self._written = 0
 
+    @property
+    def is_keeping(self) -> bool:
+        return self.directory is not None and not self.trouble
+
     def read(self, key: str) -> bytes | None:
         if self.directory is None:
             return None

@@ -21,6 +21,7 @@ from hyperspec.methods.protocol.divisible import DivisibleModel
 
 _BATCH_WORK = 0.05
 _BATCH_JOBS = 64
+_MOST_SPARE_BYTES = 2**27
 _POLL_SECONDS = 0.2
 WORKER_DIED = "The worker process died twice on this fit, from a crash in a library or for lack of memory."
 
@@ -48,6 +49,7 @@ class _Task:
 class Schedule:
     def __init__(self, pending: list[Fit], known: Outcomes, kept: Collection[Fit], cache: Cache) -> None:
         self._outcomes, self._kept, self._cache = known.copy(), kept, cache
+        self._spare_bytes = _MOST_SPARE_BYTES - sum(map(len, known.pickles.values()))
         self._work_left = {fit: fit.work for fit in pending}
         self._waiting: dict[Fit | None, list[Fit]] = defaultdict(list)
         for fit in pending:
@@ -196,6 +198,10 @@ class Schedule:
         self._outcomes.results[fit] = pickle.loads(answer.result)
         if answer.pickled and (not fit.is_model or fit in self._kept):
             self._outcomes.pickles[fit] = answer.pickled
+        elif answer.pickled and not self._cache.is_keeping and len(answer.pickled) <= self._spare_bytes:
+            # The best cell's models are needed after the ranking, and would have to be fitted again.
+            self._outcomes.pickles[fit] = answer.pickled
+            self._spare_bytes -= len(answer.pickled)
         self.work_done += self._work_left.pop(fit)
         for child in self._waiting[fit]:
             self._begin(child)

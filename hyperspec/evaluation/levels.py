@@ -64,9 +64,10 @@ def within_levels(measured: Array, predicted: Array, levels: Ints, classes: int)
 def level_guesses(known: Floats, known_levels: Ints, levels: Ints, classes: int) -> Floats:
     """Each level's mean or commonest class among the `known` rows. Of all of them, for a level they lack."""
     count = max(known_levels.max(), levels.max()) + 2
-    totals = np.zeros((count, classes or 1))
-    np.add.at(totals, (known_levels, known.astype(int) if classes else 0), 1 if classes else known)
-    sizes = np.bincount(known_levels % count, minlength=count)
+    places = known_levels % count
+    values = (known == np.arange(classes)[:, None]) if classes else known[None]
+    totals = np.column_stack([np.bincount(places, one, count) for one in values])
+    sizes = np.bincount(places, minlength=count)
     totals[sizes == 0], sizes = totals.sum(axis=0), np.where(sizes == 0, len(known), sizes)
     return np.asarray((totals.argmax(axis=1) if classes else totals[:, 0] / sizes)[levels], dtype=float)
 

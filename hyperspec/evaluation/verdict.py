@@ -201,7 +201,7 @@ def _levels(verdict: Verdict) -> Iterator[str]:
             yield f"Within the levels of {one.column}, {within}."
         if not math.isnan(one.means_alone):
             yield (
-                f"The training {guess} of each {one.column} alone, without spectra, would have scored "
+                f"The {guess} of each {one.column} in the training rows, without spectra, would have scored "
                 f"{name} {score(metric, one.means_alone)}."
             )
         if one.extremes and not target.classes:

@@ -5,7 +5,6 @@ import pandas as pd
 from hyperspec.report.held_rows import of_target
 from hyperspec.runfolder.manifest import TargetEntry
 from hyperspec.runfolder.run import Run
-from hyperspec.runfolder.tables import optional_table
 
 _MOST_NAMED = 4
 _LEAST_SHARE = 0.05
@@ -13,7 +12,7 @@ _LEAST_SHARE = 0.05
 
 def region_table(run: Run, target: TargetEntry) -> pd.DataFrame:
     """With `clear` for the rises of more than two standard errors. It is empty for a folder of format 1."""
-    regions = of_target(optional_table(run.path, "importance", run.manifest.format), target)
+    regions = of_target(run.importance, target)
     return regions.assign(clear=regions["increase"] > 2 * regions["standard_error"])
 
 

@@ -6,12 +6,11 @@ from hyperspec.evaluation.learning import Outlook, outlook
 from hyperspec.report.held_rows import of_target
 from hyperspec.runfolder.manifest import TargetEntry
 from hyperspec.runfolder.run import Run
-from hyperspec.runfolder.tables import optional_table
 
 
 def curve_draws(run: Run, target: TargetEntry) -> pd.DataFrame:
     """With `error`, which is the RMSE or 1 − kappa. It is empty if the control did not run."""
-    draws = of_target(optional_table(run.path, "learning_curve", run.manifest.format), target)
+    draws = of_target(run.learning_curve, target)
     if draws.empty:
         return draws
     return draws.assign(error=1 - draws["kappa"] if target.classes else draws["rmse"])

@@ -15,11 +15,10 @@ from hyperspec.readers.archive import stored_arrays
 from hyperspec.report.held_rows import of_target
 from hyperspec.runfolder.manifest import TargetEntry
 from hyperspec.runfolder.run import Run
-from hyperspec.runfolder.tables import optional_table
 
 
 def level_table(run: Run, target: TargetEntry, cell: str) -> pd.DataFrame:
-    return of_target(optional_table(run.path, "scores_by", run.manifest.format), target, cell=cell)
+    return of_target(run.scores_by, target, cell=cell)
 
 
 def stored_levels(run: Run, table: pd.DataFrame) -> dict[str, Levels]:
