@@ -53,7 +53,7 @@ def load_dataset(section: DatasetSection, reach: int = 0) -> Dataset:
     targets = read_targets(chosen, names, units, task)
     # What a run has stored is never judged again, so that it opens as it was under any later rule.
     is_settled = source.is_stored and set(names) <= set(source.units)
-    is_searched = not is_settled and source.spectra.pixels is None
+    is_searched = not (is_settled or source.is_imaged) and source.spectra.pixels is None
     for target in () if is_settled else targets:
         require_no_codes(target, chosen.ids, section.not_missing)
     usable, notes = _usable(chosen, targets, section)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from hyperspec.readers.options import ReadOptions, TextEncoding, Wavelengths, WavelengthUnit
 
@@ -35,11 +35,47 @@ class Labels(FileSection):
     """A label raster, a CSV of points, or polygons."""
     column: str | None = None
     """The attribute that holds the class or the trait."""
+    id: str | None = None
+    """The attribute that names the plots. Each polygon then gives one row for each cube."""
+
+
+class Traits(FileSection):
+    path: Path
+    """A table of lab values."""
+    keys: str | list[str] = []
+    """The columns that the table shares with the spectra, and that together name one sample."""
+
+
+class Objects(Section):
+    min_pixels: Annotated[int, Field(ge=1, strict=True)] = 50
+    """Smaller specks are no objects."""
+
+
+class Textures(Section):
+    band: Annotated[float, Field(gt=0)] = 800
+    """The wavelength of the grey image, in nm."""
+    window: Annotated[int, Field(ge=3, le=31)] = 3
+    """The window's side in pixels; odd."""
+    levels: Annotated[int, Field(ge=2, le=256)] = 64
+    """The number of grey levels between reflectance 0 and 1."""
+
+
+class Imaging(Section):
+    """How the pixels of a cube are calibrated and chosen. The fields are the dataset's keys."""
+
+    white: Path | None = None
+    dark: Path | None = None
+    panel: float | None = None
+    saturation: float | None = None
+    mask: str | None = None
+    buffer: float | None = None
+    objects: Objects | None = None
+    textures: Textures | None = None
 
 
 class DatasetSection(Section):
     path: Path = Field(examples=["leaves.csv", "scans/"])
-    """A table, an instrument file, a folder of them, or a cube. Relative to the study file."""
+    """A table, an instrument file, a cube, a folder of them, or a glob of cubes. Relative to the study file."""
     target: str | Annotated[list[str], Field(min_length=1)] | None = None
     """The column to predict, or several. A cube's labels supply it."""
     task: Literal["regression", "classification"] | None = None
@@ -74,10 +110,12 @@ class DatasetSection(Section):
     """What the values are. Reflectance, unless the file says otherwise."""
     scale: Annotated[float, Field(gt=0, strict=True)] | None = None
     """What the stored values are divided by. By default stated by the file, or inferred."""
-    traits: Path | None = Field(default=None, examples=["lab.xlsx"])
-    """A table of lab values to join by sample id."""
+    traits: Path | Traits | None = Field(
+        default=None, examples=["lab.xlsx", {"path": "lab.xlsx", "keys": ["plot", "date"]}]
+    )
+    """A table of lab values to join by sample id, or by several keys."""
     id_pattern: Annotated[str, Field(max_length=200)] | None = None
-    """A pattern that finds the sample id in a file name."""
+    """A pattern that finds the sample id in a file name. For cubes, its named groups become columns."""
     replicates: Literal["group", "mean", "independent"] = "group"
     """Keep a sample's rows together; also average those of one id; or never look for repeats."""
     not_missing: list[float] = Field(default=[], examples=[[-1]])
@@ -85,9 +123,47 @@ class DatasetSection(Section):
     splice: bool = False
     """Correct the steps between detectors."""
     labels: Path | Labels | None = Field(
-        default=None, examples=["areas.geojson", {"path": "areas.geojson", "column": "species"}]
+        default=None,
+        examples=[
+            "areas.geojson",
+            {"path": "areas.geojson", "column": "species"},
+            {"path": "plots.gpkg", "id": "plot"},
+        ],
     )
-    """A cube's training areas."""
+    """A cube's training areas, or the plots of a trial."""
+    buffer: Annotated[float, Field(ge=0, strict=True)] | None = None
+    """Metres to take off each edge of a polygon."""
+    mask: str | None = Field(default=None, examples=["NDVI > 0.5 and R800 > 0.2"])
+    """The pixels of a cube that count, as a condition on bands and indices."""
+    white: Path | None = Field(default=None, examples=["white.hdr", "WHITEREF_*.hdr"])
+    """The white reference of a cube in raw counts: one file, or a pattern found beside each cube."""
+    dark: Path | None = Field(default=None, examples=["dark.hdr", "DARKREF_*.hdr"])
+    """The dark reference, given as `white` is."""
+    panel: Annotated[float, Field(gt=0, le=1, strict=True)] | None = None
+    """The reflectance of the white reference, if it is not 1."""
+    saturation: Annotated[float, Field(gt=0, strict=True)] | None = None
+    """The stored value at which the sensor is full. With `white` it is found by default."""
+    objects: Objects | None = Field(default=None, examples=[{"min_pixels": 50}])
+    """One row for each connected object that the mask leaves, in reading order."""
+    textures: Textures | None = Field(default=None, examples=[{"band": 800, "window": 3}])
+    """Adds the mean textures of each plot or object as columns."""
+
+    @field_validator("objects", "textures", mode="before")
+    @classmethod
+    def _switched(cls, value: Any) -> Any:
+        return {} if value is True else None if value is False else value
+
+    @property
+    def imaging(self) -> Imaging:
+        return Imaging(**{key: getattr(self, key) for key in Imaging.model_fields})
+
+    @property
+    def areas(self) -> Labels | None:
+        return Labels(path=self.labels) if isinstance(self.labels, Path) else self.labels
+
+    @property
+    def lab_sheet(self) -> Traits | None:
+        return Traits(path=self.traits) if isinstance(self.traits, Path) else self.traits
 
     @property
     def read_options(self) -> ReadOptions:
@@ -96,7 +172,7 @@ class DatasetSection(Section):
     @property
     def gives_pixels(self) -> bool:
         """Whether the rows may be the labelled pixels of one scene, as opposed to plots or objects."""
-        return self.labels is not None
+        return self.areas is not None and not self.areas.id and self.path.is_file()
 
     def with_paths(self, resolve: Callable[[Path, tuple[str, ...]], Path]) -> Self:
         """`resolve` gets each path and the keys that lead to it."""

@@ -6,11 +6,13 @@ import pandas as pd
 
 from hyperspec.arrays import Texts
 from hyperspec.dataset.imaging.pixels import labelled_spectra
+from hyperspec.dataset.imaging.regions import gives_means, region_means
+from hyperspec.dataset.imaging.series import CubeFile, cube_files
 from hyperspec.dataset.sample_ids import with_pattern
-from hyperspec.dataset.section import DatasetSection
+from hyperspec.dataset.section import DatasetSection, Imaging
 from hyperspec.dataset.stored import stored_dataset
 from hyperspec.dataset.targets import Task, target_names
-from hyperspec.dataset.traits import join_traits, read_traits
+from hyperspec.dataset.traits import join_on_keys, join_traits, read_traits
 from hyperspec.errors import SettingError
 from hyperspec.readers.archive import is_archive
 from hyperspec.readers.formats import identified, read_spectra, require_path
@@ -36,15 +38,15 @@ class Source:
     is_cut: bool = False
     scale_is_open: bool = False
     is_stored: bool = False
+    is_imaged: bool = False
 
 
 def open_source(section: DatasetSection, reach: int = 0) -> Source:
+    if cubes := cube_files(section):
+        return _of_cubes(cubes, section, reach)
     require_path(section.path, "path")
-    if is_cube(section.path):
-        _refuse(section, "a cube, whose labels name the samples", "id_pattern")
-        spectra, target, group = labelled_spectra(section, reach)
-        return Source(_with_traits(spectra, section), {target: ""}, group=group, is_cut=True)
     _refuse(section, "a table or instrument files. Lab values go in traits", "labels")
+    _refuse(section, "a table or instrument files, only to cubes", *Imaging.model_fields)
     if is_archive(section.path):
         _refuse(
             section,
@@ -65,9 +67,9 @@ def open_source(section: DatasetSection, reach: int = 0) -> Source:
     spectra = spectra_of(section)
     # Instrument files have no columns of their own, so there `id` names a column of the traits.
     in_traits = (
-        section.traits
+        section.lab_sheet
         and section.id not in (None, *spectra.attributes)
-        and section.id in read_traits(section.traits, target_names(section), section.encoding)[0]
+        and section.id in read_traits(section.lab_sheet.path, target_names(section), section.encoding)[0]
     )
     if section.id and not in_traits:
         spectra = identified(spectra, section.id)
@@ -77,14 +79,34 @@ def open_source(section: DatasetSection, reach: int = 0) -> Source:
     return Source(_with_traits(spectra, section), scale_is_open=scale_is_open)
 
 
+def _of_cubes(cubes: list[CubeFile], section: DatasetSection, reach: int) -> Source:
+    if section.splice:
+        raise SettingError("Splice correction is for point spectrometers, not for cubes.", "splice")
+    if not gives_means(cubes, section):
+        _refuse(section, "a cube, whose labels name the samples", "id_pattern")
+        _refuse(section, "single pixels, whose textures come from the step glcm", "textures")
+        spectra, target, group = labelled_spectra(section, reach)
+        return Source(_with_traits(spectra, section), {target: ""}, group=group, is_cut=True, is_imaged=True)
+    means = region_means(cubes, section)
+    spectra, sheet = means.spectra, section.lab_sheet
+    if sheet:
+        spectra = join_on_keys(spectra, section, sheet, means.keys, means.within)
+    units = {means.target: ""} if means.target else {}
+    return Source(_with_ids(spectra), units, group=means.group, is_cut=True, is_imaged=True)
+
+
 def spectra_of(section: DatasetSection) -> Spectra:
     """The section's file or folder, as it is read before ids and lab values are settled."""
     return read_spectra(section.path, **section.model_dump(include={"quantity", "scale", "splice", *KEYS}))
 
 
 def _with_traits(spectra: Spectra, section: DatasetSection) -> Spectra:
-    if section.traits:
-        spectra = join_traits(spectra, section, section.traits)
+    if sheet := section.lab_sheet:
+        spectra = join_on_keys(spectra, section, sheet) if sheet.keys else join_traits(spectra, section, sheet.path)
+    return _with_ids(spectra)
+
+
+def _with_ids(spectra: Spectra) -> Spectra:
     if "id" in spectra.attributes:
         return spectra
     attributes = spectra.attributes.copy()

@@ -1,4 +1,4 @@
-"""Lab values, joined to the spectra by sample id."""
+"""Lab values, joined to the spectra by sample id or by several keys."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,10 +9,11 @@ import pandas as pd
 
 from hyperspec.arrays import Ints
 from hyperspec.dataset.dataset import Target
+from hyperspec.dataset.keys import paired_keys
 from hyperspec.dataset.replicates import mean_cell, occasion_column
 from hyperspec.dataset.rows import column_of, rows_matching
 from hyperspec.dataset.sample_ids import fitting_patterns, lacks_ids, matched
-from hyperspec.dataset.section import DatasetSection
+from hyperspec.dataset.section import DatasetSection, Traits
 from hyperspec.dataset.targets import require_no_codes, target_names
 from hyperspec.errors import InputError, SettingError, counted, listing
 from hyperspec.readers.files import readable_format
@@ -86,6 +87,38 @@ def join_traits(spectra: Spectra, section: DatasetSection, path: Path) -> Spectr
         lab = lab.drop(columns=column)
     attributes = _side_by_side(spectra, lab, used, path)
     return replace(spectra, attributes=attributes).noting(*notes, *_unmatched(spectra, listed, rows, path))
+
+
+def join_on_keys(
+    spectra: Spectra, section: DatasetSection, sheet: Traits, usual: Sequence[str] = (), within: str = ""
+) -> Spectra:
+    """`usual` are the columns to join on where the sheet names none; the last one names the samples.
+
+    With `within`, the samples are objects that were numbered within each value of that column.
+    """
+    path, targets = sheet.path, target_names(section)
+    table, notes = read_traits(path, targets, section.encoding)
+    own = spectra.attributes.assign(id=spectra.attributes.get("id", spectra.ids))
+    named = [sheet.keys] if isinstance(sheet.keys, str) else sheet.keys
+    keys = paired_keys(own, table, named, usual, id_candidates(table, section.id, targets), path.name)
+    ids, listed = keys.spelled(own, table, path.name)
+    if within:
+        keys.require_same_counts(own, table, within, usual[-1], path.name)
+    rows = matched(ids, listed)
+    if (rows < 0).all():
+        raise SettingError(
+            f"No row of {path.name} ({listing(dict.fromkeys(listed), 3)}) matches a spectrum "
+            f"({listing(dict.fromkeys(ids), 3)}) in {' and '.join(keys.titles)}. Correct the sheet, or keys.",
+            "traits",
+        )
+    if section.replicates == "mean":
+        _require_no_averaged_codes(table, listed, section)
+    used = [name for name in (*targets, section.group) if name]
+    table = table.drop(columns=[title for name, title in keys.titles.items() if name == title])
+    table = _one_row_per_id(table, listed, rows, used, section.replicates == "mean", path)
+    lab = table.reindex(rows, fill_value="").reset_index(drop=True)
+    unmatched = _unmatched(replace(spectra, ids=np.array(ids)), listed, rows, path)
+    return replace(spectra, attributes=_side_by_side(spectra, lab, used, path)).noting(*notes, *unmatched)
 
 
 def _kept(table: pd.DataFrame, column: str, section: DatasetSection) -> pd.DataFrame:

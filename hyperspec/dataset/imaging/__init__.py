@@ -1,1 +1,1 @@
-"""From a cube and its labels to rows of spectra."""
+"""From cubes to rows of spectra: labelled pixels, or the means of plots and objects."""

@@ -7,15 +7,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hyperspec.arrays import Ints
+from hyperspec.arrays import Array, Ints
 from hyperspec.dataset.dataset import Dataset, Target
+from hyperspec.dataset.imaging.outlines import buffered, footprints, has_polygons, pixels_in, placed
 from hyperspec.dataset.rows import column_of
 from hyperspec.dataset.section import DatasetSection, Labels
 from hyperspec.dataset.targets import are_class_codes, target_names, task_of
 from hyperspec.errors import InputError, SettingError, counted, listing
-from hyperspec.readers.images.areas import holds_areas, read_areas
+from hyperspec.readers.images.areas import Areas
 from hyperspec.readers.images.label_raster import class_names, class_pixels, trait_pixels
-from hyperspec.readers.images.raster import Raster, open_raster
+from hyperspec.readers.images.raster import Box, Raster, open_raster
 from hyperspec.readers.tables.cells import is_id_name
 
 CODE_PREFIX = "class "
@@ -41,23 +42,20 @@ class Labelling:
     notes: tuple[str, ...] = ()
 
 
-def labelling_of(section: DatasetSection, cube: Raster, most: int) -> Labelling:
-    """A label raster is read only until it has given more than `most` pixels."""
-    if section.labels is None:
+def labels_of(section: DatasetSection) -> Labels:
+    if section.areas is None:
         raise SettingError(
             f"{section.path.name} is a cube, which needs training areas. Add 'labels:' with a label raster, "
-            "a CSV of points, or polygons.",
+            "a CSV of points, or polygons. For things on a tray, add 'mask:' and 'objects:'.",
             "path",
         )
-    labels = section.labels if isinstance(section.labels, Labels) else Labels(path=section.labels)
-    if not labels.path.is_file():
-        raise SettingError(f"{labels.path} does not exist.", "labels")
-    if holds_areas(labels.path):
-        return _of_areas(section, labels, cube)
-    return _of_raster(section, labels, cube, most)
+    if not section.areas.path.is_file():
+        raise SettingError(f"{section.areas.path} does not exist.", "labels")
+    return section.areas
 
 
-def _of_raster(section: DatasetSection, labels: Labels, cube: Raster, most: int) -> Labelling:
+def raster_labelling(section: DatasetSection, labels: Labels, cube: Raster, most: int) -> Labelling:
+    """The raster is read only until it has given more than `most` pixels."""
     raster = open_raster(labels.path)
     are_classes = section.task != "regression"
     pixels, values, notes = (class_pixels if are_classes else trait_pixels)(raster, cube, most)
@@ -104,29 +102,26 @@ def _codes(target: Target, attributes: pd.DataFrame) -> tuple[int, ...]:
     return ()
 
 
-def _of_areas(section: DatasetSection, labels: Labels, cube: Raster) -> Labelling:
-    import shapely
-
-    areas = read_areas(labels.path, cube, section.encoding)
-    try:
-        shapes = areas.on_grid_of(cube)
-    except InputError as error:
-        raise SettingError(f"{labels.path}: {error}", "labels") from None
-    dimensions = shapely.get_dimensions(shapes)
-    if (dimensions == 1).any() or (dimensions < 0).all():
-        raise SettingError(f"{labels.path} must hold points or polygons, and no lines.", "labels")
-    inside = [_pixels_in(shape, cube) for shape in shapes]
+def area_labelling(section: DatasetSection, labels: Labels, areas: Areas, cube: Raster) -> Labelling:
+    shapes = placed(areas, labels.path, cube)
+    whole = Box(0, cube.height, 0, cube.width)
+    inside = [pixels_in(shape, whole) for shape in footprints(buffered(shapes, section.buffer, cube))]
     sizes = np.array([len(pixels) for pixels in inside])
     if not sizes.any():
-        left, top, right, bottom = shapely.total_bounds(shapes)
-        place = f"Its areas fall on rows {top:,.0f} to {bottom:,.0f} and columns {left:,.0f} to {right:,.0f}."
-        raise _missed(labels.path, cube, place)
+        raise missing_all(labels.path, cube, shapes)
     notes = []
     if not sizes.all():
-        notes.append(
-            f"Left out as outside the cube: {(sizes == 0).sum():,} of the {len(sizes):,} labelled areas."
-        )
-    attributes = areas.attributes.copy()
+        why = "outside the cube" + " or too small for the buffer" * bool(section.buffer)
+        notes.append(f"Left out as {why}: {(sizes == 0).sum():,} of the {len(sizes):,} labelled areas.")
+    attributes, column, are_classes = target_of(section, labels, areas.attributes)
+    features = np.repeat(np.arange(len(sizes)), sizes)
+    pixels = np.vstack(inside)
+    return Labelling(pixels, features, attributes, column, are_classes, has_polygons(areas), tuple(notes))
+
+
+def target_of(section: DatasetSection, labels: Labels, table: pd.DataFrame) -> tuple[pd.DataFrame, str, bool]:
+    """The attributes with codes named as classes, the one to predict, and whether it holds classes."""
+    attributes = table.copy()
     column = _target_column(section, labels, attributes)
     cells = column_of(attributes, column, "labels")
     are_classes = (section.task or task_of(cells)) == "classification"
@@ -135,9 +130,7 @@ def _of_areas(section: DatasetSection, labels: Labels, cube: Raster) -> Labellin
     are_codes = are_codes and (column.casefold() == "label" or are_class_codes(set(cells) - {""}, column))
     if section.task is None and are_codes:
         attributes[column], are_classes = [cell and CODE_PREFIX + cell for cell in cells], True
-    features = np.repeat(np.arange(len(sizes)), sizes)
-    are_polygons = bool((dimensions == 2).any())
-    return Labelling(np.vstack(inside), features, attributes, column, are_classes, are_polygons, tuple(notes))
+    return attributes, column, are_classes
 
 
 def _target_column(section: DatasetSection, labels: Labels, attributes: pd.DataFrame) -> str:
@@ -155,26 +148,12 @@ def _target_column(section: DatasetSection, labels: Labels, attributes: pd.DataF
     return column
 
 
-def _pixels_in(shape: Any, cube: Raster) -> Ints:
-    """Those whose centre a polygon holds; for a point or a polygon that small, the one beneath it."""
+def missing_all(path: Path, cube: Raster, shapes: Array) -> SettingError:
     import shapely
 
-    if shape is None or shape.is_empty or not np.isfinite(shape.bounds).all():
-        return np.empty((0, 2), dtype=np.int64)
-    size = np.array([cube.height, cube.width])
-    points = shape
-    if shape.area:
-        first, last = np.clip(np.reshape(shape.bounds, (2, 2))[:, ::-1], 0, size)
-        rows, columns = (
-            np.arange(int(low), np.ceil(high)) + 0.5 for low, high in zip(first, last, strict=True)
-        )
-        shapely.prepare(shape)
-        held = np.argwhere(shapely.contains_xy(shape, columns[None, :], rows[:, None]))
-        if len(held):
-            return np.asarray(held + first.astype(np.int64))
-        points = shape.representative_point()
-    places = shapely.get_coordinates(points)[:, ::-1]
-    return np.unique(places[((places >= 0) & (places < size)).all(axis=1)].astype(np.int64), axis=0)
+    left, top, right, bottom = shapely.total_bounds(shapes)
+    place = f"Its areas fall on rows {top:,.0f} to {bottom:,.0f} and columns {left:,.0f} to {right:,.0f}."
+    return _missed(path, cube, place)
 
 
 def _missed(path: Path, cube: Raster, detail: str) -> SettingError:

@@ -1,4 +1,4 @@
-"""The labelled part of a cube as spectra: single pixels, or the means of plots."""
+"""The labelled pixels of a cube as spectra."""
 
 from dataclasses import replace
 
@@ -8,10 +8,12 @@ from scipy import sparse
 
 from hyperspec.arrays import Ints
 from hyperspec.dataset.bands import plan_bands
-from hyperspec.dataset.imaging.labels import Labelling, labelling_of
+from hyperspec.dataset.imaging.labels import Labelling, area_labelling, labels_of, raster_labelling
+from hyperspec.dataset.imaging.screen import Fate
 from hyperspec.dataset.imaging.tiles import Patch, PixelReader
 from hyperspec.dataset.section import DatasetSection
 from hyperspec.errors import SettingError, counted
+from hyperspec.readers.images.areas import holds_areas, read_areas
 from hyperspec.matrix import Windows
 from hyperspec.readers.images.cube import open_cube
 from hyperspec.readers.tables.cells import id_column
@@ -25,14 +27,15 @@ def labelled_spectra(section: DatasetSection, reach: int) -> tuple[Spectra, str,
 
     Their scale, `range`, `drop_ranges` and `resample` are already applied, also in the windows.
     """
-    if section.splice:
-        raise SettingError("Splice correction is for point spectrometers, not for cubes.", "splice")
-    cube = open_cube(section.path, section.quantity, section.scale, section.read_options)
-    reader = PixelReader(cube, plan_bands(cube.wavelengths, section), reach)
-    most = MOST_VALUES // len(reader.plan.wavelengths)
-    labelling = labelling_of(section, cube.raster, most)
-    if labelling.are_polygons and not labelling.are_classes:
-        return _plot_means(replace(reader, reach=0), labelling, section.id), labelling.column, None
+    labels = labels_of(section)
+    reader = PixelReader.of(section.path, section, reach)
+    raster, most = reader.cube.raster, MOST_VALUES // len(reader.plan.wavelengths)
+    if holds_areas(labels.path):
+        labelling = area_labelling(section, labels, read_areas(labels.path, raster, section.encoding), raster)
+    elif section.buffer:
+        raise SettingError(f"Remove buffer: it is for polygons, and {labels.path.name} is a raster.", "buffer")
+    else:
+        labelling = raster_labelling(section, labels, raster, most)
     if len(labelling.pixels) > most:
         raise SettingError(
             f"The labels mark over {most:,} pixels, the limit at {len(reader.plan.wavelengths):,} bands. "
@@ -65,9 +68,11 @@ def _without_overlaps(labelling: Labelling) -> Labelling:
 
 
 def _single_pixels(reader: PixelReader, labelling: Labelling) -> Spectra:
-    patches = list(reader.patches(labelling.pixels))
+    examined = list(reader.examined(labelling.pixels))
+    patches = [patch for patch in examined if len(patch.found)]
+    fates = np.bincount(np.concatenate([patch.fates for patch in examined]), minlength=len(Fate))
     lit = [patch.values.any(axis=1) for patch in patches]
-    notes = _notes(reader, labelling, sum(int(part.sum()) for part in lit))
+    notes = _notes(reader, labelling, sum(int(part.sum()) for part in lit), fates)
     found = np.concatenate([patch.found for patch in patches])
     # A spectrum of zeros has no shape to learn from, and would break every ratio.
     order = np.argsort(found)
@@ -98,43 +103,20 @@ def _joined_windows(patches: list[Patch]) -> Windows:
     return Windows(pool, np.concatenate(squares))
 
 
-def _plot_means(reader: PixelReader, labelling: Labelling, id: str | None) -> Spectra:
-    plots, bands = len(labelling.attributes), len(reader.plan.wavelengths)
-    sums, places, sizes = np.zeros((plots, bands)), np.zeros((plots, 2)), np.zeros(plots)
-    for patch in reader.patches(labelling.pixels):
-        touched, plot = np.unique(labelling.features[patch.found], return_inverse=True)
-        members = sparse.csr_array((np.ones(len(plot)), (plot, np.arange(len(plot)))))
-        sums[touched] += members @ patch.values
-        places[touched] += members @ labelling.pixels[patch.found]
-        sizes[touched] += np.bincount(plot)
-    notes = _notes(reader, labelling, int(sizes.sum()))
-    kept = np.flatnonzero(sizes)
-    attributes = labelling.attributes.iloc[kept].reset_index(drop=True)
-    named = attributes.get(id or id_column(list(attributes)), [""] * len(kept))
-    note = (
-        f"'{labelling.column}' holds numbers, so each of {counted(len(kept), 'polygon')} gives its mean "
-        "spectrum. If they are class codes, set task: classification."
-    )
-    return Spectra(
-        sums[kept] / sizes[kept, None],
-        reader.plan.wavelengths,
-        np.array([name or f"polygon {plot + 1}" for name, plot in zip(named, kept.tolist(), strict=True)]),
-        attributes,
-        reader.cube.quantity,
-        (*notes, note),
-        np.round(places[kept] / sizes[kept, None]).astype(np.int64),
-    )
-
-
-def _notes(reader: PixelReader, labelling: Labelling, found: int) -> tuple[str, ...]:
+def _notes(reader: PixelReader, labelling: Labelling, found: int, fates: Ints) -> tuple[str, ...]:
+    name, masked, saturated = reader.cube.raster.path.name, int(fates[Fate.MASKED]), int(fates[Fate.SATURATED])
+    if not found and masked:
+        raise SettingError(f"The mask leaves no labelled pixel of {name}. Loosen it.", "mask")
     if not found:
         raise SettingError(
-            f"Every labelled pixel of {reader.cube.raster.path.name} has nodata in a band. "
+            f"Every labelled pixel of {name} {'is saturated' if saturated else 'has nodata'} in a band. "
             "Check where the labels lie, or leave patchy bands out with drop_ranges.",
             "labels",
         )
-    lost = len(labelling.pixels) - found
-    notes = reader.cube.notes + labelling.notes
-    return (
-        (*notes, f"Left out for nodata or all zeros: {counted(lost, 'labelled pixel')}.") if lost else notes
-    )
+    lost = {
+        "for nodata or all zeros": len(labelling.pixels) - found - masked - saturated,
+        "as saturated": saturated,
+        "by the mask": masked,
+    }
+    counts = (f"Left out {why}: {counted(count, 'labelled pixel')}." for why, count in lost.items() if count)
+    return (*reader.cube.notes, *labelling.notes, *counts)

@@ -2,12 +2,17 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Self
 
 import numpy as np
 
 from hyperspec.arrays import Array, Bools, Floats, Ints
 from hyperspec.compiled import kernel
-from hyperspec.dataset.bands import BandPlan
+from hyperspec.dataset.bands import BandPlan, plan_bands
+from hyperspec.dataset.imaging.screen import Fate, Screen, screened_cube
+from hyperspec.dataset.section import DatasetSection
 from hyperspec.matrix import Windows
 from hyperspec.readers.images.cube import Cube
 from hyperspec.readers.images.raster import LARGEST_VALUE, Box
@@ -22,13 +27,16 @@ _TURNED_PIXELS = 16
 
 @dataclass(frozen=True, eq=False)
 class Patch:
-    """The spectra of those asked-for pixels that hold data. `found` are their positions in the request.
+    """The spectra of those asked-for pixels that count. `found` are their positions in the request.
 
+    `asked` are the positions of all the pixels that were looked at, and `fates` what became of each.
     With windows, `pool_pixels` says where each row of the pool lies, as row × image width + column.
     """
 
     found: Ints
     values: Floats
+    asked: Ints
+    fates: Array
     windows: Windows | None = None
     pool_pixels: Ints | None = None
 
@@ -40,27 +48,46 @@ class PixelReader:
     cube: Cube
     plan: BandPlan
     reach: int = 0
+    screen: Screen | None = None
+
+    @classmethod
+    def of(cls, path: Path, section: DatasetSection, reach: int = 0) -> Self:
+        """One of the section's cubes, with its calibration, mask and bands."""
+        reading = section.quantity, section.scale, section.read_options
+        cube, screen = screened_cube(path, section.imaging, *reading)
+        return cls(cube, plan_bands(cube.wavelengths, section), reach, screen)
+
+    @cached_property
+    def _positions(self) -> Ints:
+        """The plan's bands, and then those that only the mask needs."""
+        planned, mask = self.plan.positions, self.screen and self.screen.mask
+        return np.append(planned, np.setdiff1d(mask.inputs, planned)) if mask else planned
 
     def tiles(self, at_least: int = 1) -> list[Box]:
         """Boxes that cover the cube. Asking for more of them does not make them trivially small."""
         raster = self.cube.raster
         # Bands that are not used may still pass through memory, where they lie between those that are.
-        bands = max(len(self.plan.positions), raster.count // 4)
+        bands = max(len(self._positions), raster.count // 4)
         fitting = min(TILE_BYTES // (bands * raster.dtype.itemsize), _MOST_TILE_PIXELS)
         return raster.tiles(min(fitting, max(raster.height * raster.width // at_least, _FEWEST_TILE_PIXELS)))
 
     def patches(self, pixels: Ints) -> Iterator[Patch]:
         """For pixels (row, column) anywhere in the image. Only tiles that hold some are read."""
+        return (patch for patch in self.examined(pixels) if len(patch.found))
+
+    def examined(self, pixels: Ints) -> Iterator[Patch]:
+        """As `patches`, but also those in which no pixel counts."""
         height, width = self.tiles()[0].shape
         for members in _grouped(pixels[:, 0] // height * self.cube.raster.width + pixels[:, 1] // width):
-            yield from self._within_tile(pixels[members], members)
+            yield from self.within_tile(pixels[members], members)
 
     def patches_of(self, tile: Box) -> Iterator[Patch]:
         """For every pixel of one tile, row by row."""
-        pixels = np.mgrid[tile.top : tile.bottom, tile.left : tile.right].reshape(2, -1).T
-        return self._within_tile(pixels, np.arange(len(pixels)))
+        pixels = pixels_of(tile)
+        return (patch for patch in self.within_tile(pixels, np.arange(len(pixels))) if len(patch.found))
 
-    def _within_tile(self, pixels: Ints, positions: Ints) -> Iterator[Patch]:
+    def within_tile(self, pixels: Ints, positions: Ints) -> Iterator[Patch]:
+        """For pixels whose bounding box can be read at once."""
         raster, reach = self.cube.raster, self.reach
         rows, columns = pixels.T
         box = Box(
@@ -69,7 +96,7 @@ class PixelReader:
             max(int(columns.min()) - reach, 0),
             min(int(columns.max()) + reach + 1, raster.width),
         )
-        stored = raster.read(self.cube.bands[self.plan.positions], box)
+        stored = raster.read(self.cube.bands[self._positions], box)
         shown = self.cube.footprint.shown(box)
         rows, columns = rows - box.top, columns - box.left
         widest = max(len(stored), len(self.plan.wavelengths), (2 * reach + 1) ** 2)
@@ -82,33 +109,42 @@ class PixelReader:
         for start in range(0, len(order), size):
             part = order[start : start + size]
             if reach:
-                patch = self._with_windows(stored, shown, box, rows[part], columns[part], positions[part])
+                yield self._with_windows(stored, shown, box, rows[part], columns[part], positions[part])
             else:
-                values, valid = self._spectra(stored, shown, rows[part] * box.shape[1] + columns[part])
-                patch = Patch(positions[part][valid], values)
-            if len(patch.found):
-                yield patch
+                values, fates = self._spectra(stored, shown, box, rows[part] * box.shape[1] + columns[part])
+                yield Patch(positions[part][fates == Fate.KEPT], values, positions[part], fates)
 
     def _with_windows(
         self, stored: Array, shown: Bools, box: Box, rows: Ints, columns: Ints, positions: Ints
     ) -> Patch:
         height, width = box.shape
         around, wanted = _neighbours(rows, columns, height, width, self.reach)
-        pool, valid = self._spectra(stored, shown, wanted)
+        pool, fates = self._spectra(stored, shown, box, wanted)
+        valid = fates == Fate.KEPT
         if not valid.all():
             around = np.append(np.where(valid, np.cumsum(valid) - 1, -1), -1)[around]
         found = around[:, self.reach, self.reach] >= 0
         around = around if found.all() else around[found]
         pool_rows, pool_columns = np.divmod(wanted[valid], width)
         pool_pixels = (pool_rows + box.top) * self.cube.raster.width + pool_columns + box.left
-        return Patch(positions[found], pool[: len(around)], Windows(pool, around), pool_pixels)
+        windows = Windows(pool, around)
+        return Patch(positions[found], pool[: len(around)], positions, fates[: len(rows)], windows, pool_pixels)
 
-    def _spectra(self, stored: Array, shown: Bools, pixels: Ints) -> tuple[Floats, Bools]:
-        """The spectra of the pixels that hold data, and which those are."""
-        cube, plan = self.cube, self.plan
-        scaling = cube.gains[plan.positions], cube.offsets[plan.positions]
+    def _spectra(self, stored: Array, shown: Bools, box: Box, pixels: Ints) -> tuple[Floats, Array]:
+        """The spectra of the pixels that count, and the fate of each pixel."""
+        cube, plan, positions = self.cube, self.plan, self._positions
+        scaling = cube.gains[positions], cube.offsets[positions]
         values, valid = _scaled(stored.reshape(len(stored), -1), shown, pixels, *scaling, cube.raster.nodata)
-        return (values if plan.weights is None else np.ascontiguousarray((plan.weights @ values.T).T)), valid
+        fates = np.where(valid, Fate.KEPT, Fate.NO_DATA).astype(np.uint8)
+        if self.screen and len(values):
+            values, fates[valid] = self.screen.applied(values, stored, positions, box, pixels[valid])
+        values = np.ascontiguousarray(values[:, : len(plan.positions)])
+        return (values if plan.weights is None else np.ascontiguousarray((plan.weights @ values.T).T)), fates
+
+
+def pixels_of(box: Box, step: int = 1) -> Ints:
+    """As (row, column), row by row."""
+    return np.mgrid[box.top : box.bottom : step, box.left : box.right : step].reshape(2, -1).T
 
 
 def _in_turns(pixels: int) -> int:

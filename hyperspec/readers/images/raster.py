@@ -101,22 +101,27 @@ class Raster:
 
     def pixel_area(self) -> float:
         """In square metres at the image's centre, or NaN where the image is not soundly georeferenced."""
+        (a, b), (c, d) = self.pixel_sides().tolist()
+        return float(abs(a * d - b * c))
+
+    def pixel_sides(self) -> Floats:
+        """The matrix that takes steps of (column, row) to metres east and north at the centre, or NaN."""
         if not self.is_georeferenced:
-            return np.nan
+            return np.full((2, 2), np.nan)
         column, row = self.width / 2, self.height / 2
         corners = mapped(self.transform, column + np.array([0, 1, 0]), row + np.array([0, 0, 1]))
         try:
             longitudes, latitudes = reprojected(self.crs, "EPSG:4326", *corners)
             equal_area = f"+proj=laea +lon_0={longitudes[0]} +lat_0={latitudes[0]} +datum=WGS84"
-            sides = np.diff(reprojected("EPSG:4326", equal_area, longitudes, latitudes))
+            sides = reprojected("EPSG:4326", equal_area, longitudes, latitudes)
         except ValueError:
-            return np.nan
-        on_ground = abs(float(np.linalg.det(sides)))
+            return np.full((2, 2), np.nan)
+        on_ground = sides[:, 1:] - sides[:, :1]
         if self.crs.is_geographic:
             return on_ground
         # A GIS reports the grid's own area, which is right unless the projection stretches it, as Mercator's.
-        on_grid = abs(float(self.transform.determinant * self.crs.linear_units_factor[1] ** 2))
-        return on_grid if abs(on_grid / on_ground - 1) < 0.01 else on_ground
+        on_grid: Floats = np.reshape(self.transform, (3, 3))[:2, :2] * self.crs.linear_units_factor[1]
+        return on_grid if abs(abs(np.linalg.det(on_grid) / np.linalg.det(on_ground)) - 1) < 0.01 else on_ground
 
 
 def mapped(transform: Any, x: Floats, y: Floats) -> tuple[Floats, Floats]:

@@ -1,0 +1,138 @@
+"""A picture of each cube with its plots or objects, their names and the mask, to be checked by eye."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hyperspec.arrays import Array
+from hyperspec.dataset.bands import BandPlan
+from hyperspec.dataset.imaging.colours import colour_bands, stretched
+from hyperspec.dataset.imaging.objects import Tray
+from hyperspec.dataset.imaging.plots import Plots
+from hyperspec.dataset.imaging.regions import gives_means, regions_in
+from hyperspec.dataset.imaging.screen import Fate
+from hyperspec.dataset.imaging.series import CubeFile, cube_files
+from hyperspec.dataset.imaging.tiles import PixelReader, pixels_of
+from hyperspec.dataset.section import DatasetSection
+from hyperspec.errors import counted
+from hyperspec.readers.images.raster import Box
+
+_MOST_SAMPLED_SIDE = 1000
+_OUTLINE, _MASKED, _SATURATED = "#ffd400", (70, 40, 120), (255, 0, 0)
+
+
+def checked_cubes(section: DatasetSection) -> list[CubeFile]:
+    """The cubes that get a picture: those with plots, objects or a mask."""
+    cubes = cube_files(section)
+    return cubes if section.mask or _has_regions(cubes, section) else []
+
+
+def _has_regions(cubes: list[CubeFile], section: DatasetSection) -> bool:
+    return bool(cubes and (section.labels or section.objects) and gives_means(cubes, section))
+
+
+def picture_name(cube: CubeFile) -> str:
+    return re.sub(r"[^\w.+-]", "_", cube.name) + ".png"
+
+
+def write_checks(section: DatasetSection, folder: Path) -> None:
+    """`folder` is part of a draft. It is made only if there is a picture to write."""
+    cubes = checked_cubes(section)
+    alone = ((PixelReader.of(cube.path, section), None) for cube in cubes)
+    found = regions_in(cubes, section) if _has_regions(cubes, section) else alone
+    for cube, (reader, regions) in zip(cubes, found, strict=True):
+        folder.mkdir(exist_ok=True)
+        check_picture(reader, regions, cube.name, section.mask).savefig(folder / picture_name(cube))
+
+
+def check_picture(reader: PixelReader, regions: Plots | Tray | None, name: str, mask: str | None) -> Any:
+    from matplotlib import patheffects
+    from matplotlib.figure import Figure
+
+    box = _shown(reader, regions)
+    step = -(-max(box.shape) // _MOST_SAMPLED_SIDE)
+    photo, marked = _overview(reader, box, step)
+    height, width = box.shape
+    count = len(regions.names) if regions else 0
+    side = float(np.clip(0.6 * count**0.5, 7, 20))
+    size = np.maximum(side * np.array([width, height]) / max(box.shape), 2.5)
+    layout = (2, 1) if width > 1.3 * height else (1, 2)
+    figure = Figure(np.maximum(size * layout[::-1] + [0.6, 1.2], 7), dpi=110, layout="constrained")
+    kind = "object" if isinstance(regions, Tray) else "plot"
+    figure.suptitle(f"{name}: {counted(count, kind)}" if regions else name, parse_math=False)
+    named, screened = figure.subplots(*layout)
+    titles = ("Outlines and ids" if regions else "The cube", f"{mask or 'No mask'} (purple: masked, red: saturated)")
+    for axes, image, title in zip((named, screened), (photo, marked), titles, strict=True):
+        right, bottom = box.left + step * image.shape[1], box.top + step * image.shape[0]
+        axes.imshow(image, extent=(box.left, right, bottom, box.top), interpolation="nearest")
+        axes.set_title(title, fontsize=9, parse_math=False, wrap=True)
+        axes.set(xlim=(box.left, box.right), ylim=(box.bottom, box.top))
+        axes.tick_params(labelsize=7)
+    if regions:
+        boxes = _draw_outlines(regions, named, screened, step)
+        room = 72 * side / max(box.shape) * np.nanmedian(boxes[:, 2:] - boxes[:, :2], axis=0)
+        letters = 0.65 * np.median(list(map(len, regions.names)))
+        is_upright = isinstance(regions, Plots) and room[0] < 7 * letters and room[1] > room[0]
+        style = {
+            "fontsize": np.clip(min(room[int(is_upright)] / letters, room.min()), 5, 11),
+            "rotation": 90 * is_upright,
+            "path_effects": [patheffects.withStroke(linewidth=2, foreground="black")],
+        }
+        for label, (x, y) in zip(regions.names, (boxes[:, :2] + boxes[:, 2:]) / 2, strict=True):
+            if box.left <= x <= box.right and box.top <= y <= box.bottom:
+                named.text(x, y, label, color="white", ha="center", va="center", parse_math=False, **style)
+    return figure
+
+
+def _shown(reader: PixelReader, regions: Plots | Tray | None) -> Box:
+    """The trial with a margin, where the image shows much more."""
+    import shapely
+
+    raster = reader.cube.raster
+    whole = Box(0, raster.height, 0, raster.width)
+    if not isinstance(regions, Plots):
+        return whole
+    corners = np.reshape(shapely.total_bounds(regions.outlines), (2, 2))
+    margin = 0.05 * np.ptp(corners, axis=0).max() + 2
+    ends = np.clip(np.nan_to_num(corners + np.array([[-margin], [margin]])), 0, [raster.width, raster.height])
+    (left, top), (right, bottom) = ends.astype(int).tolist()
+    return Box(top, bottom, left, right) if bottom > top and right > left else whole
+
+
+def _overview(reader: PixelReader, box: Box, step: int) -> tuple[Array, Array]:
+    """The cube in colour, and again with what is left out painted over."""
+    pixels, screen = pixels_of(box, step), reader.screen
+    bands, order = np.unique(colour_bands(reader.cube.wavelengths), return_inverse=True)
+    few = replace(reader, plan=BandPlan(bands, reader.cube.wavelengths[bands]))
+    colours, fates = np.full((len(pixels), 3), np.nan), np.zeros(len(pixels), dtype=np.uint8)
+    for patch in replace(few, screen=screen and replace(screen, mask=None)).patches(pixels):
+        colours[patch.found] = patch.values[:, order]
+    # Any band may be the one that is saturated.
+    for patch in (reader if screen and (screen.calibration or screen.saturation) else few).examined(pixels):
+        fates[patch.asked] = patch.fates
+    photo = stretched(colours)
+    marked = photo.copy()
+    marked[fates == Fate.MASKED, :3] = 0.25 * marked[fates == Fate.MASKED, :3] + 0.75 * np.array(_MASKED)
+    marked[fates == Fate.SATURATED] = (*_SATURATED, 255)
+    shape = (-(-box.shape[0] // step), -1, 4)
+    return photo.reshape(shape), marked.reshape(shape)
+
+
+def _draw_outlines(regions: Plots | Tray, named: Any, screened: Any, step: int) -> Array:
+    """Plots as drawn in one panel, and as buffered in the other. Gives each left, top, right and bottom."""
+    import shapely
+    from matplotlib.collections import LineCollection
+
+    if isinstance(regions, Tray):
+        inside = np.pad(regions.numbers[::step, ::step] > 0, 1)
+        rows, columns = (step * (np.arange(length) - 0.5) for length in inside.shape)
+        for axes in (named, screened):
+            axes.contour(columns, rows, inside, [0.5], colors=_OUTLINE, linewidths=0.8)
+        return regions.boxes[:, [2, 0, 3, 1]]
+    for axes, shapes in ((named, regions.outlines), (screened, regions.shapes)):
+        rings = map(shapely.get_coordinates, shapely.get_rings(shapely.get_parts(shapes)))
+        axes.add_collection(LineCollection(list(rings), colors=_OUTLINE, linewidths=0.8), autolim=False)
+    return np.asarray(shapely.bounds(regions.outlines))

@@ -1,0 +1,73 @@
+"""The mean spectra of the plots or objects of one cube, summed tile by tile."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import sparse
+
+from hyperspec.arrays import Floats, Ints
+from hyperspec.bandmath.cooccurrence import OFFSETS, TEXTURES, textures_of
+from hyperspec.bandmath.passband import sampled
+from hyperspec.dataset.imaging.objects import Tray
+from hyperspec.dataset.imaging.plots import Plots
+from hyperspec.dataset.imaging.screen import Fate
+from hyperspec.dataset.imaging.tiles import PixelReader
+from hyperspec.dataset.section import Textures
+from hyperspec.errors import SettingError
+from hyperspec.matrix import Windows
+from hyperspec.wavelengths import coverage
+
+_FARTHEST_GREY_NM = 50
+
+
+@dataclass(frozen=True, eq=False)
+class CubeMeans:
+    """A row for each region, NaN where none of its pixels counts. `fates` counts its pixels by `Fate`."""
+
+    values: Floats
+    centres: Floats
+    textures: Floats
+    fates: Ints
+
+
+def means_of(reader: PixelReader, regions: Plots | Tray, textures: Textures | None = None) -> CubeMeans:
+    count, bands = len(regions.names), len(reader.plan.wavelengths)
+    grey = _grey_band(reader, textures) if textures else 0
+    reader = replace(reader, reach=textures.window // 2 if textures else 0)
+    sums, places = np.zeros((count, bands)), np.zeros((count, 2))
+    grain, fates = np.zeros((count, len(TEXTURES) * bool(textures))), np.zeros((count, len(Fate)), dtype=np.int64)
+    for tile in reader.tiles():
+        pixels, owners = regions.members(tile)
+        for patch in reader.within_tile(pixels, np.arange(len(pixels))) if len(pixels) else ():
+            np.add.at(fates.reshape(-1), owners[patch.asked] * len(Fate) + patch.fates, 1)
+            if not len(patch.found):
+                continue
+            touched, own = np.unique(owners[patch.found], return_inverse=True)
+            members = sparse.csc_array((np.ones(len(own)), own, np.arange(len(own) + 1)))
+            sums[touched] += members @ patch.values
+            places[touched] += members @ pixels[patch.found]
+            if textures and patch.windows:
+                grain[touched] += members @ _textures(patch.windows, grey, textures.levels)
+    sizes = np.where(fates[:, Fate.KEPT], fates[:, Fate.KEPT], np.nan)[:, None]
+    return CubeMeans(sums / sizes, places / sizes, grain / sizes, fates)
+
+
+def _grey_band(reader: PixelReader, textures: Textures) -> int:
+    wavelengths = reader.plan.wavelengths
+    if textures.window % 2 == 0:
+        raise SettingError(f"A window needs a centre pixel: use {textures.window + 1}.", "textures", "window")
+    if reader.cube.quantity != "reflectance":
+        raise SettingError("These textures need reflectance. Calibrate the cube, or set scale.", "textures")
+    nearest = int(np.abs(wavelengths - textures.band).argmin())
+    if abs(wavelengths[nearest] - textures.band) > _FARTHEST_GREY_NM:
+        raise SettingError(
+            f"No band is near {textures.band:g} nm: the spectra cover {coverage(wavelengths)}. Set textures.band.",
+            "textures",
+        )
+    return nearest
+
+
+def _textures(windows: Windows, band: int, levels: int) -> Floats:
+    """The grey scale is fixed, so that nothing is learned from the plots that are held out."""
+    grey = np.append(np.clip(windows.pool[:, band] * levels, 0, levels - 1), -1).astype(np.int16)
+    return textures_of(grey[windows.around], np.array(list(OFFSETS.values())), levels)

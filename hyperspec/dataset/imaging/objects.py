@@ -1,0 +1,117 @@
+"""The separate things on a tray, numbered as one reads."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy import ndimage
+
+from hyperspec.arrays import Floats, Ints
+from hyperspec.dataset.bands import BandPlan
+from hyperspec.dataset.imaging.screen import Fate
+from hyperspec.dataset.imaging.tiles import PixelReader, pixels_of
+from hyperspec.dataset.section import Objects
+from hyperspec.errors import SettingError
+from hyperspec.readers.images.raster import Box
+
+_NEIGHBOURS = np.ones((3, 3), dtype=bool)
+
+
+@dataclass(frozen=True, eq=False)
+class Tray:
+    """`numbers` has each pixel's object from 1, or 0. `boxes` are their top, bottom, left and right."""
+
+    numbers: Ints
+    boxes: Ints
+
+    @classmethod
+    def of(cls, reader: PixelReader, objects: Objects) -> Self:
+        raster, mask = reader.cube.raster, reader.screen and reader.screen.mask
+        if not mask:
+            raise SettingError("Objects are what a mask leaves. Add one, such as mask: NDVI > 0.3.", "objects")
+        reader = replace(reader, plan=BandPlan(mask.inputs, reader.cube.wavelengths[mask.inputs]), reach=0)
+        fates = np.zeros((raster.height, raster.width), dtype=np.uint8)
+        for tile in reader.tiles():
+            pixels = pixels_of(tile)
+            for patch in reader.within_tile(pixels, np.arange(len(pixels))):
+                fates[tuple(pixels[patch.asked].T)] = patch.fates
+        kept = fates == Fate.KEPT
+        # A glint or a dead column of the sensor does not cut an object in two.
+        body = kept | (ndimage.binary_closing(kept, _NEIGHBOURS) & (fates != Fate.MASKED))
+        parts, count = ndimage.label(body, _NEIGHBOURS)
+        large = np.flatnonzero(np.bincount(parts[kept], minlength=count + 1) >= objects.min_pixels)
+        if not len(large):
+            raise SettingError(
+                f"The mask leaves no object of {objects.min_pixels:,} pixels in {raster.path.name}. It keeps "
+                f"{kept.mean():.1%} of the image. Adjust mask or objects.min_pixels.",
+                "objects",
+            )
+        spans = ndimage.find_objects(parts)
+        boxes = np.array([(r.start, r.stop, c.start, c.stop) for r, c in (spans[at - 1] for at in large)])
+        order = reading_order(boxes)
+        renumbered = np.zeros(count + 1, dtype=np.int32)
+        renumbered[large[order]] = np.arange(1, len(large) + 1)
+        numbers = renumbered[parts]
+        for number, part in enumerate(large[order].tolist(), 1):
+            view = numbers[spans[part - 1]]
+            # What an object encloses is counted with it, but never averaged unless the mask keeps it too.
+            view[ndimage.binary_fill_holes(view == number) & ~kept[spans[part - 1]] & (view == 0)] = number
+        return cls(numbers, boxes[order])
+
+    @property
+    def names(self) -> list[str]:
+        return [str(at + 1) for at in range(len(self.boxes))]
+
+    def members(self, tile: Box) -> tuple[Ints, Ints]:
+        """The tile's pixels that lie in objects, and the object of each, from 0."""
+        numbers = self.numbers[tile.top : tile.bottom, tile.left : tile.right]
+        return np.argwhere(numbers) + np.array([tile.top, tile.left]), numbers[numbers > 0].astype(np.int64) - 1
+
+    def at_edge(self) -> Ints:
+        height, width = self.numbers.shape
+        return np.flatnonzero((self.boxes == [0, height, 0, width]).any(axis=1))
+
+
+def reading_order(boxes: Ints) -> Ints:
+    """Rows from the top, each from the left.
+
+    A row is followed from each object to its neighbour, so that it may slope or waver by more than the
+    rows' distance from one end to the other.
+    """
+    top, bottom, left, right = boxes.T.astype(np.float64)
+    x, y = (left + right) / 2, (top + bottom) / 2
+    rows: list[list[int]] = []
+    for at in np.argsort(x, kind="stable").tolist():
+        last = np.array([row[-1] for row in rows], dtype=np.int64)
+        level: Floats = np.array([y[row[-2:]].mean() for row in rows])
+        overlaps = np.minimum(bottom[last], bottom[at]) > np.maximum(top[last], top[at])
+        is_near = np.abs(level - y[at]) < 0.75 * np.median(bottom - top)
+        beside = np.flatnonzero((overlaps | is_near) & (x[at] > right[last]))
+        if len(beside):
+            rows[beside[np.abs(level - y[at])[beside].argmin()]].append(at)
+        else:
+            rows.append([at])
+    slopes = [np.polyfit(x[row], y[row], 1)[0] for row in rows if len(row) > 1]
+    upright = y - (np.median(slopes) if slopes else 0) * x
+    rows.sort(key=lambda row: upright[row].mean())
+    # Small objects that lie well off their row start rows of their own, which are close to it and apart from it.
+    gaps = np.diff([upright[row].mean() for row in rows])
+    merged = rows[:1]
+    for row, gap in zip(rows[1:], gaps, strict=True):
+        above = merged[-1]
+        stacked = (left[row, None] < right[above]) & (right[row, None] > left[above])
+        if not stacked.any() and gap < 0.5 * _row_distance(upright, left, right):
+            merged[-1] = sorted(above + row, key=x.__getitem__)
+        else:
+            merged.append(row)
+    return np.concatenate(merged)
+
+
+def _row_distance(y: Floats, left: Floats, right: Floats) -> float:
+    """The usual way down to the next object, and infinite where none lies below another."""
+    steps = [
+        (y[below] - y[at]).min()
+        for at in range(0, len(y), 1 + len(y) // 50)
+        if (below := (y > y[at]) & (left < right[at]) & (right > left[at])).any()
+    ]
+    return float(np.median(steps)) if steps else np.inf

@@ -1,0 +1,84 @@
+"""Points and polygons on the grid of a cube, with x as the column and y as the row."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hyperspec.arrays import Array, Ints
+from hyperspec.errors import InputError, SettingError
+from hyperspec.readers.images.areas import Areas
+from hyperspec.readers.images.raster import Box, Raster
+
+
+def has_polygons(areas: Areas) -> bool:
+    import shapely
+
+    return bool((shapely.get_dimensions(areas.geometries) == 2).any())
+
+
+def placed(areas: Areas, path: Path, cube: Raster) -> Array:
+    """None stands for a shape that is absent, or has no place in the cube's coordinate system."""
+    import shapely
+
+    try:
+        shapes = areas.on_grid_of(cube)
+    except InputError as error:
+        raise SettingError(f"{path}: {error}", "labels") from None
+    dimensions = shapely.get_dimensions(shapes)
+    if (dimensions == 1).any() or (dimensions < 0).all():
+        raise SettingError(f"{path} must hold points or polygons, and no lines.", "labels")
+    return np.where(np.isfinite(shapely.bounds(shapes)).all(axis=1), shapes, np.array(None))
+
+
+def buffered(shapes: Array, metres: float | None, cube: Raster) -> Array:
+    """The polygons with so much taken off each edge, which may leave nothing of one."""
+    import shapely
+
+    if not metres:
+        return shapes
+    sides = cube.pixel_sides()
+    if np.isnan(sides).any():
+        raise SettingError(
+            f"The buffer is in metres, and {cube.path.name} is not georeferenced. Remove buffer.", "buffer"
+        )
+    are_polygons = shapely.get_dimensions(shapes) == 2
+    if not are_polygons.any():
+        raise SettingError("Remove buffer: it is for polygons, and these labels are points.", "buffer")
+    on_ground = shapely.make_valid(shapely.transform(shapes, lambda points: points @ sides.T))
+    back = np.linalg.inv(sides).T
+    inner = shapely.transform(shapely.buffer(on_ground, -metres), lambda points: points @ back)
+    if not (shapely.area(inner) > 0).any():
+        raise SettingError(f"{metres:g} metres off each edge leave nothing of any polygon.", "buffer")
+    return np.where(are_polygons, inner, shapes)
+
+
+def footprints(shapes: Array) -> Array:
+    """A polygon that holds no pixel's centre becomes a point, and so takes the pixel beneath it."""
+    import shapely
+
+    shapes = shapes.copy()
+    shapely.prepare(shapes)
+    for at in np.flatnonzero(shapely.area(shapes) > 0):
+        point = shapes[at].representative_point()
+        if not shapely.contains_xy(shapes[at], np.floor(point.x) + 0.5, np.floor(point.y) + 0.5):
+            left, top, right, bottom = np.floor(shapes[at].bounds).astype(np.int64).tolist()
+            if not len(pixels_in(shapes[at], Box(top, bottom + 1, left, right + 1))):
+                shapes[at] = point
+    return shapes
+
+
+def pixels_in(shape: Any, box: Box) -> Ints:
+    """Those of the box whose centre a polygon holds, or that lie beneath a point; as (row, column)."""
+    import shapely
+
+    if shape is None or shape.is_empty:
+        return np.empty((0, 2), dtype=np.int64)
+    start, end = np.array([box.top, box.left]), np.array([box.bottom, box.right])
+    if not shape.area:
+        places = shapely.get_coordinates(shape)[:, ::-1]
+        return np.unique(places[((places >= start) & (places < end)).all(axis=1)].astype(np.int64), axis=0)
+    first, last = np.clip(np.reshape(shape.bounds, (2, 2))[:, ::-1], start, end)
+    rows, columns = (np.arange(int(low), np.ceil(high)) + 0.5 for low, high in zip(first, last, strict=True))
+    held = np.argwhere(shapely.contains_xy(shape, columns[None, :], rows[:, None]))
+    return np.asarray(held + first.astype(np.int64))

@@ -1,0 +1,87 @@
+"""The plots of a field trial in one cube."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from hyperspec.arrays import Array, Floats, Ints
+from hyperspec.dataset.imaging.outlines import buffered, footprints, pixels_in, placed
+from hyperspec.dataset.rows import column_of
+from hyperspec.dataset.section import DatasetSection, Labels
+from hyperspec.errors import SettingError
+from hyperspec.readers.images.areas import Areas, holds_areas, read_areas
+from hyperspec.readers.images.raster import Box, Raster
+from hyperspec.readers.tables.cells import id_column
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """The polygons, their `names`, and the `column` of the attributes that gave those, if any."""
+
+    path: Path
+    areas: Areas
+    column: str | None
+    names: list[str]
+
+    @classmethod
+    def of(cls, section: DatasetSection, labels: Labels, first: Raster) -> Self:
+        """Polygons without a coordinate system are in that of the first cube."""
+        if not holds_areas(labels.path):
+            raise SettingError(
+                f"{labels.path.name} is a raster, which labels one cube. For plots, or for several cubes, give "
+                "polygons as GeoPackage, GeoJSON or shapefile.",
+                "labels",
+            )
+        areas = read_areas(labels.path, first, section.encoding)
+        if areas.crs is None and first.is_georeferenced:
+            areas = replace(areas, crs=first.crs.to_wkt())
+        table = areas.attributes
+        column = labels.id or (section.id if section.id in table else id_column(list(table)))
+        if column is None and not section.gives_pixels:
+            column = plot_column(areas)
+        cells = column_of(table, column, "labels") if column else [""] * len(table)
+        return cls(labels.path, areas, column, [cell or f"polygon {at + 1}" for at, cell in enumerate(cells)])
+
+    def plots_in(self, cube: Raster, buffer: float | None) -> "Plots":
+        outlines = placed(self.areas, self.path, cube)
+        return Plots(self.names, outlines, footprints(buffered(outlines, buffer, cube)))
+
+
+def plot_column(areas: Areas) -> str | None:
+    """The attribute that is called after plots and tells them all apart."""
+    table = areas.attributes
+    return next((name for name in table if "plot" in name.casefold() and table[name].is_unique), None)
+
+
+@dataclass(frozen=True, eq=False)
+class Plots:
+    """`outlines` are as drawn, and `shapes` what the buffer leaves of them. Both are in pixels."""
+
+    names: list[str]
+    outlines: Array
+    shapes: Array
+
+    @cached_property
+    def _bounds(self) -> Floats:
+        import shapely
+
+        return np.asarray(shapely.bounds(self.shapes).T)
+
+    def members(self, tile: Box) -> tuple[Ints, Ints]:
+        """The tile's pixels that lie in plots, and the plot of each."""
+        left, top, right, bottom = self._bounds
+        near = np.flatnonzero((left < tile.right) & (right >= tile.left) & (top < tile.bottom) & (bottom >= tile.top))
+        inside = [pixels_in(shape, tile) for shape in self.shapes[near]]
+        pixels = np.vstack([np.empty((0, 2), dtype=np.int64), *inside])
+        return pixels, np.repeat(near, list(map(len, inside)))
+
+    def shares_within(self, cube: Raster) -> Floats:
+        """How much of each plot lies within the image's frame. NaN for one without an area."""
+        import shapely
+
+        inside = shapely.intersection(shapely.make_valid(self.shapes), shapely.box(0, 0, cube.width, cube.height))
+        with np.errstate(invalid="ignore", divide="ignore"):
+            return np.asarray(shapely.area(inside) / shapely.area(self.shapes))

@@ -1,0 +1,271 @@
+"""One row for each plot or object in each cube. None of this needs a target."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from hyperspec.arrays import Bools, Floats, Ints
+from hyperspec.bandmath.cooccurrence import TEXTURES
+from hyperspec.bandmath.passband import sampled
+from hyperspec.dataset.imaging.labels import labels_of, missing_all, target_of
+from hyperspec.dataset.imaging.means import CubeMeans, means_of
+from hyperspec.dataset.imaging.objects import Tray
+from hyperspec.dataset.imaging.outlines import has_polygons
+from hyperspec.dataset.imaging.plots import Plots, Trial
+from hyperspec.dataset.imaging.screen import Fate
+from hyperspec.dataset.imaging.series import CubeFile
+from hyperspec.dataset.imaging.tiles import PixelReader
+from hyperspec.dataset.section import DatasetSection
+from hyperspec.dataset.targets import target_names
+from hyperspec.errors import InputError, SettingError, counted, listing
+from hyperspec.readers.images.areas import holds_areas, read_areas
+from hyperspec.readers.images.raster import open_raster
+from hyperspec.spectra import Spectra
+from hyperspec.wavelengths import as_ranges, coverage, covered, interpolation
+
+_NEARLY_EMPTY = 0.1
+_NEARLY_WHOLE = 0.98
+_BAND_SHIFT_NM = 3.0
+_FEWEST_SHARED_BANDS = 0.75
+
+
+@dataclass(frozen=True, eq=False)
+class RegionMeans:
+    """`keys` are the columns that name a row, that of the plot or object last.
+
+    `group` is the column of plots that several cubes show, and `within` the one in which objects are
+    numbered. `target` is the polygons' own default. Each row has its polygon's position in `regions`.
+    """
+
+    spectra: Spectra
+    regions: Ints
+    keys: list[str]
+    group: str | None
+    within: str
+    target: str | None
+
+
+@dataclass(frozen=True, eq=False)
+class _Extract:
+    file: CubeFile
+    wavelengths: Floats
+    names: list[str]
+    means: CubeMeans
+    notes: tuple[str, ...]
+
+    @property
+    def kept(self) -> Ints:
+        return np.flatnonzero(self.means.fates[:, Fate.KEPT])
+
+
+def gives_means(cubes: Sequence[CubeFile], section: DatasetSection) -> bool:
+    """As opposed to single pixels, which points, a label raster and polygons of classes give."""
+    if section.objects:
+        return True
+    labels = labels_of(section)
+    if not section.gives_pixels:
+        return True
+    if not holds_areas(labels.path):
+        return False
+    areas = read_areas(labels.path, open_raster(cubes[0].path), section.encoding)
+    if not has_polygons(areas):
+        return False
+    wanted = labels.column or next(iter(target_names(section)), None)
+    if section.traits and wanted and wanted not in areas.attributes:
+        return True
+    if not wanted:
+        with suppress(SettingError):
+            return not target_of(section, labels, areas.attributes)[2]
+        return True
+    return not target_of(section, labels, areas.attributes)[2]
+
+
+def regions_in(cubes: Sequence[CubeFile], section: DatasetSection) -> Iterator[tuple[PixelReader, Plots | Tray]]:
+    trial = _trial(cubes, section)
+    for cube in cubes:
+        reader = PixelReader.of(cube.path, section)
+        if section.objects:
+            yield reader, Tray.of(reader, section.objects)
+        elif trial:
+            yield reader, trial.plots_in(reader.cube.raster, section.buffer)
+
+
+def _trial(cubes: Sequence[CubeFile], section: DatasetSection) -> Trial | None:
+    if not section.objects:
+        return Trial.of(section, labels_of(section), open_raster(cubes[0].path))
+    for key in ("labels", "buffer"):
+        if getattr(section, key):
+            raise SettingError(f"Remove {key}: objects are found by the mask, without polygons.", key)
+    return None
+
+
+def region_means(cubes: Sequence[CubeFile], section: DatasetSection) -> RegionMeans:
+    trial, extracts, quantities = _trial(cubes, section), [], {}
+    for cube, (reader, regions) in zip(cubes, regions_in(cubes, section), strict=True):
+        means = means_of(reader, regions, section.textures)
+        notes = (*reader.cube.notes, *_findings(reader, regions, means.fates))
+        extracts.append(_Extract(cube, reader.plan.wavelengths, regions.names, means, notes))
+        quantities[reader.cube.quantity] = cube.path.name
+    if len(quantities) > 1:
+        raise InputError(
+            f"{' and '.join(quantities.values())} do not hold the same quantity: only some look like "
+            "reflectance. Calibrate them alike, or set quantity and scale."
+        )
+    filled = [extract for extract in extracts if len(extract.kept)]
+    if not filled:
+        fates = np.vstack([extract.means.fates for extract in extracts]).sum(axis=0)
+        if trial and isinstance(regions, Plots) and not fates.any():
+            raise missing_all(trial.path, reader.cube.raster, regions.outlines)
+        raise _nothing_left(fates, section)
+    wavelengths, values, band_notes = _on_common_bands(filled)
+    return _rows(section, trial, filled, Spectra(
+        values, wavelengths, np.array([]), pd.DataFrame(), next(iter(quantities)), (*_notes(extracts), *band_notes)
+    ))
+
+
+def _nothing_left(fates: Ints, section: DatasetSection) -> SettingError:
+    if fates[Fate.MASKED]:
+        return SettingError(f"The mask leaves no pixel in any plot of {section.path.name}. Loosen it.", "mask")
+    return SettingError(
+        f"Every labelled pixel of {section.path.name} {'is saturated' if fates[Fate.SATURATED] else 'has nodata'} "
+        "in a band. Check where the labels lie, or leave patchy bands out with drop_ranges.",
+        "labels",
+    )
+
+
+def _rows(section: DatasetSection, trial: Trial | None, extracts: list[_Extract], bare: Spectra) -> RegionMeans:
+    """`bare` lacks its ids and attributes."""
+    regions = np.concatenate([extract.kept for extract in extracts])
+    files = [extract.file for extract in extracts for _ in extract.kept]
+    names = [extract.names[at] for extract in extracts for at in extract.kept]
+    drawn, target, notes = pd.DataFrame(index=range(regions.max() + 1)), None, []
+    if trial:
+        drawn, target, notes = _described(section, trial)
+    table = drawn.iloc[regions].reset_index(drop=True)
+    taken = {*table, *(target_names(section) if section.traits else ())}
+
+    def add(title: str, cells: Sequence[str]) -> str:
+        title = f"{title} (image)" if title in taken else title
+        table[title] = list(cells)
+        taken.add(title)
+        return title
+
+    is_series = not section.path.is_file()
+    keys = [add(title, [file.columns[title] for file in files]) for title in files[0].columns]
+    keys.append(add("cube", [file.name for file in files]))
+    if not trial:
+        keys.append(add("object", names))
+        ids = [f"{file.name}_{name}" for file, name in zip(files, names, strict=True)]
+    else:
+        ids = [f"{name}_{file.name}" if is_series else name for file, name in zip(files, names, strict=True)]
+        column = trial.column
+        if column is None or (is_series and column == "id"):
+            table = table.drop(columns=column or [])
+            column = add("plot", names)
+        keys.append(column)
+        table[column] = names
+    fates = np.vstack([extract.means.fates[extract.kept] for extract in extracts])
+    add("pixels", fates[:, Fate.KEPT].astype(str).tolist())
+    add("cover", [f"{share:.6g}" for share in fates[:, Fate.KEPT] / fates[:, Fate.MASKED :].sum(axis=1)])
+    if section.white or section.saturation:
+        add("saturated", fates[:, Fate.SATURATED].astype(str).tolist())
+    textures = np.vstack([extract.means.textures[extract.kept] for extract in extracts])
+    for name, column_values in zip(TEXTURES, textures.T.tolist(), strict=False):
+        add(f"glcm_{name}", list(map(repr, column_values)))
+    if "id" in table and table["id"].tolist() != ids:
+        table = table.rename(columns={"id": "polygon id"})
+    centres = np.round(extracts[0].means.centres[regions]).astype(np.int64) if trial and not is_series else None
+    spectra = replace(bare, ids=np.array(ids), attributes=table.astype(object), pixels=centres).noting(*notes)
+    group = keys[-1] if trial and is_series else None
+    return RegionMeans(spectra, regions, keys, group, "" if trial else keys[-2], target)
+
+
+def _described(section: DatasetSection, trial: Trial) -> tuple[pd.DataFrame, str | None, list[str]]:
+    """The polygons' attributes, the one among them that is the default target, and notes."""
+    labels, attributes, target, notes = labels_of(section), trial.areas.attributes, None, []
+    if twins := [name for name, count in Counter(trial.names).items() if count > 1]:
+        notes.append(f"Several polygons have one name, and count as one sample: {listing(twins)}.")
+    offered = attributes if labels.column else attributes.drop(columns=trial.column or [])
+    try:
+        named, target, _ = target_of(section, labels, offered)
+        attributes = attributes.assign(**{target: named[target]})
+    except SettingError:
+        if labels.column:
+            raise
+    if target and section.gives_pixels:
+        notes.append(
+            f"'{target}' holds numbers, so each of {counted(len(attributes), 'polygon')} gives its mean "
+            "spectrum. If they are class codes, set task: classification."
+        )
+    return attributes, target if labels.column or not section.traits else None, notes
+
+
+def _findings(reader: PixelReader, regions: Plots | Tray, fates: Ints) -> Iterator[str]:
+    names, kept = np.array(regions.names), fates[:, Fate.KEPT]
+    seen = fates[:, Fate.SATURATED :].sum(axis=1)
+    if saturated := int(fates[:, Fate.SATURATED].sum()):
+        where = listing((f"{names[at]} ({fates[at, Fate.SATURATED]:,})" for at in np.flatnonzero(fates[:, 1])), 12)
+        kind = "object" if isinstance(regions, Tray) else "plot"
+        yield f"Left out as saturated: {counted(saturated, 'pixel')}, in {kind} {where}."
+    if isinstance(regions, Tray):
+        if len(edge := regions.at_edge()):
+            yield f"At the edge of the image, and perhaps cut off: object {listing(names[edge], 20)}."
+        if not kept.all():
+            raise InputError(
+                f"Object {listing(names[kept == 0])} of {reader.cube.raster.path} is saturated or has nodata in "
+                "every pixel. Leave those bands out with range or drop_ranges, or scan it again."
+            )
+        return
+    has_shape = np.array([shape is not None and not shape.is_empty for shape in regions.shapes])
+    share = np.nan_to_num(regions.shares_within(reader.cube.raster), nan=1) * seen / np.maximum(fates.sum(axis=1), 1)
+    cover = kept / np.maximum(seen, 1)
+    cases: list[tuple[str, Bools, Floats | None]] = [
+        ("Left out, with no outline or none that the buffer leaves", ~has_shape, None),
+        ("Left out as outside the cube or on nodata", has_shape & (seen == 0), None),
+        ("Left out, since no pixel counts", (seen > 0) & (kept == 0), None),
+        ("Partly outside the cube or on nodata, with this much inside", (kept > 0) & (share < _NEARLY_WHOLE), share),
+        ("Nearly empty, with this share of pixels left", (kept > 0) & (cover < _NEARLY_EMPTY), cover),
+    ]
+    for problem, rows, shares in cases:
+        named = [f"{names[at]}" if shares is None else f"{names[at]} ({shares[at]:.0%})" for at in np.flatnonzero(rows)]
+        if named:
+            yield f"{problem}: {counted(len(named), 'plot')}, {listing(named, 20)}."
+
+
+def _notes(extracts: list[_Extract]) -> Iterator[str]:
+    """Each is said once, with the cubes that it concerns unless that is all of them."""
+    cubes: dict[str, list[str]] = {}
+    for extract in extracts:
+        for note in extract.notes:
+            cubes.setdefault(note, []).append(extract.file.name)
+    for note, names in cubes.items():
+        yield note if len(names) == len(extracts) else f"{listing(names, 4)}: {note}"
+
+
+def _on_common_bands(extracts: list[_Extract]) -> tuple[Floats, Floats, list[str]]:
+    """The first cube's bands, as far as every cube covers them."""
+    first = extracts[0]
+    shared = np.ones(len(first.wavelengths), dtype=bool)
+    for extract in extracts:
+        own = extract.wavelengths
+        shared &= covered(own, first.wavelengths, _BAND_SHIFT_NM) & sampled(own, first.wavelengths)
+        if shared.mean() < _FEWEST_SHARED_BANDS:
+            raise SettingError(
+                f"{first.file.path.name} has {counted(len(shared), 'band')} over {coverage(first.wavelengths)}, and "
+                f"{extract.file.path.name} has {len(own):,} over {coverage(own)}. Set range to what they share, "
+                "or leave one out.",
+                "path",
+            )
+    wavelengths, blocks, moved = first.wavelengths[shared], [], []
+    for extract in extracts:
+        weights = interpolation(extract.wavelengths, wavelengths, _BAND_SHIFT_NM)
+        blocks.append((weights @ extract.means.values[extract.kept].T).T)
+        moved += [extract.file.name] * (not np.isin(wavelengths, extract.wavelengths).all())
+    notes = [f"Interpolated to the bands of {first.file.name}: {listing(moved)}."] if moved else []
+    if not shared.all():
+        notes.append(f"Left out, since some cubes lack them: {as_ranges(first.wavelengths, ~shared, 6)} nm.")
+    return wavelengths, np.ascontiguousarray(np.vstack(blocks)), notes
