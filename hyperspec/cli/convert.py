@@ -19,7 +19,7 @@ from hyperspec.cli.options import (
 def convert(
     data: Data,
     out: Annotated[
-        Path, typer.Option(metavar="TABLE.csv", help="The table to write; .csv.gz is compressed.")
+        Path, typer.Option(metavar="FILE", help="The table to write (.csv or .csv.gz), or the cube (.tif).")
     ],
     preprocess: Annotated[
         str | None,
@@ -38,11 +38,10 @@ def convert(
     splice: Splice = False,
     assignments: Settings = None,
 ) -> None:
-    """Write any readable spectra as one wide table, with reflectance as a fraction."""
+    """Write any readable spectra as one wide table or a cube, with reflectance as a fraction."""
     from hyperspec.cli.terminal import results, show_notes
     from hyperspec.config.given_data import given_dataset
     from hyperspec.config.study_file import parse_assignments
-    from hyperspec.errors import counted
     from hyperspec.starter import conversion
 
     options = {
@@ -59,8 +58,6 @@ def convert(
     with given_dataset(
         "convert", data, overrides, takes=conversion.KEYS, options=options, may_be_study=True
     ) as section:
-        spectra, matrix = conversion.convert(section, out, preprocess)
-    show_notes(spectra.notes)
-    kind = "feature" if preprocess else "band"
-    size = f"{counted(len(matrix), 'spectrum', 'spectra')} of {counted(len(matrix.columns), kind)}"
-    results().print(f"Wrote {size} to {out}.", soft_wrap=True)
+        written, notes = conversion.convert(section, out, preprocess)
+    show_notes(notes)
+    results().print(written, soft_wrap=True)

@@ -42,7 +42,7 @@ def _by_order(cell: str) -> dict[str, str]:
         return dict.fromkeys(_ORDERS, (_SERIAL_ZERO + timedelta(int(float(text)))).isoformat())
     if re.fullmatch(r"\d{6}|\d{8}", text):
         year = len(text) - 4
-        parts = {order: (text[:2], text[2:4], text[4:]) for order in _ORDERS}
+        parts = dict.fromkeys(_ORDERS, (text[:2], text[2:4], text[4:]))
         parts["ymd"] = (text[:year], text[year:-2], text[-2:])
         found = {order: iso for order in _ORDERS if (iso := _iso(order, *parts[order]))}
         return dict.fromkeys(_ORDERS, found["ymd"]) if year == 4 and "ymd" in found else found

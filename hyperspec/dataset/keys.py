@@ -80,7 +80,9 @@ def paired_keys(
                 "keys",
             )
         if not titles[name]:
-            raise SettingError(f"{sheet} has no column '{name}', only {listing(table, 15)}.", "traits", "keys")
+            raise SettingError(
+                f"{sheet} has no column '{name}', only {listing(table, 15)}.", "traits", "keys"
+            )
     shared = {name: title for name, title in titles.items() if title}
     if named:
         return JoinKeys(shared)
@@ -112,7 +114,9 @@ def _title(name: str, table: pd.DataFrame) -> str:
 def _in_our_words(ours: pd.Series, theirs: pd.Series, sheet: str) -> list[str]:
     """Each of the sheet's cells as the spectra spell it, where they have it."""
     own, other = (list(filter(None, cells.unique())) for cells in (ours, theirs))
-    spelling = {cell: own[at] for cell, at in zip(other, matched(other, own).tolist(), strict=True) if at >= 0}
+    spelling = {
+        cell: own[at] for cell, at in zip(other, matched(other, own).tolist(), strict=True) if at >= 0
+    }
     are_dates = _DATE_TITLE.search(ours.name) or any(map(is_plainly_date, own + other))
     if are_dates and len(spelling) < len(other):
         spelling |= _same_days(own, other, spelling, f"Column '{theirs.name}' of {sheet}")

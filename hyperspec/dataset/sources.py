@@ -16,7 +16,6 @@ from hyperspec.dataset.traits import join_on_keys, join_traits, read_traits
 from hyperspec.errors import SettingError
 from hyperspec.readers.archive import is_archive
 from hyperspec.readers.formats import identified, read_spectra, require_path
-from hyperspec.readers.images.cube import is_cube
 from hyperspec.readers.options import KEYS
 from hyperspec.spectra import Spectra
 
@@ -102,7 +101,9 @@ def spectra_of(section: DatasetSection) -> Spectra:
 
 def _with_traits(spectra: Spectra, section: DatasetSection) -> Spectra:
     if sheet := section.lab_sheet:
-        spectra = join_on_keys(spectra, section, sheet) if sheet.keys else join_traits(spectra, section, sheet.path)
+        spectra = (
+            join_on_keys(spectra, section, sheet) if sheet.keys else join_traits(spectra, section, sheet.path)
+        )
     return _with_ids(spectra)
 
 

@@ -5,6 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from hyperspec.dataset.bands import plan_bands
+from hyperspec.dataset.imaging.series import CubeFile, cube_files
+from hyperspec.dataset.imaging.tiles import PixelReader
 from hyperspec.dataset.imaging.whole_cube import all_pixels
 from hyperspec.dataset.replicates import averaged
 from hyperspec.dataset.rows import chosen_rows, column_of
@@ -12,24 +14,46 @@ from hyperspec.dataset.section import DatasetSection
 from hyperspec.dataset.sources import Source, open_source
 from hyperspec.dataset.targets import shared_task, target_names
 from hyperspec.errors import SettingError
-from hyperspec.readers.images.cube import Cube, is_cube, open_cube
 from hyperspec.spectra import Spectra
 
-_OF_SAMPLES = ("target", "task", "id", "id_pattern", "group", "traits", "replicates", "not_missing", "splice")
+_OF_SAMPLES = {
+    "target",
+    "task",
+    "id",
+    "group",
+    "traits",
+    "replicates",
+    "not_missing",
+    "splice",
+    "buffer",
+    "textures",
+}
 
 
-def unlabelled_cube(section: DatasetSection, *refused: str) -> Cube | None:
-    if section.labels is not None or not (section.path.exists() and is_cube(section.path)):
-        return None
-    for key in section.model_dump(include={*_OF_SAMPLES, *refused}, exclude_defaults=True):
-        raise SettingError(f"Remove {key}: it does not apply to a cube without labels.", key)
-    return open_cube(section.path, section.quantity, section.scale, section.read_options)
+def unlabelled_cubes(section: DatasetSection, *refused: str) -> list[CubeFile]:
+    """The section's cubes, unless labels or objects make samples of them."""
+    cubes = [] if section.labels or section.objects else cube_files(section)
+    for key in section.model_dump(include={*_OF_SAMPLES, *refused}, exclude_defaults=True) if cubes else ():
+        raise SettingError(f"Remove {key}: it does not apply to a cube without labels or objects.", key)
+    return cubes
+
+
+def only_cube(cubes: list[CubeFile], section: DatasetSection, reach: int = 0) -> PixelReader:
+    if len(cubes) > 1:
+        raise SettingError(
+            f"{section.path} has {len(cubes):,} cubes, and pixels are converted one cube at a time. Name one, such "
+            f"as {cubes[0].path}, or give labels or objects for a table of their means.",
+            "path",
+        )
+    return PixelReader.of(cubes[0].path, section, reach)
 
 
 def chosen_spectra(section: DatasetSection, reach: int = 0) -> Spectra:
     """Rows without a target value stay, and so do missing values."""
-    cube = unlabelled_cube(section)
-    source = Source(all_pixels(cube)) if cube else open_source(section, reach)
+    cubes = unlabelled_cubes(section)
+    source = (
+        Source(all_pixels(only_cube(cubes, section)), is_cut=True) if cubes else open_source(section, reach)
+    )
     spectra = source.spectra
     if not (rows := chosen_rows(spectra.attributes, section)).all():
         spectra = spectra.take(np.flatnonzero(rows))

@@ -9,7 +9,10 @@ import numpy as np
 import pandas as pd
 
 from hyperspec.arrays import Floats
-from hyperspec.dataset.bands import plan_bands
+from hyperspec.dataset.imaging.checks import checked_cubes
+from hyperspec.dataset.imaging.regions import DOUBTS
+from hyperspec.dataset.imaging.tiles import PixelReader
+from hyperspec.dataset.imaging.whole_cube import sampled_pixels
 from hyperspec.dataset.loading import load_dataset
 from hyperspec.dataset.repeats import FOUND
 from hyperspec.dataset.section import DatasetSection
@@ -18,12 +21,13 @@ from hyperspec.errors import InputError, counted, listing
 from hyperspec.matrix import Quantity
 from hyperspec.readers.illumination import LOOK_LIKE
 from hyperspec.readers.tables.cells import number
-from hyperspec.starter.chosen import chosen_spectra, unlabelled_cube
+from hyperspec.starter.chosen import chosen_spectra, unlabelled_cubes
 from hyperspec.starter.inspection import band_findings, findings
 from hyperspec.wavelengths import coverage, gaps
 
 KEYS = tuple(key for key in DatasetSection.model_fields if key != "unit")
 _NO_TARGET = "To see the repeats that a run would find, add --set dataset.target=COLUMN."
+_SEE_CHECKS = "`inspect --checks FOLDER` draws each cube with its outlines, ids and mask."
 _QUANTITIES = {
     "reflectance": "reflectance as a fraction",
     "absorbance": "absorbance",
@@ -66,15 +70,20 @@ class Contents:
 
 
 def contents_of(section: DatasetSection) -> Contents:
-    if cube := unlabelled_cube(section, "keep", "drop"):
-        raster, plan = cube.raster, plan_bands(cube.wavelengths, section)
-        sample = plan.apply(cube.spectra())
+    if cubes := unlabelled_cubes(section, "keep", "drop"):
+        reader = PixelReader.of(cubes[0].path, section)
+        cube, raster, plan = reader.cube, reader.cube.raster, reader.plan
+        sample = sampled_pixels(reader).values if reader.screen else plan.apply(cube.spectra())
         place = f"in {raster.crs}" if raster.crs else "without a coordinate system"
         size = f"a cube of {raster.height:,} rows × {raster.width:,} columns of {raster.dtype.name}, {place}"
+        if len(cubes) > 1:
+            size = f"{len(cubes):,} cubes ({listing((one.name for one in cubes), 4)}). The first is {size}"
         remarks = _parted(cube.notes, band_findings(sample, plan.wavelengths))
         return Contents(size, sample, plan.wavelengths, cube.quantity, None, *remarks)
     # Before the spectra are read for showing, so that the two are not in memory together.
-    notes, refusals = _of_a_run(section) if section.target or section.labels else ([_NO_TARGET], [])
+    notes, refusals = _of_a_run(section) if section.target or section.gives_pixels else ([_NO_TARGET], [])
+    if checked_cubes(section):
+        notes = [*(note for note in notes if note != _NO_TARGET), _SEE_CHECKS]
     spectra = chosen_spectra(section)
     samples = len(set(spectra.ids.tolist()))
     size = counted(len(spectra), "spectrum", "spectra")
@@ -93,7 +102,7 @@ def _of_a_run(section: DatasetSection) -> tuple[Sequence[str], list[str]]:
 
 def _parted(notes: Sequence[str], problems: list[str]) -> tuple[list[str], list[str]]:
     """Some notes are worth a look too."""
-    doubts = [note for note in notes if note.startswith((LOOK_LIKE, FOUND))]
+    doubts = [note for note in notes if note.startswith((LOOK_LIKE, FOUND)) or DOUBTS.search(note)]
     return [note for note in notes if note not in doubts], [*doubts, *problems]
 
 

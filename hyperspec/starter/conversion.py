@@ -1,8 +1,10 @@
-"""Any readable input as one wide table."""
+"""Any readable input as one wide table, or a cube as a calibrated and masked GeoTIFF."""
 
 import csv
 import gzip
 import io
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,43 +13,92 @@ import pandas as pd
 from hyperspec.arrays import Texts
 from hyperspec.config.given_data import files_of
 from hyperspec.config.grammar import chain_from_text
+from hyperspec.dataset.imaging.checks import checked_cubes, write_checks
+from hyperspec.dataset.imaging.screen import Fate
+from hyperspec.dataset.imaging.series import cube_files
+from hyperspec.dataset.imaging.tiles import TILE_BYTES, PixelReader, pixels_of
+from hyperspec.dataset.imaging.whole_cube import sampled_pixels
 from hyperspec.dataset.section import DatasetSection
 from hyperspec.dataset.soundness import holes
-from hyperspec.errors import InputError, listing
+from hyperspec.errors import InputError, counted, listing
 from hyperspec.matrix import Matrix, Training
 from hyperspec.methods.numerics.blas import one_thread
 from hyperspec.methods.protocol.chain import Chain
 from hyperspec.methods.registry import name_of
+from hyperspec.prediction.geotiff import Layers, create
 from hyperspec.readers.formats import require_path
+from hyperspec.readers.images.gdal import gdal
+from hyperspec.readers.images.raster import GEOTIFF_SUFFIXES
 from hyperspec.spectra import Spectra
-from hyperspec.starter.chosen import chosen_spectra
+from hyperspec.starter.chosen import chosen_spectra, only_cube
 from hyperspec.storage.output import Output
 from hyperspec.text import escape_formula
 from hyperspec.wavelengths import as_ranges
 
 KEYS = tuple(key for key in DatasetSection.model_fields if key not in ("unit", "not_missing"))
+_CACHE_BYTES = 1 << 27
 
 
-def convert(section: DatasetSection, out: Path, preprocess: str | None = None) -> tuple[Spectra, Matrix]:
-    """Write the table. Gives the spectra as they were read, and the columns as they were written."""
-    output = _output(section, out)
-    output.check()
+def convert(section: DatasetSection, out: Path, preprocess: str | None = None) -> tuple[str, Sequence[str]]:
+    """Gives a sentence on what was written, and the notes on the input."""
     chain = chain_from_text(preprocess) if preprocess else None
+    cubes = cube_files(section)
+    if not cubes:
+        require_path(section.path, "path")
+    sources = files_of(section)
+    # A spectral library's attributes lie in a CSV of its own name.
+    beside = [section.path.with_suffix(".csv")] if section.path.suffix.lower() in (".sli", ".hdr") else []
+    output = Output(
+        out, "convert", inputs=[*sources, *beside, *(cube.path for cube in cubes)], sources=sources
+    )
+    if cubes and out.suffix.lower() in GEOTIFF_SUFFIXES:
+        return _as_cube(only_cube(cubes, section, chain.reach() if chain else 0), output, chain)
+    if not out.name.lower().endswith((".csv", ".csv.gz")):
+        raise InputError(f"--out {out}: name a file that ends in .csv or .csv.gz{', or .tif' * bool(cubes)}.")
+    checks, pictures = f"{out.name.rpartition('.csv')[0] or out.stem}_checks", len(checked_cubes(section))
+    output = replace(output, folders=[checks] * bool(pictures))
+    output.check()
     spectra = chosen_spectra(section, chain.reach() if chain else 0)
     matrix = _preprocessed(spectra, chain) if chain else spectra.matrix()
     with output.draft() as draft:
         _write(draft.folder / out.name, spectra.ids, _attributes(spectra), matrix)
-    return spectra, matrix
+        write_checks(section, draft.folder / checks)
+    columns = counted(len(matrix.columns), "feature" if chain else "band")
+    drawn = f", and {counted(pictures, 'check picture')} to {out.with_name(checks)}" * bool(pictures)
+    return f"Wrote {counted(len(matrix), 'spectrum', 'spectra')} of {columns} to {out}{drawn}.", spectra.notes
 
 
-def _output(section: DatasetSection, out: Path) -> Output:
-    require_path(section.path, "path")
-    if not out.name.lower().endswith((".csv", ".csv.gz")):
-        raise InputError(f"--out {out}: name a file that ends in .csv or .csv.gz.")
-    sources = files_of(section)
-    # A spectral library's attributes lie in a CSV of its own name.
-    beside = [section.path.with_suffix(".csv")] if section.path.suffix.lower() in (".sli", ".hdr") else []
-    return Output(out, "convert", inputs=[*sources, *beside], sources=sources)
+def _as_cube(reader: PixelReader, output: Output, chain: Chain | None) -> tuple[str, Sequence[str]]:
+    """Steps that learn, such as `pca`, do so from a sample of the pixels that count."""
+    output.check()
+    raster, sample = reader.cube.raster, sampled_pixels(reader)
+    given = sample.matrix().columns
+    columns = _preprocessed(sample, chain).columns if chain else given
+    are_bands = not np.isnan(columns.wavelengths).any()
+    names = tuple(f"{label} nm" if are_bands else label for label in columns.labels())
+    fates = np.zeros(len(Fate), dtype=np.int64)
+    with (
+        output.draft() as draft,
+        gdal(GDAL_CACHEMAX=_CACHE_BYTES),
+        create(draft.folder / output.path.name, raster, Layers(names, "float32")) as image,
+        one_thread(),
+    ):
+        for band, nm in enumerate(columns.wavelengths.tolist() if are_bands else (), 1):
+            image.update_tags(band, wavelength=repr(nm), wavelength_units="nm")
+        blocks = replace(raster, block=image.block_shapes[0])
+        for tile in blocks.tiles(TILE_BYTES // (4 * max(len(names), raster.count))):
+            pixels = pixels_of(tile)
+            layers = np.full((len(names), len(pixels)), np.nan, dtype=np.float32)
+            for patch in reader.within_tile(pixels, np.arange(len(pixels))):
+                fates += np.bincount(patch.fates, minlength=len(Fate))
+                if len(patch.found):
+                    spectra = Matrix(patch.values, given, patch.windows)
+                    layers[:, patch.found] = (chain.apply(spectra) if chain else spectra).values.T
+            image.write(layers.reshape(-1, *tile.shape), window=tile.window)
+    lost = {"as saturated": int(fates[Fate.SATURATED]), "by the mask": int(fates[Fate.MASKED])}
+    notes = [f"Left out {why}: {counted(count, 'pixel')}." for why, count in lost.items() if count]
+    size = f"{raster.height:,} × {raster.width:,} pixels and {counted(len(names), 'band' if are_bands else 'layer')}"
+    return f"Wrote a cube of {size} to {output.path}.", [*reader.cube.notes, *notes]
 
 
 def _preprocessed(spectra: Spectra, chain: Chain) -> Matrix:

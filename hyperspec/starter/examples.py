@@ -9,7 +9,7 @@ from hyperspec.dataset.section import DatasetSection
 from hyperspec.errors import InputError, suggestion
 
 _PACKAGE = Path(__file__).parents[1]
-_DATA_FILE = re.compile(r"(?<=path: )\.\./data/([\w.-]+)")
+_DATA_FILE = re.compile(r"(?<=path: )(?:\.\./data/)?([\w.*-]+)(?![\w./*-])")
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,8 @@ class Example:
 
     @property
     def data(self) -> list[Path]:
-        return [self.path.parent.parent / "data" / name for name in _DATA_FILE.findall(self.text)]
+        folder = self.path.parent.parent / "data"
+        return [path for name in _DATA_FILE.findall(self.text) for path in sorted(folder.glob(name))]
 
     @property
     def dataset(self) -> DatasetSection:
@@ -45,9 +46,8 @@ class Example:
 def example_named(name: str) -> Example:
     # A wheel carries the two folders inside the package; a checkout has them at its top.
     root = _PACKAGE / "examples" if (_PACKAGE / "examples").is_dir() else _PACKAGE.parent
-    studies = (
-        Example(path, path.read_text(encoding="utf-8")) for path in sorted(root.glob("configs/*.yaml"))
-    )
+    paths = sorted([*root.glob("configs/*.yaml"), *root.glob("data/*.yaml")])
+    studies = (Example(path, path.read_text(encoding="utf-8")) for path in paths)
     examples = {example.path.stem: example for example in studies if example.data}
     if name not in examples:
         raise InputError(f"--example: there is no example '{name}'. {suggestion(name, examples)}")

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from hyperspec.dataset.imaging.series import cube_files
 from hyperspec.dataset.levels import likely_columns
 from hyperspec.dataset.repeats import ID_TITLE, UNIT_TITLE
 from hyperspec.dataset.sample_ids import fitting_patterns, lacks_ids, with_pattern
@@ -14,10 +15,10 @@ from hyperspec.dataset.targets import target_names, task_of
 from hyperspec.dataset.traits import id_candidates, read_traits
 from hyperspec.errors import SettingError, listing
 from hyperspec.readers.formats import identified, require_path
-from hyperspec.readers.images.cube import is_cube
 from hyperspec.readers.instruments.splice import find_seams
 from hyperspec.spectra import Spectra
 from hyperspec.starter.chosen import chosen_spectra
+from hyperspec.starter.imaging_keys import imaging_keys
 from hyperspec.starter.inspection import noisy_bands, spans
 
 _FEWEST_GROUPS = 5
@@ -38,10 +39,14 @@ class Proposal:
 
 
 def propose_dataset(given: DatasetSection) -> Proposal:
-    require_path(given.path, "path")
     proposal = Proposal(given)
-    if is_cube(given.path):
+    if cube_files(given):
+        for key, value, reason in imaging_keys(given):
+            proposal.set(key, value, reason)
+        if not proposal.section.gives_pixels:
+            _find_levels(proposal, chosen_spectra(proposal.section))
         return proposal
+    require_path(given.path, "path")
     _find_ids(proposal)
     # Bad values are sought in the scans as they were measured.
     spectra = chosen_spectra(proposal.section.model_copy(update={"resample": None, "replicates": "group"}))
@@ -64,7 +69,8 @@ def _find_ids(proposal: Proposal) -> None:
     own: list[str | None] = [None]
     if not given.id and lacks_ids(spectra):
         own = [name for name in spectra.attributes if name not in (*targets, given.group)]
-    if given.traits is None:
+    sheet = given.lab_sheet
+    if sheet is None:
         named = [
             name
             for name in own
@@ -73,9 +79,9 @@ def _find_ids(proposal: Proposal) -> None:
         if len(named) == 1:
             proposal.set("id", named[0], "names the samples; rows that share it stay together")
         return
-    if given.id_pattern:
+    if given.id_pattern or sheet.keys:
         return
-    columns = id_candidates(read_traits(given.traits, targets, given.encoding)[0], given.id, targets)
+    columns = id_candidates(read_traits(sheet.path, targets, given.encoding)[0], given.id, targets)
     # Columns of measurements that both tables happen to share are no ids.
     own = [
         name
@@ -98,7 +104,7 @@ def _find_ids(proposal: Proposal) -> None:
             4,
         )
         raise SettingError(
-            f"The samples can be paired with {given.traits.name} in several ways: {ways}. "
+            f"The samples can be paired with {sheet.path.name} in several ways: {ways}. "
             "Choose with --id-pattern or --id.",
             "traits",
         )

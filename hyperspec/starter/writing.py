@@ -12,7 +12,7 @@ from typing import Any
 from hyperspec.config.schema import study_schema
 from hyperspec.config.study import read_study
 from hyperspec.dataset.loading import load_dataset
-from hyperspec.dataset.section import DatasetSection, Labels
+from hyperspec.dataset.section import DatasetSection, FileSection, Objects
 from hyperspec.document import parse_yaml
 from hyperspec.errors import InputError
 from hyperspec.starter.design import Line, propose_design
@@ -52,7 +52,7 @@ def start_study(given: DatasetSection, out: Path, example: Example | None = None
         design = example.design()
     else:
         heading = f"# Run it with: hyperspec run {out.name}"
-        design = "seed: 42\n" + _text(propose_design(dataset, given.labels is not None))
+        design = "seed: 42\n" + _text(propose_design(dataset, proposal.section.gives_pixels))
     if not dataset.targets[0].classes and not given.unit:
         proposal.hints.append(("unit: µg/cm²", "for tables and axes"))
     if not proposal.section.range:
@@ -107,11 +107,14 @@ def _dataset_lines(proposal: Proposal, out: Path) -> list[Line]:
     lines = []
     for key, value in proposal.section.model_dump(mode="json", exclude_defaults=True).items():
         path, comment = getattr(proposal.section, key), proposal.reasons.get(key, "")
-        if isinstance(path, Labels):
+        if isinstance(path, Objects):
+            value = path.model_dump()
+        elif isinstance(path, FileSection):
             value |= {"path": relative(path.path, out.parent)}
-        lines.append(
-            (f"  {key}: {_scalar(relative(path, out.parent) if isinstance(path, Path) else value)}", comment)
-        )
+        # A reference that is no file is a name to find beside each cube.
+        elif isinstance(path, Path) and (path.exists() or key == "path"):
+            value = relative(path, out.parent)
+        lines.append((f"  {key}: {_scalar(value)}", comment))
     return lines + [(f"  # {text}", comment) for text, comment in proposal.hints]
 
 

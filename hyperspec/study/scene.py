@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 
 from hyperspec.arrays import Array, Floats
-from hyperspec.dataset.bands import plan_bands
 from hyperspec.dataset.dataset import Dataset
 from hyperspec.dataset.imaging.colours import colour_bands, stretched
 from hyperspec.dataset.imaging.tiles import PixelReader
@@ -16,7 +15,7 @@ from hyperspec.evaluation.outliers import fit_outliers
 from hyperspec.methods.numerics.blas import one_thread
 from hyperspec.methods.protocol.chain import Chain
 from hyperspec.methods.protocol.ensemble import Ensemble
-from hyperspec.readers.images.cube import is_cube, open_cube
+from hyperspec.readers.images.cube import is_cube
 from hyperspec.runfolder.manifest import FORMAT
 from hyperspec.runfolder.maps import CellMap, FeatureMap, SceneMaps, area_unit, class_counts, write_maps
 from hyperspec.runfolder.tables import read_table

@@ -122,7 +122,9 @@ def calibrated(cube: Cube, path: Path, imaging: Imaging, white: Path) -> tuple[C
         notes.append(f"The white reference had {exposure:.3g} times the exposure, which is allowed for.")
     for bad, why in ((is_dead, "no brighter than the dark"), (is_full, "saturated")):
         if bad.any():
-            notes.append(f"Left out, since the white reference is {why}: {as_ranges(cube.wavelengths, bad, 6)} nm.")
+            notes.append(
+                f"Left out, since the white reference is {why}: {as_ranges(cube.wavelengths, bad, 6)} nm."
+            )
     good = ~(is_dead | is_full)
     low, high = floor.mean(axis=0)[good], top.mean(axis=0)[good]
     return replace(

@@ -64,7 +64,10 @@ def check_picture(reader: PixelReader, regions: Plots | Tray | None, name: str, 
     kind = "object" if isinstance(regions, Tray) else "plot"
     figure.suptitle(f"{name}: {counted(count, kind)}" if regions else name, parse_math=False)
     named, screened = figure.subplots(*layout)
-    titles = ("Outlines and ids" if regions else "The cube", f"{mask or 'No mask'} (purple: masked, red: saturated)")
+    titles = (
+        "Outlines and ids" if regions else "The cube",
+        f"{mask or 'No mask'} (purple: masked, red: saturated)",
+    )
     for axes, image, title in zip((named, screened), (photo, marked), titles, strict=True):
         right, bottom = box.left + step * image.shape[1], box.top + step * image.shape[0]
         axes.imshow(image, extent=(box.left, right, bottom, box.top), interpolation="nearest")

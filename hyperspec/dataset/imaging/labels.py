@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,7 +12,7 @@ from hyperspec.dataset.imaging.outlines import buffered, footprints, has_polygon
 from hyperspec.dataset.rows import column_of
 from hyperspec.dataset.section import DatasetSection, Labels
 from hyperspec.dataset.targets import are_class_codes, target_names, task_of
-from hyperspec.errors import InputError, SettingError, counted, listing
+from hyperspec.errors import SettingError, counted, listing
 from hyperspec.readers.images.areas import Areas
 from hyperspec.readers.images.label_raster import class_names, class_pixels, trait_pixels
 from hyperspec.readers.images.raster import Box, Raster, open_raster

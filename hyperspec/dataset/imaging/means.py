@@ -7,7 +7,6 @@ from scipy import sparse
 
 from hyperspec.arrays import Floats, Ints
 from hyperspec.bandmath.cooccurrence import OFFSETS, TEXTURES, textures_of
-from hyperspec.bandmath.passband import sampled
 from hyperspec.dataset.imaging.objects import Tray
 from hyperspec.dataset.imaging.plots import Plots
 from hyperspec.dataset.imaging.screen import Fate
@@ -35,7 +34,10 @@ def means_of(reader: PixelReader, regions: Plots | Tray, textures: Textures | No
     grey = _grey_band(reader, textures) if textures else 0
     reader = replace(reader, reach=textures.window // 2 if textures else 0)
     sums, places = np.zeros((count, bands)), np.zeros((count, 2))
-    grain, fates = np.zeros((count, len(TEXTURES) * bool(textures))), np.zeros((count, len(Fate)), dtype=np.int64)
+    grain, fates = (
+        np.zeros((count, len(TEXTURES) * bool(textures))),
+        np.zeros((count, len(Fate)), dtype=np.int64),
+    )
     for tile in reader.tiles():
         pixels, owners = regions.members(tile)
         for patch in reader.within_tile(pixels, np.arange(len(pixels))) if len(pixels) else ():

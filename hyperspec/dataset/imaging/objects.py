@@ -28,7 +28,9 @@ class Tray:
     def of(cls, reader: PixelReader, objects: Objects) -> Self:
         raster, mask = reader.cube.raster, reader.screen and reader.screen.mask
         if not mask:
-            raise SettingError("Objects are what a mask leaves. Add one, such as mask: NDVI > 0.3.", "objects")
+            raise SettingError(
+                "Objects are what a mask leaves. Add one, such as mask: NDVI > 0.3.", "objects"
+            )
         reader = replace(reader, plan=BandPlan(mask.inputs, reader.cube.wavelengths[mask.inputs]), reach=0)
         fates = np.zeros((raster.height, raster.width), dtype=np.uint8)
         for tile in reader.tiles():
@@ -65,7 +67,9 @@ class Tray:
     def members(self, tile: Box) -> tuple[Ints, Ints]:
         """The tile's pixels that lie in objects, and the object of each, from 0."""
         numbers = self.numbers[tile.top : tile.bottom, tile.left : tile.right]
-        return np.argwhere(numbers) + np.array([tile.top, tile.left]), numbers[numbers > 0].astype(np.int64) - 1
+        return np.argwhere(numbers) + np.array([tile.top, tile.left]), numbers[numbers > 0].astype(
+            np.int64
+        ) - 1
 
     def at_edge(self) -> Ints:
         height, width = self.numbers.shape

@@ -4,19 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from hyperspec.arrays import Ints
-from hyperspec.dataset.bands import plan_bands
 from hyperspec.dataset.imaging.labels import Labelling, area_labelling, labels_of, raster_labelling
 from hyperspec.dataset.imaging.screen import Fate
 from hyperspec.dataset.imaging.tiles import Patch, PixelReader
 from hyperspec.dataset.section import DatasetSection
 from hyperspec.errors import SettingError, counted
-from hyperspec.readers.images.areas import holds_areas, read_areas
 from hyperspec.matrix import Windows
-from hyperspec.readers.images.cube import open_cube
-from hyperspec.readers.tables.cells import id_column
+from hyperspec.readers.images.areas import holds_areas, read_areas
 from hyperspec.spectra import Spectra
 
 MOST_VALUES = 250_000_000
@@ -33,7 +29,9 @@ def labelled_spectra(section: DatasetSection, reach: int) -> tuple[Spectra, str,
     if holds_areas(labels.path):
         labelling = area_labelling(section, labels, read_areas(labels.path, raster, section.encoding), raster)
     elif section.buffer:
-        raise SettingError(f"Remove buffer: it is for polygons, and {labels.path.name} is a raster.", "buffer")
+        raise SettingError(
+            f"Remove buffer: it is for polygons, and {labels.path.name} is a raster.", "buffer"
+        )
     else:
         labelling = raster_labelling(section, labels, raster, most)
     if len(labelling.pixels) > most:
@@ -86,11 +84,11 @@ def _single_pixels(reader: PixelReader, labelling: Labelling) -> Spectra:
         reader.cube.quantity,
         notes,
         pixels,
-        _joined_windows(patches).take(order) if reader.reach else None,
+        joined_windows(patches).take(order) if reader.reach else None,
     )
 
 
-def _joined_windows(patches: list[Patch]) -> Windows:
+def joined_windows(patches: list[Patch]) -> Windows:
     """One pool, in which a pixel that several patches share stands once."""
     everywhere = np.unique(np.concatenate([patch.pool_pixels for patch in patches]))
     pool = np.empty((len(everywhere), patches[0].values.shape[1]))
@@ -104,7 +102,11 @@ def _joined_windows(patches: list[Patch]) -> Windows:
 
 
 def _notes(reader: PixelReader, labelling: Labelling, found: int, fates: Ints) -> tuple[str, ...]:
-    name, masked, saturated = reader.cube.raster.path.name, int(fates[Fate.MASKED]), int(fates[Fate.SATURATED])
+    name, masked, saturated = (
+        reader.cube.raster.path.name,
+        int(fates[Fate.MASKED]),
+        int(fates[Fate.SATURATED]),
+    )
     if not found and masked:
         raise SettingError(f"The mask leaves no labelled pixel of {name}. Loosen it.", "mask")
     if not found:

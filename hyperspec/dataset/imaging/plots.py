@@ -73,7 +73,9 @@ class Plots:
     def members(self, tile: Box) -> tuple[Ints, Ints]:
         """The tile's pixels that lie in plots, and the plot of each."""
         left, top, right, bottom = self._bounds
-        near = np.flatnonzero((left < tile.right) & (right >= tile.left) & (top < tile.bottom) & (bottom >= tile.top))
+        near = np.flatnonzero(
+            (left < tile.right) & (right >= tile.left) & (top < tile.bottom) & (bottom >= tile.top)
+        )
         inside = [pixels_in(shape, tile) for shape in self.shapes[near]]
         pixels = np.vstack([np.empty((0, 2), dtype=np.int64), *inside])
         return pixels, np.repeat(near, list(map(len, inside)))
@@ -82,6 +84,8 @@ class Plots:
         """How much of each plot lies within the image's frame. NaN for one without an area."""
         import shapely
 
-        inside = shapely.intersection(shapely.make_valid(self.shapes), shapely.box(0, 0, cube.width, cube.height))
+        inside = shapely.intersection(
+            shapely.make_valid(self.shapes), shapely.box(0, 0, cube.width, cube.height)
+        )
         with np.errstate(invalid="ignore", divide="ignore"):
             return np.asarray(shapely.area(inside) / shapely.area(self.shapes))

@@ -1,5 +1,6 @@
 """One row for each plot or object in each cube. None of this needs a target."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -27,6 +28,8 @@ from hyperspec.readers.images.raster import open_raster
 from hyperspec.spectra import Spectra
 from hyperspec.wavelengths import as_ranges, coverage, covered, interpolation
 
+DOUBTS = re.compile(r"(^|: )(Partly outside|Nearly empty|At the edge|Left out.*: [\d,]+ plots?,)")
+"""The notes on plots and objects that call for a look at the picture."""
 _NEARLY_EMPTY = 0.1
 _NEARLY_WHOLE = 0.98
 _BAND_SHIFT_NM = 3.0
@@ -84,7 +87,9 @@ def gives_means(cubes: Sequence[CubeFile], section: DatasetSection) -> bool:
     return not target_of(section, labels, areas.attributes)[2]
 
 
-def regions_in(cubes: Sequence[CubeFile], section: DatasetSection) -> Iterator[tuple[PixelReader, Plots | Tray]]:
+def regions_in(
+    cubes: Sequence[CubeFile], section: DatasetSection
+) -> Iterator[tuple[PixelReader, Plots | Tray]]:
     trial = _trial(cubes, section)
     for cube in cubes:
         reader = PixelReader.of(cube.path, section)
@@ -122,14 +127,26 @@ def region_means(cubes: Sequence[CubeFile], section: DatasetSection) -> RegionMe
             raise missing_all(trial.path, reader.cube.raster, regions.outlines)
         raise _nothing_left(fates, section)
     wavelengths, values, band_notes = _on_common_bands(filled)
-    return _rows(section, trial, filled, Spectra(
-        values, wavelengths, np.array([]), pd.DataFrame(), next(iter(quantities)), (*_notes(extracts), *band_notes)
-    ))
+    return _rows(
+        section,
+        trial,
+        filled,
+        Spectra(
+            values,
+            wavelengths,
+            np.array([]),
+            pd.DataFrame(),
+            next(iter(quantities)),
+            (*_notes(extracts), *band_notes),
+        ),
+    )
 
 
 def _nothing_left(fates: Ints, section: DatasetSection) -> SettingError:
     if fates[Fate.MASKED]:
-        return SettingError(f"The mask leaves no pixel in any plot of {section.path.name}. Loosen it.", "mask")
+        return SettingError(
+            f"The mask leaves no pixel in any plot of {section.path.name}. Loosen it.", "mask"
+        )
     return SettingError(
         f"Every labelled pixel of {section.path.name} {'is saturated' if fates[Fate.SATURATED] else 'has nodata'} "
         "in a band. Check where the labels lie, or leave patchy bands out with drop_ranges.",
@@ -137,7 +154,9 @@ def _nothing_left(fates: Ints, section: DatasetSection) -> SettingError:
     )
 
 
-def _rows(section: DatasetSection, trial: Trial | None, extracts: list[_Extract], bare: Spectra) -> RegionMeans:
+def _rows(
+    section: DatasetSection, trial: Trial | None, extracts: list[_Extract], bare: Spectra
+) -> RegionMeans:
     """`bare` lacks its ids and attributes."""
     regions = np.concatenate([extract.kept for extract in extracts])
     files = [extract.file for extract in extracts for _ in extract.kept]
@@ -178,7 +197,9 @@ def _rows(section: DatasetSection, trial: Trial | None, extracts: list[_Extract]
         add(f"glcm_{name}", list(map(repr, column_values)))
     if "id" in table and table["id"].tolist() != ids:
         table = table.rename(columns={"id": "polygon id"})
-    centres = np.round(extracts[0].means.centres[regions]).astype(np.int64) if trial and not is_series else None
+    centres = (
+        np.round(extracts[0].means.centres[regions]).astype(np.int64) if trial and not is_series else None
+    )
     spectra = replace(bare, ids=np.array(ids), attributes=table.astype(object), pixels=centres).noting(*notes)
     group = keys[-1] if trial and is_series else None
     return RegionMeans(spectra, regions, keys, group, "" if trial else keys[-2], target)
@@ -208,7 +229,9 @@ def _findings(reader: PixelReader, regions: Plots | Tray, fates: Ints) -> Iterat
     names, kept = np.array(regions.names), fates[:, Fate.KEPT]
     seen = fates[:, Fate.SATURATED :].sum(axis=1)
     if saturated := int(fates[:, Fate.SATURATED].sum()):
-        where = listing((f"{names[at]} ({fates[at, Fate.SATURATED]:,})" for at in np.flatnonzero(fates[:, 1])), 12)
+        where = listing(
+            (f"{names[at]} ({fates[at, Fate.SATURATED]:,})" for at in np.flatnonzero(fates[:, 1])), 12
+        )
         kind = "object" if isinstance(regions, Tray) else "plot"
         yield f"Left out as saturated: {counted(saturated, 'pixel')}, in {kind} {where}."
     if isinstance(regions, Tray):
@@ -221,17 +244,28 @@ def _findings(reader: PixelReader, regions: Plots | Tray, fates: Ints) -> Iterat
             )
         return
     has_shape = np.array([shape is not None and not shape.is_empty for shape in regions.shapes])
-    share = np.nan_to_num(regions.shares_within(reader.cube.raster), nan=1) * seen / np.maximum(fates.sum(axis=1), 1)
+    share = (
+        np.nan_to_num(regions.shares_within(reader.cube.raster), nan=1)
+        * seen
+        / np.maximum(fates.sum(axis=1), 1)
+    )
     cover = kept / np.maximum(seen, 1)
     cases: list[tuple[str, Bools, Floats | None]] = [
         ("Left out, with no outline or none that the buffer leaves", ~has_shape, None),
         ("Left out as outside the cube or on nodata", has_shape & (seen == 0), None),
         ("Left out, since no pixel counts", (seen > 0) & (kept == 0), None),
-        ("Partly outside the cube or on nodata, with this much inside", (kept > 0) & (share < _NEARLY_WHOLE), share),
+        (
+            "Partly outside the cube or on nodata, with this much inside",
+            (kept > 0) & (share < _NEARLY_WHOLE),
+            share,
+        ),
         ("Nearly empty, with this share of pixels left", (kept > 0) & (cover < _NEARLY_EMPTY), cover),
     ]
     for problem, rows, shares in cases:
-        named = [f"{names[at]}" if shares is None else f"{names[at]} ({shares[at]:.0%})" for at in np.flatnonzero(rows)]
+        named = [
+            f"{names[at]}" if shares is None else f"{names[at]} ({shares[at]:.0%})"
+            for at in np.flatnonzero(rows)
+        ]
         if named:
             yield f"{problem}: {counted(len(named), 'plot')}, {listing(named, 20)}."
 

@@ -87,7 +87,9 @@ class Screen:
             is_full = np.isin(values.max(axis=1), self.calibration.full_counts())
         if self.calibration:
             rows, columns = np.divmod(pixels, box.shape[1])
-            values = self.calibration.reflectance(values, self.bands[positions], rows + box.top, columns + box.left)
+            values = self.calibration.reflectance(
+                values, self.bands[positions], rows + box.top, columns + box.left
+            )
             is_dead = np.isnan(values).any(axis=1)
         if self.mask:
             order = np.argsort(positions)
@@ -109,10 +111,14 @@ def screened_cube(
     if imaging.white:
         if scale is not None or quantity not in (None, "reflectance"):
             key = "quantity" if scale is None else "scale"
-            raise SettingError(f"Remove {key}: white gives reflectance. For a grey reference, set panel.", key)
+            raise SettingError(
+                f"Remove {key}: white gives reflectance. For a grey reference, set panel.", key
+            )
         cube, calibration = calibrated(open_cube(path, "other", 1.0, options), path, imaging, imaging.white)
     elif imaging.dark or imaging.panel:
-        raise SettingError("This needs a white reference too. Set white.", "dark" if imaging.dark else "panel")
+        raise SettingError(
+            "This needs a white reference too. Set white.", "dark" if imaging.dark else "panel"
+        )
     else:
         cube = open_cube(path, quantity, scale, options)
     mask = Mask.of(imaging.mask, cube) if imaging.mask else None

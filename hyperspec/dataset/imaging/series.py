@@ -105,7 +105,8 @@ def _named(paths: list[Path], id_pattern: str | None) -> list[CubeFile]:
     names = Counter(cube.name for cube in cubes)
     if twins := [cube.path.name for cube in cubes if names[cube.name] > 1]:
         raise SettingError(
-            f"Several cubes would have one name: {listing(twins, 4)}. Rename them, or change id_pattern.", "path"
+            f"Several cubes would have one name: {listing(twins, 4)}. Rename them, or change id_pattern.",
+            "path",
         )
     return cubes
 

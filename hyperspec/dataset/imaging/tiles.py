@@ -128,7 +128,9 @@ class PixelReader:
         pool_rows, pool_columns = np.divmod(wanted[valid], width)
         pool_pixels = (pool_rows + box.top) * self.cube.raster.width + pool_columns + box.left
         windows = Windows(pool, around)
-        return Patch(positions[found], pool[: len(around)], positions, fates[: len(rows)], windows, pool_pixels)
+        return Patch(
+            positions[found], pool[: len(around)], positions, fates[: len(rows)], windows, pool_pixels
+        )
 
     def _spectra(self, stored: Array, shown: Bools, box: Box, pixels: Ints) -> tuple[Floats, Array]:
         """The spectra of the pixels that count, and the fate of each pixel."""

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from hyperspec.arrays import Ints
+from hyperspec.dataset.imaging.pixels import joined_windows
 from hyperspec.dataset.imaging.tiles import PixelReader, pixels_of
 from hyperspec.errors import InputError, SettingError
 from hyperspec.readers.images.raster import Box
@@ -54,4 +55,5 @@ def _spectra_at(reader: PixelReader, pixels: Ints) -> Spectra:
         cube.quantity,
         cube.notes,
         pixels,
+        joined_windows(patches).take(order) if reader.reach else None,
     )

@@ -121,7 +121,9 @@ class Raster:
             return on_ground
         # A GIS reports the grid's own area, which is right unless the projection stretches it, as Mercator's.
         on_grid: Floats = np.reshape(self.transform, (3, 3))[:2, :2] * self.crs.linear_units_factor[1]
-        return on_grid if abs(abs(np.linalg.det(on_grid) / np.linalg.det(on_ground)) - 1) < 0.01 else on_ground
+        return (
+            on_grid if abs(abs(np.linalg.det(on_grid) / np.linalg.det(on_ground)) - 1) < 0.01 else on_ground
+        )
 
 
 def mapped(transform: Any, x: Floats, y: Floats) -> tuple[Floats, Floats]:

@@ -8,9 +8,9 @@ from rasterio.transform import from_origin
 from rasterio.warp import transform, transform_geom
 from shapely.geometry import mapping, shape
 
-from hyperspec.dataset.imaging.pixels import labelled_spectra
 from hyperspec.dataset.loading import load_dataset
 from hyperspec.dataset.section import DatasetSection
+from hyperspec.dataset.sources import open_source
 from hyperspec.errors import InputError
 from tests.cubes import CRS, NORTH, WEST, rectangle, scene, write_envi, write_geojson, write_geotiff
 from tests.support import shared
@@ -26,7 +26,8 @@ def cube(tmp_path):
 
 
 def labelled(cube, labels, reach=0, **keys):
-    return labelled_spectra(DatasetSection(path=cube, labels=labels, **keys), reach)
+    source = open_source(DatasetSection(path=cube, labels=labels, **keys), reach)
+    return source.spectra, *source.units, source.group
 
 
 @pytest.mark.parametrize("suffix", [".geojson", ".gpkg", ".shp"])
