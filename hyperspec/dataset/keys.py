@@ -54,9 +54,9 @@ class JoinKeys:
         ]
         if wrong:
             raise SettingError(
-                f"{'; '.join(wrong[:5])}{'; …' * (len(wrong) > 5)}. Later objects would get wrong lab values. "
-                "See the numbered pictures from `hyperspec inspect STUDY --checks FOLDER`. Then adjust mask or "
-                "objects.min_pixels, or give each object a row, blank where it was not analysed.",
+                f"{'; '.join(wrong[:5])}{'; …' * (len(wrong) > 5)}. Later objects would get wrong lab "
+                "values. Run `hyperspec inspect` with `--checks FOLDER` to see them numbered. Then adjust "
+                "mask or objects.min_pixels, or give each object a row, blank where it was not analysed.",
                 "objects",
             )
 

@@ -75,7 +75,7 @@ class Imaging(Section):
 
 class DatasetSection(Section):
     path: Path = Field(examples=["leaves.csv", "scans/"])
-    """A table, an instrument file, a cube, a folder of them, or a glob of cubes. Relative to the study file."""
+    """A table, a scan, a cube, a folder of them, or a glob of cubes. Relative to the study file."""
     target: str | Annotated[list[str], Field(min_length=1)] | None = None
     """The column to predict, or several. A cube's labels supply it."""
     task: Literal["regression", "classification"] | None = None

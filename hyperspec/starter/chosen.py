@@ -41,8 +41,8 @@ def unlabelled_cubes(section: DatasetSection, *refused: str) -> list[CubeFile]:
 def only_cube(cubes: list[CubeFile], section: DatasetSection, reach: int = 0) -> PixelReader:
     if len(cubes) > 1:
         raise SettingError(
-            f"{section.path} has {len(cubes):,} cubes, and pixels are converted one cube at a time. Name one, such "
-            f"as {cubes[0].path}, or give labels or objects for a table of their means.",
+            f"{section.path} has {len(cubes):,} cubes, and pixels are converted one cube at a time. "
+            f"Name one, such as {cubes[0].path}, or give labels or objects for a table of their means.",
             "path",
         )
     return PixelReader.of(cubes[0].path, section, reach)

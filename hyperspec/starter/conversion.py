@@ -97,7 +97,8 @@ def _as_cube(reader: PixelReader, output: Output, chain: Chain | None) -> tuple[
             image.write(layers.reshape(-1, *tile.shape), window=tile.window)
     lost = {"as saturated": int(fates[Fate.SATURATED]), "by the mask": int(fates[Fate.MASKED])}
     notes = [f"Left out {why}: {counted(count, 'pixel')}." for why, count in lost.items() if count]
-    size = f"{raster.height:,} × {raster.width:,} pixels and {counted(len(names), 'band' if are_bands else 'layer')}"
+    kind = "band" if are_bands else "layer"
+    size = f"{raster.height:,} × {raster.width:,} pixels and {counted(len(names), kind)}"
     return f"Wrote a cube of {size} to {output.path}.", [*reader.cube.notes, *notes]
 
 

@@ -159,7 +159,8 @@ def _by_brightness(samples: list[Spectra]) -> str:
     levels = _read(term, samples)
     limit = _parting(levels)
     rim = np.concatenate([_at_rim(one.pixels) for one in samples if one.pixels is not None])
-    return f"mean(R, {first:g}, {last:g}) {'<' if np.median(levels[rim]) > limit else '>'} {float(f'{limit:.2g}'):g}"
+    sign = "<" if np.median(levels[rim]) > limit else ">"
+    return f"mean(R, {first:g}, {last:g}) {sign} {float(f'{limit:.2g}'):g}"
 
 
 def _at_rim(pixels: Ints) -> Ints:

@@ -72,7 +72,7 @@ def start_study(given: DatasetSection, out: Path, example: Example | None = None
     except InputError as error:
         raise InputError(f"{out} was not written, since it would not run on {given.path}. {error}") from None
     _write(output, text)
-    values = proposal.section.model_dump(mode="json")
+    values = proposal.section.model_dump(mode="json", exclude_none=True)
     return Started(
         experiment, [f"{key}: {_scalar(values[key])} ({why})" for key, why in proposal.reasons.items()]
     )

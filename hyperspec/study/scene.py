@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from hyperspec.arrays import Array, Floats
+from hyperspec.arrays import Array
 from hyperspec.dataset.dataset import Dataset
 from hyperspec.dataset.imaging.colours import colour_bands, stretched
 from hyperspec.dataset.imaging.tiles import PixelReader

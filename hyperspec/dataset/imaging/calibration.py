@@ -112,8 +112,8 @@ def calibrated(cube: Cube, path: Path, imaging: Imaging, white: Path) -> tuple[C
     is_full = (top >= full).any(axis=0)
     if (is_dead | is_full).all():
         raise SettingError(
-            f"{bright.raster.path.name} is saturated in every band. Record it again with a shorter exposure or, "
-            f"if the sensor counts beyond {full:,.0f}, set saturation.",
+            f"{bright.raster.path.name} is saturated in every band. Record it again with a shorter "
+            f"exposure or, if the sensor counts beyond {full:,.0f}, set saturation.",
             "white",
         )
     with_dark = f" and {dark.described()}" if dark else ", without a dark reference"

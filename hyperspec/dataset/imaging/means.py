@@ -63,7 +63,8 @@ def _grey_band(reader: PixelReader, textures: Textures) -> int:
     nearest = int(np.abs(wavelengths - textures.band).argmin())
     if abs(wavelengths[nearest] - textures.band) > _FARTHEST_GREY_NM:
         raise SettingError(
-            f"No band is near {textures.band:g} nm: the spectra cover {coverage(wavelengths)}. Set textures.band.",
+            f"No band is near {textures.band:g} nm: the spectra cover {coverage(wavelengths)}. "
+            "Set textures.band.",
             "textures",
         )
     return nearest

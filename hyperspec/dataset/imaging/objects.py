@@ -98,7 +98,7 @@ def reading_order(boxes: Ints) -> Ints:
     slopes = [np.polyfit(x[row], y[row], 1)[0] for row in rows if len(row) > 1]
     upright = y - (np.median(slopes) if slopes else 0) * x
     rows.sort(key=lambda row: upright[row].mean())
-    # Small objects that lie well off their row start rows of their own, which are close to it and apart from it.
+    # A small object that lies well off its row has started another, which fits into the gaps of that row.
     gaps = np.diff([upright[row].mean() for row in rows])
     merged = rows[:1]
     for row, gap in zip(rows[1:], gaps, strict=True):

@@ -31,8 +31,8 @@ class Trial:
         """Polygons without a coordinate system are in that of the first cube."""
         if not holds_areas(labels.path):
             raise SettingError(
-                f"{labels.path.name} is a raster, which labels one cube. For plots, or for several cubes, give "
-                "polygons as GeoPackage, GeoJSON or shapefile.",
+                f"{labels.path.name} is a raster, which labels one cube. For plots, or for several cubes, "
+                "give polygons as GeoPackage, GeoJSON or shapefile.",
                 "labels",
             )
         areas = read_areas(labels.path, first, section.encoding)

@@ -147,9 +147,10 @@ def _nothing_left(fates: Ints, section: DatasetSection) -> SettingError:
         return SettingError(
             f"The mask leaves no pixel in any plot of {section.path.name}. Loosen it.", "mask"
         )
+    problem = "is saturated" if fates[Fate.SATURATED] else "has nodata"
     return SettingError(
-        f"Every labelled pixel of {section.path.name} {'is saturated' if fates[Fate.SATURATED] else 'has nodata'} "
-        "in a band. Check where the labels lie, or leave patchy bands out with drop_ranges.",
+        f"Every labelled pixel of {section.path.name} {problem} in a band. "
+        "Check where the labels lie, or leave patchy bands out with drop_ranges.",
         "labels",
     )
 
@@ -239,8 +240,8 @@ def _findings(reader: PixelReader, regions: Plots | Tray, fates: Ints) -> Iterat
             yield f"At the edge of the image, and perhaps cut off: object {listing(names[edge], 20)}."
         if not kept.all():
             raise InputError(
-                f"Object {listing(names[kept == 0])} of {reader.cube.raster.path} is saturated or has nodata in "
-                "every pixel. Leave those bands out with range or drop_ranges, or scan it again."
+                f"Object {listing(names[kept == 0])} of {reader.cube.raster.path} is saturated or has "
+                "nodata in every pixel. Leave those bands out with range or drop_ranges, or scan it again."
             )
         return
     has_shape = np.array([shape is not None and not shape.is_empty for shape in regions.shapes])
@@ -289,9 +290,9 @@ def _on_common_bands(extracts: list[_Extract]) -> tuple[Floats, Floats, list[str
         shared &= covered(own, first.wavelengths, _BAND_SHIFT_NM) & sampled(own, first.wavelengths)
         if shared.mean() < _FEWEST_SHARED_BANDS:
             raise SettingError(
-                f"{first.file.path.name} has {counted(len(shared), 'band')} over {coverage(first.wavelengths)}, and "
-                f"{extract.file.path.name} has {len(own):,} over {coverage(own)}. Set range to what they share, "
-                "or leave one out.",
+                f"{first.file.path.name} has {counted(len(shared), 'band')} over "
+                f"{coverage(first.wavelengths)}, and {extract.file.path.name} has {len(own):,} over "
+                f"{coverage(own)}. Set range to what they share, or leave one out.",
                 "path",
             )
     wavelengths, blocks, moved = first.wavelengths[shared], [], []

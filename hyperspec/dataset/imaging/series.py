@@ -94,8 +94,8 @@ def _named(paths: list[Path], id_pattern: str | None) -> list[CubeFile]:
         match = pattern.search(_stem(path)) or pattern.search(path.name) or pattern.search(path.as_posix())
         if not match:
             raise SettingError(
-                f"The pattern does not match {path.name}. Correct it, or leave that file out with a glob such "
-                "as path: flights/*_cube.tif.",
+                f"The pattern does not match {path.name}. Correct it, or leave that file out with a glob "
+                "such as path: flights/*_cube.tif.",
                 "id_pattern",
             )
         columns = {name: part or "" for name, part in match.groupdict().items()}
@@ -124,8 +124,8 @@ def frame_of(cube: Path, frame: Path, key: str) -> Path:
         return found[0]
     there = f"it matches {listing(path.name for path in found)}" if found else "it matches nothing"
     raise SettingError(
-        f"{frame} is no file, and beside {cube} {there}. Each cube needs one {key} reference: the only one in "
-        "its folder, or one that has the cube's name in its own.",
+        f"{frame} is no file, and beside {cube} {there}. Each cube needs one {key} reference: the only "
+        "one in its folder, or one that has the cube's name in its own.",
         key,
     )
 
