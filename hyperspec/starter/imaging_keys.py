@@ -11,7 +11,7 @@ from hyperspec.bandmath.formula import Term
 from hyperspec.bandmath.terms import Readings, lacking
 from hyperspec.dataset.dates import is_plainly_date
 from hyperspec.dataset.imaging.outlines import has_polygons, placed
-from hyperspec.dataset.imaging.plots import Trial, plot_column
+from hyperspec.dataset.imaging.plots import FieldPlan, plot_column
 from hyperspec.dataset.imaging.regions import gives_means
 from hyperspec.dataset.imaging.series import cube_files, images_in
 from hyperspec.dataset.imaging.tiles import PixelReader
@@ -72,11 +72,11 @@ def _dates(section: DatasetSection) -> Iterator[Choice]:
             return
 
 
-def _trial(section: DatasetSection) -> Trial | None:
+def _trial(section: DatasetSection) -> FieldPlan | None:
     cubes = cube_files(section)
     if not section.areas or not gives_means(cubes, section):
         return None
-    return Trial.of(section, section.areas, open_raster(cubes[0].path))
+    return FieldPlan.of(section, section.areas, open_raster(cubes[0].path))
 
 
 def _plots(section: DatasetSection) -> Iterator[Choice]:

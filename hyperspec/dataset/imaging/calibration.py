@@ -73,7 +73,7 @@ class ReferenceFrame:
 
 
 @dataclass(frozen=True, eq=False)
-class Calibration:
+class References:
     """Reflectance is `factor` × (counts − dark) / (white − dark)."""
 
     white: ReferenceFrame
@@ -91,14 +91,14 @@ class Calibration:
         return tuple(count for count in _FULL_COUNTS if count >= self.white.peak)
 
 
-def calibrated(cube: Cube, path: Path, imaging: Imaging, white: Path) -> tuple[Cube, Calibration]:
+def calibrated(cube: Cube, path: Path, imaging: Imaging, white: Path) -> tuple[Cube, References]:
     """`cube` holds counts. It comes back without the bands that the references cannot calibrate."""
     raster = cube.raster
     bright = ReferenceFrame.of(frame_of(path, white, "white"), raster, "white")
     dark = imaging.dark and ReferenceFrame.of(frame_of(path, imaging.dark, "dark"), raster, "dark")
     exposure = _exposure(bright.raster) / _exposure(raster)
     exposure = exposure if 0 < exposure < np.inf else 1.0
-    calibration = Calibration(bright, dark, (imaging.panel or 1.0) * exposure)
+    calibration = References(bright, dark, (imaging.panel or 1.0) * exposure)
     top = bright.mean[:, cube.bands]
     floor = dark.mean[:, cube.bands] if dark else np.zeros_like(top)
     is_dead = (top <= floor).mean(axis=0) > max(_MOST_DEAD_COLUMNS, 1.5 / max(len(top), 2))

@@ -18,7 +18,7 @@ from hyperspec.readers.tables.cells import id_column
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class FieldPlan:
     """The polygons, their `names`, and the `column` of the attributes that gave those, if any."""
 
     path: Path

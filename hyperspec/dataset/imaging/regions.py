@@ -16,7 +16,7 @@ from hyperspec.dataset.imaging.labels import labels_of, missing_all, target_of
 from hyperspec.dataset.imaging.means import CubeMeans, means_of
 from hyperspec.dataset.imaging.objects import Tray
 from hyperspec.dataset.imaging.outlines import has_polygons
-from hyperspec.dataset.imaging.plots import Plots, Trial
+from hyperspec.dataset.imaging.plots import FieldPlan, Plots
 from hyperspec.dataset.imaging.screen import Fate
 from hyperspec.dataset.imaging.series import CubeFile
 from hyperspec.dataset.imaging.tiles import PixelReader
@@ -99,9 +99,9 @@ def regions_in(
             yield reader, trial.plots_in(reader.cube.raster, section.buffer)
 
 
-def _trial(cubes: Sequence[CubeFile], section: DatasetSection) -> Trial | None:
+def _trial(cubes: Sequence[CubeFile], section: DatasetSection) -> FieldPlan | None:
     if not section.objects:
-        return Trial.of(section, labels_of(section), open_raster(cubes[0].path))
+        return FieldPlan.of(section, labels_of(section), open_raster(cubes[0].path))
     for key in ("labels", "buffer"):
         if getattr(section, key):
             raise SettingError(f"Remove {key}: objects are found by the mask, without polygons.", key)
@@ -156,7 +156,7 @@ def _nothing_left(fates: Ints, section: DatasetSection) -> SettingError:
 
 
 def _rows(
-    section: DatasetSection, trial: Trial | None, extracts: list[_Extract], bare: Spectra
+    section: DatasetSection, trial: FieldPlan | None, extracts: list[_Extract], bare: Spectra
 ) -> RegionMeans:
     """`bare` lacks its ids and attributes."""
     regions = np.concatenate([extract.kept for extract in extracts])
@@ -206,7 +206,7 @@ def _rows(
     return RegionMeans(spectra, regions, keys, group, "" if trial else keys[-2], target)
 
 
-def _described(section: DatasetSection, trial: Trial) -> tuple[pd.DataFrame, str | None, list[str]]:
+def _described(section: DatasetSection, trial: FieldPlan) -> tuple[pd.DataFrame, str | None, list[str]]:
     """The polygons' attributes, the one among them that is the default target, and notes."""
     labels, attributes, target, notes = labels_of(section), trial.areas.attributes, None, []
     if twins := [name for name, count in Counter(trial.names).items() if count > 1]:

@@ -11,7 +11,7 @@ from hyperspec.arrays import Array, Bools, Floats, Ints
 from hyperspec.bandmath.catalogue import catalogue
 from hyperspec.bandmath.formula import Formula, evaluate, parse_condition, terms_of
 from hyperspec.bandmath.terms import Readings, described, lacking
-from hyperspec.dataset.imaging.calibration import Calibration, calibrated
+from hyperspec.dataset.imaging.calibration import References, calibrated
 from hyperspec.dataset.section import Imaging
 from hyperspec.errors import InputError, SettingError, listing
 from hyperspec.matrix import Quantity
@@ -71,7 +71,7 @@ class Screen:
     """An `Imaging` value, made ready for one cube. `bands` are that cube's."""
 
     bands: Ints
-    calibration: Calibration | None
+    calibration: References | None
     saturation: float | None
     mask: Mask | None
 
