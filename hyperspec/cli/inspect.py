@@ -1,5 +1,7 @@
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
+
+import typer
 
 from hyperspec.cli.options import (
     Data,
@@ -29,14 +31,20 @@ def inspect(
     scale: Scale = None,
     splice: Splice = False,
     assignments: Settings = None,
+    checks: Annotated[
+        Path | None,
+        typer.Option(metavar="FOLDER", help="Draw each cube with its plots or objects and its mask."),
+    ] = None,
 ) -> None:
     """Say what a file or folder holds, and what looks wrong in it. Of a .hsmodel file, give the card."""
     if data.suffix.lower() == ".hsmodel":
         _show_card(data)
         return
+    from hyperspec.cli.terminal import results
     from hyperspec.config.given_data import given_dataset
     from hyperspec.config.study_file import parse_assignments
     from hyperspec.starter.contents import KEYS, contents_of
+    from hyperspec.starter.pictures import draw_checks
 
     options = {
         "traits": traits,
@@ -49,7 +57,10 @@ def inspect(
     }
     overrides = parse_assignments(assignments or [])
     with given_dataset("inspect", data, overrides, takes=KEYS, options=options, may_be_study=True) as section:
-        contents = contents_of(section)
+        # The pictures come first, since they show why a count of objects is refused.
+        if checks:
+            results().print(draw_checks(section, checks), soft_wrap=True)
+        contents = contents_of(section, is_drawn=bool(checks))
     _show(str(data), contents)
 
 

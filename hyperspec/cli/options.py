@@ -15,16 +15,14 @@ CacheDir = Annotated[
     ),
 ]
 
-DATA_HELP = "A table, an instrument file, a cube, or a folder of them."
+DATA_HELP = "A table, an instrument file, a folder of them, or a cube."
 Data = Annotated[Path, typer.Argument(metavar="DATA", help=f"{DATA_HELP} Or a study file, for its dataset.")]
 Id = Annotated[str | None, typer.Option("--id", metavar="COLUMN", help="The column that names the samples.")]
 Traits = Annotated[Path | None, typer.Option(metavar="FILE", help="A table of lab values to join by id.")]
 IdPattern = Annotated[
     str | None, typer.Option(metavar="PATTERN", help="A regular expression that finds the id in a file name.")
 ]
-Labels = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="A cube's training areas, or a trial's plots.")
-]
+Labels = Annotated[Path | None, typer.Option(metavar="FILE", help="A cube's training areas.")]
 Quantity = Annotated[
     str | None, typer.Option(metavar="KIND", help="What the values are: reflectance, absorbance or other.")
 ]

@@ -69,7 +69,7 @@ class Contents:
         return [*lines, "* median   . 5th to 95th percentile".rjust(len(lines[-1]))] if has_spread else lines
 
 
-def contents_of(section: DatasetSection) -> Contents:
+def contents_of(section: DatasetSection, is_drawn: bool = False) -> Contents:
     if cubes := unlabelled_cubes(section, "keep", "drop"):
         reader = PixelReader.of(cubes[0].path, section)
         cube, raster, plan = reader.cube, reader.cube.raster, reader.plan
@@ -83,7 +83,7 @@ def contents_of(section: DatasetSection) -> Contents:
     # Before the spectra are read for showing, so that the two are not in memory together.
     notes, refusals = _of_a_run(section) if section.target or section.gives_pixels else ([_NO_TARGET], [])
     if checked_cubes(section):
-        notes = [*(note for note in notes if note != _NO_TARGET), _SEE_CHECKS]
+        notes = [*(note for note in notes if note != _NO_TARGET), *[_SEE_CHECKS] * (not is_drawn)]
     spectra = chosen_spectra(section)
     samples = len(set(spectra.ids.tolist()))
     size = counted(len(spectra), "spectrum", "spectra")

@@ -171,7 +171,12 @@ def _scaled(
     kept = 0
     for start in range(0, len(pixels), _TURNED_PIXELS):
         some = pixels[start : start + _TURNED_PIXELS]
-        if len(some) == _TURNED_PIXELS and (some[1:] - some[:-1] == 1).all():
+        if stored.strides[0] < stored.strides[1]:
+            for at in range(len(some)):
+                spectrum = stored[:, some[at]]
+                for band in range(len(stored)):
+                    turned[at, band] = spectrum[band]
+        elif len(some) == _TURNED_PIXELS and (some[1:] - some[:-1] == 1).all():
             for band in range(len(stored)):
                 run = stored[band, some[0] : some[0] + _TURNED_PIXELS]
                 for at in range(_TURNED_PIXELS):

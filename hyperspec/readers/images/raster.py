@@ -11,7 +11,7 @@ from hyperspec.arrays import Array, Bools, Floats, Ints
 from hyperspec.errors import InputError, require_extra
 from hyperspec.readers.images.envi_header import EnviHeader, header_beside, header_of, read_header
 from hyperspec.readers.images.envi_image import EnviImage, georeferenced_pixel
-from hyperspec.readers.images.gdal import opened, reprojected
+from hyperspec.readers.images.gdal import gdal, opened, reprojected
 from hyperspec.readers.registry import GEOTIFF, format_of
 
 GEOTIFF_SUFFIXES = GEOTIFF.suffixes.split()
@@ -78,8 +78,11 @@ class Raster:
         """Bands (from 0) × rows × columns, as stored."""
         if self.envi is not None:
             return self.envi.read(bands, slice(box.top, box.bottom), slice(box.left, box.right))
-        with opened(self.path) as image:
-            return np.asarray(image.read((bands + 1).tolist(), window=box.window))
+        # Uncompressed pixels are then copied straight from the file, in the order in which they lie there.
+        with gdal(GTIFF_VIRTUAL_MEM_IO="YES"), opened(self.path) as image:
+            is_by_pixel = image.compression is None and image.interleaving.name == "pixel"
+            out = np.empty((*box.shape, len(bands)), self.dtype).transpose(2, 0, 1) if is_by_pixel else None
+            return np.asarray(image.read((bands + 1).tolist(), window=box.window, out=out))
 
     def has_data(self, stored: Array) -> Bools:
         return np.asarray((np.abs(stored) < LARGEST_VALUE) & (stored != self.nodata))

@@ -17,7 +17,6 @@ from hyperspec.dataset.loading import load_dataset
 from hyperspec.dataset.section import DatasetSection, Imaging
 from hyperspec.dataset.sources import open_source
 from hyperspec.errors import InputError
-from hyperspec.starter.pictures import draw_checks
 from tests.cubes import write_envi
 from tests.support import shared
 
@@ -124,7 +123,9 @@ def test_another_count_than_the_sheets_is_refused_and_can_be_seen(by_columns, li
     else:
         with pytest.raises(InputError, match=rf"^tray10 shows 6 objects, and lab\.csv lists {listed}\."):
             load_dataset(given)
-        draw_checks(given, Path("checks"))
+        Path("study.yaml").write_text(f'{{"dataset": {given.model_dump_json(exclude_defaults=True)}}}')
+        with pytest.raises(InputError, match="lists"):
+            command("inspect", "study.yaml", "--checks", "checks")
         assert sorted(path.name for path in Path("checks").glob("*.png")) == ["tray1.png", "tray10.png"]
 
 

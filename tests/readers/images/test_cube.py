@@ -6,8 +6,10 @@ from rasterio.transform import from_origin
 from hyperspec.dataset.bands import BandPlan
 from hyperspec.dataset.imaging.tiles import PixelReader
 from hyperspec.dataset.imaging.whole_cube import all_pixels
+from hyperspec.dataset.section import DatasetSection
 from hyperspec.errors import InputError
 from hyperspec.readers.images.cube import is_cube, open_cube
+from hyperspec.readers.images.raster import Box, open_raster
 from tests.cubes import CRS, GRID, NM, scene, write_envi, write_geotiff
 from tests.support import shared
 
@@ -200,7 +202,8 @@ def test_a_geotiffs_own_header_gives_its_nodata_gains_and_offsets(tmp_path):
     write_envi(tmp_path / "a.img", image, **fields)
     (tmp_path / "a.img").unlink()
 
-    pixels = all_pixels(open_cube(write_geotiff(tmp_path / "a.tif", image, None)))
+    path = write_geotiff(tmp_path / "a.tif", image, None)
+    pixels = all_pixels(PixelReader.of(path, DatasetSection(path=path)))
 
     np.testing.assert_allclose(pixels.values, np.full((15, len(NM)), 0.2))
 
@@ -209,7 +212,8 @@ def test_a_rounded_nodata_tag_masks_the_least_float(tmp_path):
     image = HALF.copy()
     image[0] = np.finfo(np.float32).min
 
-    pixels = all_pixels(open_cube(write_geotiff(tmp_path / "a.tif", image, nodata=-3.4e38)))
+    path = write_geotiff(tmp_path / "a.tif", image, nodata=-3.4e38)
+    pixels = all_pixels(PixelReader.of(path, DatasetSection(path=path)))
 
     assert np.array_equal(pixels.values, np.full((15, len(NM)), 0.5))
 
@@ -288,3 +292,17 @@ def test_simulated_reference_frames_are_named_and_leaves_are_not(tmp_path, frame
 
     assert cube.quantity == ("other" if frame else "reflectance")
     assert (f"look like a {frame}" in cube.notes[-1]) == bool(frame)
+
+
+@pytest.mark.parametrize("tiles", [{}, {"tiled": True, "blockxsize": 16, "blockysize": 16}])
+@pytest.mark.parametrize("storage", [{}, {"interleave": "band"}, {"endianness": "big"}, {"compress": "lzw"}])
+def test_a_window_of_any_geotiff_is_read_as_written_and_a_cut_file_is_refused(tmp_path, tiles, storage):
+    image = np.random.default_rng(0).integers(1, 9000, (40, 50, 9)).astype(np.uint16)
+    path = write_geotiff(tmp_path / "a.tif", image, None, **tiles, **storage)
+    for bands in (np.arange(9), np.array([7, 2, 3])):
+        read = open_raster(path).read(bands, Box(3, 37, 10, 50))
+        np.testing.assert_array_equal(read, image[3:37, 10:, bands].transpose(2, 0, 1))
+
+    path.write_bytes(path.read_bytes()[:20_000])
+    with pytest.raises(InputError, match="cannot be read"):
+        open_raster(path).read(np.arange(9), Box(0, 40, 0, 50))
