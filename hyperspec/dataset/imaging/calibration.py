@@ -95,8 +95,8 @@ def calibrated(cube: Cube, path: Path, imaging: Imaging, white: Path) -> tuple[C
     """`cube` holds counts. It comes back without the bands that the references cannot calibrate."""
     raster = cube.raster
     bright = ReferenceFrame.of(frame_of(path, white, "white"), raster, "white")
-    dark = imaging.dark and ReferenceFrame.of(frame_of(path, imaging.dark, "dark"), raster, "dark")
-    exposure = _exposure(bright.raster) / _exposure(raster)
+    dark = ReferenceFrame.of(frame_of(path, imaging.dark, "dark"), raster, "dark") if imaging.dark else None
+    exposure = float(_exposure(bright.raster) / _exposure(raster))
     exposure = exposure if 0 < exposure < np.inf else 1.0
     calibration = References(bright, dark, (imaging.panel or 1.0) * exposure)
     top = bright.mean[:, cube.bands]
@@ -109,7 +109,7 @@ def calibrated(cube: Cube, path: Path, imaging: Imaging, white: Path) -> tuple[C
             "white",
         )
     full = imaging.saturation or (bright.peak if bright.peak in _FULL_COUNTS else np.inf)
-    is_full = (top >= full).any(axis=0)
+    is_full = np.asarray((top >= full).any(axis=0))
     if (is_dead | is_full).all():
         raise SettingError(
             f"{bright.raster.path.name} is saturated in every band. Record it again with a shorter "

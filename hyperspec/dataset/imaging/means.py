@@ -72,5 +72,5 @@ def _grey_band(reader: PixelReader, textures: Textures) -> int:
 
 def _textures(windows: Windows, band: int, levels: int) -> Floats:
     """The grey scale is fixed, so that nothing is learned from the plots that are held out."""
-    grey = np.append(np.clip(windows.pool[:, band] * levels, 0, levels - 1), -1).astype(np.int16)
+    grey = np.append(np.clip(windows.pool[:, band] * levels, 0, levels - 1), -1).astype(np.int64)
     return textures_of(grey[windows.around], np.array(list(OFFSETS.values())), levels)

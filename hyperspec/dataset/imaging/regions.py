@@ -162,7 +162,7 @@ def _rows(
     regions = np.concatenate([extract.kept for extract in extracts])
     files = [extract.file for extract in extracts for _ in extract.kept]
     names = [extract.names[at] for extract in extracts for at in extract.kept]
-    drawn, target, notes = pd.DataFrame(index=range(regions.max() + 1)), None, []
+    drawn, target, notes = pd.DataFrame(index=range(regions.max() + 1)), None, list[str]()
     if trial:
         drawn, target, notes = _described(section, trial)
     table = drawn.iloc[regions].reset_index(drop=True)

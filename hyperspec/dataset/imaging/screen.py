@@ -90,7 +90,7 @@ class Screen:
             values = self.calibration.reflectance(
                 values, self.bands[positions], rows + box.top, columns + box.left
             )
-            is_dead = np.isnan(values).any(axis=1)
+            is_dead = np.asarray(np.isnan(values).any(axis=1))
         if self.mask:
             order = np.argsort(positions)
             inputs = order[np.searchsorted(positions, self.mask.inputs, sorter=order)]
