@@ -17,7 +17,7 @@ from hyperspec.evaluation.kennard_stone import kennard_stone
 from hyperspec.methods import PLS
 from hyperspec.methods.numerics.blas import one_thread
 from hyperspec.prediction.correction import Correction
-from hyperspec.prediction.similarity import Space, most_telling
+from hyperspec.prediction.similarity import SampleSpace, most_telling
 
 COUNT, REPEATS, DRAWS, LEVEL = 15, 8, 20, 0.9
 
@@ -39,7 +39,9 @@ def trial(season: Season, seed: int) -> tuple[float, ...]:
         line = np.polyfit(predicted[sent], measured[sent], 1)
         standard.append(rmse(np.polyval(line, predicted[rest]) - measured[rest]))
     estimates, samples = predicted[:, None], np.full(len(rows), -1)
-    samples[most_telling(Space.of(values, estimates).places(values, estimates), COUNT)] = np.arange(COUNT)
+    samples[most_telling(SampleSpace.of(values, estimates).places(values, estimates), COUNT)] = np.arange(
+        COUNT
+    )
     rest = samples < 0
     known = np.where(rest, np.nan, measured)[:, None]
     correction, _ = Correction.fit(season.wavelengths, values, estimates, known, samples, season.validated)
@@ -89,7 +91,7 @@ def print_first_sets(count: int = 30) -> None:
         for seed in range(REPEATS):
             test, pool = np.split(np.random.default_rng(seed).permutation(len(y)), [len(y) // 3])
             values, nothing = spectra.to_numpy()[pool], np.empty((len(pool), 0))
-            picked = most_telling(Space.of(values, nothing).places(values, nothing), count)
+            picked = most_telling(SampleSpace.of(values, nothing).places(values, nothing), count)
             sets = pool[:count], pool[picked], pool[kennard_stone(values, count)]
             models = [PLS().fit(spectra.iloc[rows], y[rows]) for rows in sets]
             errors.append([rmse(model.predict(spectra.iloc[test]) - y[test]) for model in models])

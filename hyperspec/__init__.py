@@ -19,10 +19,21 @@ _PUBLIC = {
     "write_report": "hyperspec.report.build",
     "predict": "hyperspec.prediction.predict",
     "load_model": "hyperspec.prediction.loading",
+    "pick": "hyperspec.season.picking",
     "read_spectra": "hyperspec.readers.formats",
     "InputError": "hyperspec.errors",
 }
-__all__ = ["InputError", "Run", "load_model", "load_run", "predict", "read_spectra", "run", "write_report"]
+__all__ = [
+    "InputError",
+    "Run",
+    "load_model",
+    "load_run",
+    "pick",
+    "predict",
+    "read_spectra",
+    "run",
+    "write_report",
+]
 
 
 def __getattr__(name: str) -> "Any":

@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from hyperspec import __version__
-from hyperspec.cli import cache, check, convert, export, init, inspect, methods, predict, report, run
+from hyperspec.cli import cache, check, convert, export, init, inspect, methods, predict, report, run, season
 from hyperspec.cli.terminal import filter_streams
 from hyperspec.errors import InputError
 
@@ -26,6 +26,9 @@ for command in (
     run.run,
     report.report,
     predict.predict,
+    season.validate,
+    season.pick,
+    season.update,
     export.export,
     check.check,
     inspect.inspect,

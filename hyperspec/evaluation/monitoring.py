@@ -36,7 +36,6 @@ class Performance:
     sep: float
     slope: float
     slope_error: float
-    intercept: float
     scatter: float
     spread: float
 
@@ -61,7 +60,6 @@ class Performance:
             sep=deviation(centred(errors), n - 1),
             slope=slope,
             slope_error=scatter / squares**0.5,
-            intercept=float(weights @ (measured - slope * predicted) / n),
             scatter=scatter,
             spread=deviation(y, n - 1) or np.nan,
         )
@@ -100,13 +98,15 @@ class Performance:
                 "rebuild",
                 "even with bias and slope corrected, it explains under a quarter of the variance",
             )
+        # A calibration from few samples is a little off by chance, and an update would be no less so.
+        leeway = 1.0 if np.isnan(expected) else (1 + self.n / freedom) ** 0.5
         faults = []
-        if abs(self.bias) > max(self.bias_limit(alpha), self.sep * (_TOLERATED**2 - 1) ** 0.5):
+        if abs(self.bias) > max(leeway * self.bias_limit(alpha), self.sep * (_TOLERATED**2 - 1) ** 0.5):
             faults.append(f"predictions are too {'high' if self.bias > 0 else 'low'} by {abs(self.bias):.3g}")
-        if abs(self.slope - 1) > self.slope_limit(alpha) and self.sep > _TOLERATED * self.scatter:
+        if abs(self.slope - 1) > leeway * self.slope_limit(alpha) and self.sep > _TOLERATED * self.scatter:
             faults.append(f"the slope is {self.slope:.2f}")
         if self.sep > max(limit, _TOLERATED_SEP * expected):
             faults.append(f"the SEP is {self.sep / expected:.1f} times the validated error")
         if faults:
-            return "update", ", and ".join(faults)
+            return "update", " and ".join(faults)
         return "keep", "no test finds a fault that is both significant and large enough to matter"

@@ -12,7 +12,7 @@ from hyperspec.arrays import Floats, Ints
 from hyperspec.errors import counted
 from hyperspec.evaluation.outliers import FEWEST_ROWS, OutlierModel, fit_outliers
 from hyperspec.prediction.error_model import ErrorModel
-from hyperspec.prediction.similarity import Space
+from hyperspec.prediction.similarity import SampleSpace
 
 FEWEST_SAMPLES = 5
 MOST_SAMPLES = 300
@@ -34,7 +34,7 @@ class Correction:
     """
 
     wavelengths: Floats
-    space: Space
+    space: SampleSpace
     errors: ErrorModel
     outliers: OutlierModel | None
     is_local: bool
@@ -59,7 +59,7 @@ class Correction:
 
         Also returns the samples that were left out, since their lab values cannot be right.
         """
-        space = Space.of(values, estimates)
+        space = SampleSpace.of(values, estimates)
         names = np.unique(samples[samples >= 0])
         anchors, predicted, truth = (
             sample_means(part, samples) for part in (space.places(values, estimates), estimates, measured)

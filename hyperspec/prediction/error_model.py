@@ -75,13 +75,15 @@ class ErrorModel:
         share = shares(count, volumes, squares)
         noises = share * squares / (trust + count)
         variances = noises @ _VARIANCES / noises.sum()
+        # Leave-one-out errors give the spread better than the evidence does, where the kernel does not suit.
+        noise = float(share @ ((trust * usual + own.sum(axis=0)) / (trust + count))) ** 0.5
         return cls(
             anchors=anchors,
             weights=expected * np.einsum("h,hk,hio->kio", share, _VARIANCES, pulls),
             left_out=expected * left_out,
             variances=variances,
             precision=np.linalg.inv(np.tensordot(variances, terms, 1) + np.eye(count)),
-            noise=expected * float(noises.sum()) ** 0.5,
+            noise=expected * noise,
             freedom=float(share @ trust + count),
         ), np.abs(y - left_out).max(axis=1) / spreads
 

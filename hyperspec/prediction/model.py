@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,8 @@ class TrainedModel:
 
     calibrations: tuple[Calibration, ...]
     sources: tuple[Path, ...] = ()
+    notes: tuple[str, ...] = ()
+    """What the update that made it had to say. They name samples, so they are never saved."""
 
     def __repr__(self) -> str:
         return f"TrainedModel({', '.join(f'{c.target.name}: {c.card.cell}' for c in self.calibrations)})"
@@ -56,6 +59,19 @@ class TrainedModel:
             input, out, interval, overrides or {}, transfer, transfer_original, jobs, observer
         )
         return asked.of(self.of_target(target).calibrations, self.sources)
+
+    def validate(self, data: Input, out: Place | None = None, **options: Any) -> pd.DataFrame:
+        """As `hyperspec validate`, with `by`, `target`, `traits` and `overrides`."""
+        # A call up the layers, as `update` is: the figure is the report's.
+        scores: pd.DataFrame = import_module("hyperspec.season.validation").validate(
+            self, data, out, **options
+        )
+        return scores
+
+    def update(self, data: Input, out: Place | None = None, **options: Any) -> "TrainedModel":
+        """As `hyperspec update`, with `target`, `traits` and `overrides`. This model stays as it is."""
+        updated: TrainedModel = import_module("hyperspec.season.update").update(self, data, out, **options)
+        return updated
 
     def save(self, path: Place) -> list[str]:
         """Write a `.hsmodel` file. The sentences returned say what it tells of single training samples."""

@@ -28,7 +28,7 @@ _MOST_CANDIDATES, _MOST_DESIGNED, _MOST_EXCHANGES = 1500, 300, 60
 
 
 @dataclass(frozen=True, eq=False)
-class Space:
+class SampleSpace:
     """Principal components of the spectra and of their slopes after SNV, then the model's estimates.
 
     Each of the three parts has a mean squared length of 1. A place lies between `lowest` and `highest`.

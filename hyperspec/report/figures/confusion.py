@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 from matplotlib.colors import Normalize
+from matplotlib.figure import Figure
 
 from hyperspec.evaluation.labels import SETS
 from hyperspec.report.figures.lettering import width_of
@@ -34,28 +35,34 @@ def confusion(results: TargetResults) -> Iterator[CaptionedFigure]:
         counts = (
             pd.crosstab(rows["measured"], rows["predicted"]).reindex(index=classes, columns=classes).fillna(0)
         )
-        totals = counts.sum(axis=1)
-        shown = list(totals.nlargest(_MOST_CLASSES).index.sort_values(key=pd.Index(classes).get_indexer))
-        table = counts.loc[shown, shown].to_numpy(int)
-        shares = table / np.maximum(totals[shown].to_numpy(), 1)[:, None]
-        width = COLUMN if len(shown) <= 5 else ONE_AND_A_HALF if len(shown) <= 12 else PAGE
-        room = width - 1.9
-        figure, [panel] = sheet([""], height=room + 0.7, width=width)
-        colours = tiles(panel, shares, Normalize(0, 1), "Blues")
-        shades = colours.to_rgba(shares)
-        if has_room := width_of(str(table.max())) < 0.9 * room / len(shown):
-            for row, column in np.argwhere(table >= (len(shown) > 12)):
-                write_on(panel, row, column, str(table[row, column]), shades[row, column])
-        name_rows(panel, shown, 0.9)
-        heighten(figure, name_columns(panel, shown, room))
-        panel.set(xlabel="Predicted class", ylabel="Measured class")
-        colour_bar([panel], colours, "Share of the measured class")
+        figure, shown, has_room = confusion_figure(counts)
         caption = (
             f"The {SETS[set_name].lower()} predictions of the best cell, {best}{repeat_note(results)}"
-            + f", for the {len(shown)} largest of {len(classes):,} classes" * (len(shown) < len(classes))
+            + f", for the {shown} largest of {len(classes):,} classes" * (shown < len(classes))
             + f" ({', '.join(headline(results, best, set_name))})."
             + " Numbers count samples." * has_room
         )
         yield CaptionedFigure(
             f"confusion_{set_name}", f"Confusion matrix, {SETS[set_name].lower()} set", caption, figure
         )
+
+
+def confusion_figure(counts: pd.DataFrame) -> tuple[Figure, int, bool]:
+    """Also how many classes it shows, and whether their tiles have room for the counts."""
+    totals = counts.sum(axis=1)
+    shown = list(totals.nlargest(_MOST_CLASSES).index.sort_values(key=counts.index.get_indexer))
+    table = counts.loc[shown, shown].to_numpy(int)
+    shares = table / np.maximum(totals[shown].to_numpy(), 1)[:, None]
+    width = COLUMN if len(shown) <= 5 else ONE_AND_A_HALF if len(shown) <= 12 else PAGE
+    room = width - 1.9
+    figure, [panel] = sheet([""], height=room + 0.7, width=width)
+    colours = tiles(panel, shares, Normalize(0, 1), "Blues")
+    shades = colours.to_rgba(shares)
+    if has_room := width_of(str(table.max())) < 0.9 * room / len(shown):
+        for row, column in np.argwhere(table >= (len(shown) > 12)):
+            write_on(panel, row, column, str(table[row, column]), shades[row, column])
+    name_rows(panel, shown, 0.9)
+    heighten(figure, name_columns(panel, shown, room))
+    panel.set(xlabel="Predicted class", ylabel="Measured class")
+    colour_bar([panel], colours, "Share of the measured class")
+    return figure, len(shown), has_room

@@ -1,0 +1,1 @@
+"""A model in its next season: `validate`, `pick` and `update`."""
