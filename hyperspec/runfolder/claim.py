@@ -1,7 +1,7 @@
 """Which folder a run writes to. A finished run, or anyone's other files, are never overwritten."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
@@ -37,12 +37,12 @@ def require_free(folder: Path, study: str | None = None) -> None:
 
 
 @contextmanager
-def claimed(out: Path | None, manifest: Manifest) -> Iterator[Output]:
+def claimed(out: Path | None, manifest: Manifest, folders: Sequence[str] = ()) -> Iterator[Output]:
     """The output of a run, in a folder that is marked as running and that no other process writes to."""
     folder, lock = (out, _locked(out, manifest.study)) if out else _default_folder(manifest)
     try:
         retry = "run the same command again: it continues from the cache"
-        output = Output(folder / manifest_file.FILE, folders=("traces",), locked=True, retry=retry)
+        output = Output(folder / manifest_file.FILE, folders=("traces", *folders), locked=True, retry=retry)
         with output.draft() as draft:
             write_manifest(draft.folder, manifest)
         yield output

@@ -11,6 +11,7 @@ import pandas as pd
 from hyperspec.config.grid import Cell
 from hyperspec.config.sections import LearningCurveControl
 from hyperspec.config.study import Study, read_study
+from hyperspec.dataset.imaging.checks import checked_cubes, write_checks
 from hyperspec.dataset.stored import store_dataset
 from hyperspec.engine.cache import Cache, cache_directory
 from hyperspec.engine.executor import Executor, Resources
@@ -34,6 +35,7 @@ from hyperspec.study.validation import Ranking, Validation
 from hyperspec.study.views import view_from, viewpoints
 
 _MOST_MAPS = 12
+_CHECKS = "checks"
 
 
 def run(
@@ -66,13 +68,14 @@ def run_study(study: Study, out: Path | None, resources: Resources) -> Run:
     config = stored_config(experiment, manifest)
     with (
         Executor(experiment.dataset.spectra.matrix(), resources) as executor,
-        claimed(out, manifest) as output,
+        claimed(out, manifest, [_CHECKS] * bool(checked_cubes(study.dataset))) as output,
         output.draft() as draft,
     ):
         experiment, folder = experiment.on_mapped(executor.matrix), draft.folder
         # These come first, so that a full disk shows before the fitting rather than after it.
         (folder / "config.yaml").write_bytes(config)
         store_dataset(experiment.dataset, folder / STORED_SPECTRA)
+        write_checks(study.dataset, folder / _CHECKS)
 
         cells = _execute(experiment, executor)
         metrics = metrics_table(experiment, cells)
@@ -168,7 +171,7 @@ def _write_pictures(
     """What a report will draw but cannot compute, since it never fits."""
     cells = list(experiment.study.grid.cells)
     points = [point for ranking in rankings.values() for point in viewpoints(ranking, cells)]
-    has_scene = experiment.study.dataset.labels is not None
+    has_scene = experiment.study.dataset.labels is not None and experiment.dataset.spectra.pixels is not None
     mapped = {
         (target, cell.name): validation.fitted[0].fit
         for target, ranking in rankings.items()
