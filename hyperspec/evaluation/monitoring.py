@@ -85,6 +85,8 @@ class Performance:
 
     def advice(self, expected: float, freedom: int, alpha: float = ALPHA) -> tuple[Advice, str]:
         """And the reason. `expected` is NaN for a model that states no error."""
+        # The three tests share the risk of a false alarm.
+        alpha /= 3
         limit = self.sep_limit(expected, freedom, alpha)
         scatter = self.spread if np.isnan(self.slope) else self.scatter
         explained = 1 - (scatter / self.spread) ** 2 if self.slope > 0 else 0.0

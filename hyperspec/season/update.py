@@ -145,7 +145,7 @@ def _require_like_the_model(season: Season, model: Calibration, measured: Target
     known, place = model.target.classes, season.lab_file
     if unknown := measured.classes[len(known) :]:
         raise InputError(
-            f"{place} has the {measured.name} {listing(unknown)}, and the model knows only "
+            f"{place} has {listing(unknown)} in {measured.name}, and the model knows only "
             f"{listing(known, 15)}. An update cannot add a class. Correct the spelling, empty those cells, "
             "or run a new study."
         )

@@ -243,7 +243,7 @@ class _Classes:
         if unknown := [
             name for name, row in zip(self.classes[known:], counts[known:], strict=True) if row.any()
         ]:
-            return "rebuild", f"it does not know the class {listing(unknown)}"
+            return "rebuild", f"it was not trained on {listing(unknown)}"
         stated = 1 - updates[-1].after if updates else self.model.card.scores.get("oa", 1.0)
         right, count = int(np.trace(counts)), int(counts.sum())
         words = (

@@ -59,7 +59,7 @@ def test_scores_are_those_of_the_predictions_overall_and_by_level(model, site):
         covered = y.between(part["lower"], part["upper"]).mean()
         assert row[3:] == pytest.approx((*expected, y.std() / rmse, covered, part["novel"].mean()))
     assert scores.attrs["advice"] == "update"
-    # Three tests at 5% each raise a false alarm now and then.
+    # One false alarm in twenty is to be expected.
     assert [model.validate(simulated_table(seed=seed)).attrs["advice"] for seed in range(2, 22)].count(
         "keep"
     ) >= 16
