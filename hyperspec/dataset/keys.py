@@ -44,6 +44,12 @@ class JoinKeys:
             outer = {name: title for name, title in self.titles.items() if name != number}
         else:
             return
+        if not outer and own[within].nunique() > 1:
+            raise SettingError(
+                f"{sheet} numbers the objects, but does not say in which cube. Add a column '{within}' with "
+                f"names such as {own[within].iloc[0]}, and list it under keys if you give those.",
+                "traits",
+            )
         ours, theirs = JoinKeys(outer).spelled(own, table, sheet) if outer else ([""], [""])
         found = pd.Series(ours if outer else "", own.index).groupby(own[within]).agg(["first", "size"])
         listed = names[names != ""].groupby(pd.Series(theirs if outer else "", table.index)).nunique()
@@ -86,6 +92,9 @@ def paired_keys(
     shared = {name: title for name, title in titles.items() if title}
     if named:
         return JoinKeys(shared)
+    for name in usual[:-1]:
+        if name not in shared and (title := _holding(own[name], candidates, shared, sheet)):
+            shared[name] = title
     scores = {
         (name, title): len(set(matched(own[name].tolist(), cells).tolist()) - {-1})
         for name in ("id", usual[-1])
@@ -105,6 +114,17 @@ def paired_keys(
         f"ids such as {listing(own['id'][:2])}, or set traits: {{path: ..., keys: [...]}}.",
         "traits",
     )
+
+
+def _holding(ours: pd.Series, columns: dict[str, list[str]], taken: dict[str, str], sheet: str) -> str:
+    """The column that has our dates or cubes under another title. Bare counters could be anything."""
+    own = {cell for cell in ours if len(cell) > 4 or not cell.isdecimal()}
+    for title, cells in columns.items():
+        is_dated = _DATE_TITLE.search(title) or any(map(is_plainly_date, cells))
+        spelled = _in_our_words(ours, pd.Series(cells, name=title), sheet) if is_dated else cells
+        if title not in taken.values() and own & set(spelled):
+            return title
+    return ""
 
 
 def _title(name: str, table: pd.DataFrame) -> str:

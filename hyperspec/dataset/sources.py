@@ -87,11 +87,11 @@ def _of_cubes(cubes: list[CubeFile], section: DatasetSection, reach: int) -> Sou
         spectra, target, group = labelled_spectra(section, reach)
         return Source(_with_traits(spectra, section), {target: ""}, group=group, is_cut=True, is_imaged=True)
     means = region_means(cubes, section)
-    spectra, sheet = means.spectra, section.lab_sheet
+    spectra, sheet = _with_ids(means.spectra), section.lab_sheet
     if sheet:
         spectra = join_on_keys(spectra, section, sheet, means.keys, means.within)
     units = {means.target: ""} if means.target else {}
-    return Source(_with_ids(spectra), units, group=means.group, is_cut=True, is_imaged=True)
+    return Source(spectra, units, group=means.group, is_cut=True, is_imaged=True)
 
 
 def spectra_of(section: DatasetSection) -> Spectra:

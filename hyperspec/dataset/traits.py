@@ -100,6 +100,9 @@ def join_on_keys(
     table, notes = read_traits(path, targets, section.encoding)
     own = spectra.attributes.assign(id=spectra.attributes.get("id", spectra.ids))
     named = [sheet.keys] if isinstance(sheet.keys, str) else sheet.keys
+    if usual and not within and len(named) > 1:
+        # Beside other keys, `id` is that of the polygons and not of the rows.
+        own["id"] = own[usual[-1]]
     keys = paired_keys(own, table, named, usual, id_candidates(table, section.id, targets), path.name)
     ids, listed = keys.spelled(own, table, path.name)
     if within:

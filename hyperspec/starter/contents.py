@@ -20,6 +20,7 @@ from hyperspec.dataset.targets import task_of
 from hyperspec.errors import InputError, counted, listing
 from hyperspec.matrix import Quantity
 from hyperspec.readers.illumination import LOOK_LIKE
+from hyperspec.readers.images.raster import open_raster
 from hyperspec.readers.tables.cells import number
 from hyperspec.starter.chosen import chosen_spectra, unlabelled_cubes
 from hyperspec.starter.inspection import band_findings, findings
@@ -71,13 +72,17 @@ class Contents:
 
 def contents_of(section: DatasetSection, is_drawn: bool = False) -> Contents:
     if cubes := unlabelled_cubes(section, "keep", "drop"):
-        reader = PixelReader.of(cubes[0].path, section)
+        # The small ones may be white and dark references.
+        largest = max(cubes, key=lambda one: open_raster(one.path).height)
+        reader = PixelReader.of(largest.path, section)
         cube, raster, plan = reader.cube, reader.cube.raster, reader.plan
         sample = sampled_pixels(reader).values if reader.screen else plan.apply(cube.spectra())
         place = f"in {raster.crs}" if raster.crs else "without a coordinate system"
         size = f"a cube of {raster.height:,} rows × {raster.width:,} columns of {raster.dtype.name}, {place}"
         if len(cubes) > 1:
-            size = f"{len(cubes):,} cubes ({listing((one.name for one in cubes), 4)}). The first is {size}"
+            size = (
+                f"{len(cubes):,} cubes ({listing((one.name for one in cubes), 4)}). {largest.name} is {size}"
+            )
         remarks = _parted(cube.notes, band_findings(sample, plan.wavelengths))
         return Contents(size, sample, plan.wavelengths, cube.quantity, None, *remarks)
     # Before the spectra are read for showing, so that the two are not in memory together.

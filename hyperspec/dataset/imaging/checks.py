@@ -116,7 +116,7 @@ def _overview(reader: PixelReader, box: Box, step: int) -> tuple[Array, Array]:
     # Any band may be the one that is saturated.
     for patch in (reader if screen and (screen.calibration or screen.saturation) else few).examined(pixels):
         fates[patch.asked] = patch.fates
-    photo = stretched(colours)
+    photo = stretched(colours, keep_hues=True)
     marked = photo.copy()
     marked[fates == Fate.MASKED, :3] = 0.25 * marked[fates == Fate.MASKED, :3] + 0.75 * np.array(_MASKED)
     marked[fates == Fate.SATURATED] = (*_SATURATED, 255)

@@ -40,7 +40,7 @@ class FieldPlan:
             areas = replace(areas, crs=first.crs.to_wkt())
         table = areas.attributes
         column = labels.id or (section.id if section.id in table else id_column(list(table)))
-        if column is None and not section.gives_pixels:
+        if column is None and (section.traits or not section.gives_pixels):
             column = plot_column(areas)
         cells = column_of(table, column, "labels") if column else [""] * len(table)
         return cls(labels.path, areas, column, [cell or f"polygon {at + 1}" for at, cell in enumerate(cells)])

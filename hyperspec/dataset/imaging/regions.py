@@ -185,7 +185,7 @@ def _rows(
         column = trial.column
         if column is None or (is_series and column == "id"):
             table = table.drop(columns=column or [])
-            column = add("plot", names)
+            column = add("polygon" if column is None else "plot", names)
         keys.append(column)
         table[column] = names
     fates = np.vstack([extract.means.fates[extract.kept] for extract in extracts])

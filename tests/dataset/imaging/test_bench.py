@@ -144,6 +144,16 @@ def test_bad_keys_are_refused(keys, message):
         open_source(section(**keys))
 
 
+def test_one_trays_values_are_never_given_to_another():
+    sheet = pd.DataFrame({"object": range(1, 7), "spad": range(6)})
+    sheet.assign(tray="tray10").to_csv("lab.csv", index=False)
+    assert load_dataset(section(traits="lab.csv", target="spad")).spectra.ids[0] == "tray10_1"
+
+    sheet.to_csv("lab.csv", index=False)
+    with pytest.raises(InputError, match="does not say in which cube"):
+        load_dataset(section(traits="lab.csv", target="spad"))
+
+
 def test_rows_that_slope_and_waver_are_read_in_order():
     rng = np.random.default_rng(0)
     for _ in range(200):

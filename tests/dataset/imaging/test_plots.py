@@ -185,6 +185,21 @@ def test_what_finds_no_partner_is_listed_for_both_sides_also_without_keys():
     assert "no spectrum for 2 samples of lab.csv: Z / 2024-07-20, Z / 2024-06-05." in said
 
 
+def test_one_dates_values_stay_with_that_flight_whatever_the_column_is_called():
+    pd.DataFrame({"plot": [*"ABC"], "sampled": "20.7.2024", "n": [1, 2, 3]}).to_csv("lab.csv", index=False)
+    assert rows(traits="lab.csv", target="n").attributes["n"].tolist() == ["", "", "", "1", "2", "3"]
+
+
+def test_plots_may_be_named_by_an_attribute_called_id(tmp_path):
+    write_geojson(tmp_path / "p.geojson", [rectangle(*span) for span in SPANS.values()], id=[1, 2, 3])
+    pd.DataFrame({"id": [3, 2, 1], "date": "2024-06-05", "n": [1, 2, 3]}).to_csv("lab.csv", index=False)
+    keys = {
+        "labels": {"path": "p.geojson", "id": "id"},
+        "traits": {"path": "lab.csv", "keys": ["id", "date"]},
+    }
+    assert rows(**keys).attributes["n"].tolist() == ["3", "2", "1", "", "", ""]
+
+
 def test_a_sheet_of_several_dates_is_not_joined_to_undated_flights():
     lab(["2024-06-05", "2024-07-20"])
     with pytest.raises(InputError, match="lists 'C' 2 times"):

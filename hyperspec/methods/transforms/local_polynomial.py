@@ -1,3 +1,0 @@
-from hyperspec.bandmath.local_polynomial import LocalPolynomial
-
-__all__ = ["LocalPolynomial"]
