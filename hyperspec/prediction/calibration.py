@@ -128,7 +128,7 @@ class Calibration:
             self.axis[bands],
             np.searchsorted(bands, estimator.bands),
             estimator,
-            training and training.outliers(bands),
+            training.outliers(bands) if training else None,
             self.conformal.at(level) if self.conformal and level and not self.corrections else None,
             level,
             self.corrections,

@@ -6,7 +6,6 @@ equation in each row. The tables of EcoSML are like that second file, and their 
 
 import json
 import re
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast, get_args
 
@@ -134,7 +133,8 @@ def _published(path: Path, cells: pd.DataFrame, scale: TargetScale | None, norm:
     places = np.r_[0, np.searchsorted(axis, bands) + 1]
     rows = np.zeros((len(equations) + len(jackknife), len(axis) + 1))
     rows[:, places] = np.vstack([equations, jackknife])
-    table = CoefficientTable(axis, "reflectance", steps, *np.split(rows, [len(equations)]))
+    count = len(equations)
+    table = CoefficientTable(axis, "reflectance", steps, rows[:count], rows[count:], scale or "none")
     profile = InputProfile(
         quantity="reflectance",
         treatment=Treatment(),
@@ -143,7 +143,6 @@ def _published(path: Path, cells: pd.DataFrame, scale: TargetScale | None, norm:
         brightest=_BRIGHTEST,
     )
     card = Card(path.stem, "A published equation" + " on vector-normalised spectra" * (steps != "[]"))
-    table = replace(table, scale=scale or "none")
     return Calibration(Target(name, "", np.empty(0)), axis, profile, card, table=table, notes=tuple(notes))
 
 

@@ -78,7 +78,9 @@ def transferred(
     notes = [
         f"Transferred with {len(ids)} samples and windows of {counted(transfer.window, 'band')}. Left out "
         f"in turn, their {'predictions' if by_trait else 'spectra'} differ between the instruments by "
-        f"{transfer.error:.3g} (root mean square)." + " The intervals include that." * bool(level)
+        f"{transfer.error:.3g} (root mean square)."
+        + " The intervals include that."
+        * bool(predictor.conformal)
     ]
     if wrong.any():
         notes.append(f"Left out of the transfer, as wrong ids or bad scans in {pairs.path.name}: {faults}.")

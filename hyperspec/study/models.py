@@ -75,7 +75,7 @@ def calibration_of(study: StoredStudy, cell: str, refit: bool, intervals: bool) 
         tuple(chains),
         None,
         TrainingRows(spectra, rows, tested, testers, units, residuals),
-        residuals and Conformal.of(residuals),
+        Conformal.of(residuals) if residuals else None,
         tuple(notes),
         tuple(interval_notes),
     )

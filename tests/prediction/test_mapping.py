@@ -279,3 +279,13 @@ def test_the_overview_of_a_large_scene_is_a_sample_of_it(tmp_path, monkeypatch):
     assert (maps.step, maps.features[0].feature, len(maps.features)) == (3, "R:500", 10)
     np.testing.assert_allclose(maps.features[0].values, band, rtol=1e-6)
     assert maps.cells[0].areas.sum() == pytest.approx(40 * 36 * 4 / 10_000, rel=0.02)
+
+
+@pytest.mark.parametrize("cell", ["textured-pls", "plain-pls"])
+def test_a_model_file_gives_the_map_and_the_flags_of_its_run(run, cube, tmp_path, cell):
+    run.model(cell=cell, jobs=1).save(tmp_path / "scene.hsmodel")
+
+    predict(run, cube, tmp_path / "run.tif", cell=cell, jobs=1)
+    predict(tmp_path / "scene.hsmodel", cube, tmp_path / "file.tif", jobs=1)
+
+    assert layers(tmp_path / "file.tif").tolist() == layers(tmp_path / "run.tif").tolist()
