@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from hyperspec.arrays import Array, Floats
-from hyperspec.dataset.bands import plan_bands
+from hyperspec.arrays import Array
 from hyperspec.dataset.dataset import Dataset
+from hyperspec.dataset.imaging.colours import colour_bands, stretched
 from hyperspec.dataset.imaging.tiles import PixelReader
 from hyperspec.dataset.section import DatasetSection
 from hyperspec.evaluation.averaging import joint_prediction
@@ -15,14 +15,13 @@ from hyperspec.evaluation.outliers import fit_outliers
 from hyperspec.methods.numerics.blas import one_thread
 from hyperspec.methods.protocol.chain import Chain
 from hyperspec.methods.protocol.ensemble import Ensemble
-from hyperspec.readers.images.cube import is_cube, open_cube
+from hyperspec.readers.images.cube import is_cube
 from hyperspec.runfolder.manifest import FORMAT
 from hyperspec.runfolder.maps import CellMap, FeatureMap, SceneMaps, area_unit, class_counts, write_maps
 from hyperspec.runfolder.tables import read_table
 
 OVERVIEW_SIDE = 200
 _MOST_FEATURES = 12
-_RED_GREEN_BLUE = np.array([640.0, 550.0, 460.0])
 
 
 def write_scene_maps(
@@ -33,17 +32,16 @@ def write_scene_maps(
     best: Mapping[str, str],
 ) -> None:
     """`chains` are by target and cell. A study of stored spectra has no cube, and so gets no maps."""
-    if not is_cube(section.path):
+    if dataset.spectra.pixels is None or not is_cube(section.path):
         return
-    cube = open_cube(section.path, section.quantity, section.scale, section.read_options)
-    raster = cube.raster
     ensembles = {key: Ensemble.of([chain], dataset.spectra) for key, chain in chains.items()}
     reach = max((ensemble.reach for ensemble in ensembles.values()), default=0)
-    reader = PixelReader(cube, plan_bands(cube.wavelengths, section), reach)
+    reader = PixelReader.of(section.path, section, reach)
+    raster = reader.cube.raster
     step = -(-max(raster.height, raster.width) // OVERVIEW_SIDE)
     grid = np.mgrid[: raster.height : step, : raster.width : step]
     shape, pixels = grid.shape[1:], grid.reshape(2, -1).T
-    colour_bands = _colour_bands(reader.plan.wavelengths)
+    shown = colour_bands(reader.plan.wavelengths)
     names = {
         target: ensembles[target, cell].members[0][0].columns.labels()[:_MOST_FEATURES]
         for target, cell in best.items()
@@ -63,7 +61,7 @@ def write_scene_maps(
             for (target, cell), ensemble in ensembles.items()
         }
         for patch in reader.patches(pixels):
-            colours[patch.found] = patch.values[:, colour_bands]
+            colours[patch.found] = patch.values[:, shown]
             for (target, cell), ensemble in ensembles.items():
                 values = patch.values.take(ensemble.bands, axis=1)
                 predicted[target, cell][patch.found] = joint_prediction(
@@ -94,22 +92,6 @@ def write_scene_maps(
         for target, labels in names.items()
         for at, name in enumerate(labels)
     )
-    composite = _stretched(colours).reshape(*shape, 4)
-    wavelengths = reader.plan.wavelengths[colour_bands]
+    composite = stretched(colours).reshape(*shape, 4)
+    wavelengths = reader.plan.wavelengths[shown]
     write_maps(folder, SceneMaps(step, pixel_area**0.5, unit, composite, wavelengths, cells, feature_maps))
-
-
-def _colour_bands(wavelengths: Floats) -> Array:
-    """True colour where the bands allow it, and else three that span them."""
-    nearest = np.abs(wavelengths[:, None] - _RED_GREEN_BLUE).argmin(axis=0)
-    return np.asarray(nearest if len(set(nearest)) == 3 else len(wavelengths) * np.array([5, 3, 1]) // 6)
-
-
-def _stretched(colours: Array) -> Array:
-    present = ~np.isnan(colours[:, 0])
-    image = np.zeros((len(colours), 4), dtype=np.uint8)
-    if present.any():
-        low, high = np.percentile(colours[present], [2, 98], axis=0)
-        shares = np.clip((colours[present] - low) / np.where(high > low, high - low, 1), 0, 1)
-        image[present] = np.column_stack([255 * shares**0.7, np.full(len(shares), 255)])
-    return image

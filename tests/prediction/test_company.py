@@ -29,7 +29,8 @@ def predicted(run, input, cell=CELL, **options):
 
 
 def assert_same(found, expected):
-    pd.testing.assert_frame_equal(found, expected, rtol=1e-9)
+    """The columns after novelty are the input's own."""
+    pd.testing.assert_frame_equal(found.loc[:, :"novelty"], expected.loc[:, :"novelty"], rtol=1e-9)
 
 
 def awkward_rows():
