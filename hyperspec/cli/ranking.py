@@ -1,4 +1,4 @@
-"""What `hyperspec run` prints when it is done."""
+"""The summary of a run in the terminal."""
 
 from typing import Any
 

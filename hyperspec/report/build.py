@@ -1,4 +1,4 @@
-"""`hyperspec report`: the page, the tables and the figures, from a run folder alone."""
+"""`hyperspec report`: the page, the manuscript, the tables and the figures, from a run folder alone."""
 
 from dataclasses import dataclass
 from os import PathLike

@@ -1,4 +1,4 @@
-"""A study's data and their split, in the words of a methods section."""
+"""A study's data and their split, in the words of a manuscript's Methods."""
 
 from collections.abc import Callable, Iterator
 from typing import Any

@@ -1,4 +1,4 @@
-"""The methods section of a paper, from what really ran."""
+"""The Methods of a manuscript, from what really ran."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field

@@ -1,4 +1,4 @@
-"""A study's steps and their settings, in words."""
+"""A study's steps and their settings, in the words that their methods declare."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass

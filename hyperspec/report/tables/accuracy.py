@@ -1,4 +1,4 @@
-"""How well each cell and each control predicts."""
+"""How well each cell and each control predicts, as tables."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""Which tables a run gets, and their files."""
+"""Which tables a run gets, and the files that hold them."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
