@@ -13,6 +13,7 @@ import pandas as pd
 from hyperspec.arrays import Bools, Floats, Ints
 from hyperspec.dataset.dataset import Target
 from hyperspec.dataset.groups import merged_groups
+from hyperspec.dataset.imaging.series import cube_files
 from hyperspec.dataset.repeats import found_groups
 from hyperspec.dataset.rows import chosen_rows, column_of
 from hyperspec.dataset.sample_ids import with_pattern
@@ -20,14 +21,13 @@ from hyperspec.dataset.section import DatasetSection
 from hyperspec.dataset.soundness import reference_scans, scan_names, without_scans
 from hyperspec.dataset.sources import open_source
 from hyperspec.dataset.targets import read_targets, require_no_codes
-from hyperspec.dataset.traits import join_traits
+from hyperspec.dataset.traits import join_on_keys, join_traits
 from hyperspec.errors import InputError, SettingError, counted, listing, suggestion
 from hyperspec.prediction.calibration import Calibration
 from hyperspec.prediction.inputs import Batch, Input, available, name_of, new_spectra, path_of, resampling
 from hyperspec.prediction.model import TrainedModel
 from hyperspec.prediction.table import predict_table
 from hyperspec.readers.formats import require_path
-from hyperspec.readers.images.cube import is_cube
 from hyperspec.runfolder.tables import PROBABILITY_PREFIX
 from hyperspec.season.screening import broken
 from hyperspec.spectra import Spectra
@@ -53,23 +53,25 @@ class Season:
         """`columns` hold the lab values."""
         name = name_of(data)
         keys = reading = keys.model_copy(update={"target": list(columns) or None})
-        if path_of(data):
-            require_path(name)
-        if keys.labels or (path_of(data) and is_cube(name)):
+        if path_of(data) and (cube_files(keys) or keys.labels):
             source = open_source(keys)
             data, reading = source.spectra, DatasetSection(path=name)
             keys = keys.model_copy(update={"group": keys.group or source.group, "traits": None})
-        elif keys.traits:
+        elif keys.lab_sheet:
             # The rows may be chosen by a column of the lab's table.
             reading = keys.model_copy(update={"keep": {}, "drop": {}})
+        if path_of(data):
+            require_path(name)
         batches = new_spectra(data, model.profile, model.axis, reading)
         spectra = _on_one_axis(batches, model.axis)
         if model.profile.id_pattern and not keys.id_pattern:
             # New files need not be named as the study's were.
             with suppress(SettingError):
                 spectra = with_pattern(spectra, model.profile.id_pattern)
-        if keys.traits:
-            spectra = join_traits(spectra, keys, keys.traits)
+        if sheet := keys.lab_sheet:
+            spectra = (
+                join_on_keys(spectra, keys, sheet) if sheet.keys else join_traits(spectra, keys, sheet.path)
+            )
         rows = np.arange(len(spectra))
         if reading is not keys:
             rows = rows[chosen_rows(spectra.attributes.assign(id=spectra.ids.tolist()), keys)]
@@ -82,7 +84,7 @@ class Season:
 
     @property
     def lab_file(self) -> Path:
-        return self.keys.traits or self.name
+        return self.keys.lab_sheet.path if self.keys.lab_sheet else self.name
 
     def predicted(self, model: Calibration, level: float | None = None) -> tuple[pd.DataFrame, list[str]]:
         """The table of `predict`, and its notes."""
