@@ -11,8 +11,8 @@ import hyperspec
 from hyperspec.errors import InputError
 from hyperspec.export.files import export_run
 from hyperspec.prediction.description import card_of
+from tests.support import ROOT, simulated_table
 from tests.support import hyperspec as command
-from tests.support import simulated_table
 
 TABLE = simulated_table(120, step=2).assign(origin="simulated")
 TABLE = TABLE.assign(id=[f"leaf{at}x" for at in range(120)], other=np.sqrt(TABLE["trait"].abs()) + 1)
@@ -180,3 +180,13 @@ def test_options_of_another_kind_of_model_and_a_users_file_are_refused(run, file
     with pytest.raises(InputError, match=r"mine\.hsmodel"):
         export_run(run.path, tmp_path / "mine.hsmodel")
     assert (tmp_path / "mine.hsmodel").read_text() == "mine"
+
+
+@pytest.mark.parametrize("name", ["traits.hsmodel", "classes.hsmodel", "equation.hsmodel", "equation.csv"])
+def test_a_kept_file_of_format_1_predicts_what_it_did(name):
+    path = ROOT / "tests" / "prediction" / "format1" / name
+    expected = pd.read_csv(path.with_name(f"{path.stem}_expected.csv"))
+
+    found = hyperspec.predict(path, path.with_name("spectra.csv"), interval=0.8)
+
+    pd.testing.assert_frame_equal(found[list(expected)], expected, rtol=1e-7, check_dtype=False)
