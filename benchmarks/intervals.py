@@ -1,4 +1,4 @@
-"""`python -m benchmarks.intervals [quartiles] [coarse] [pairs]` prints tables of docs/predict.md.
+"""`python -m benchmarks.intervals [quartiles] [coarse] [pairs]` prints tables of docs/accuracy.md.
 
 A study of PLS sees 70% of a public table's rows or groups, and its 90% intervals are tried on the rest.
 It needs the tables in ../shared/data/tables.
