@@ -11,10 +11,12 @@ import typer
 
 from hyperspec import __version__
 from hyperspec.cli import cache, check, convert, export, init, inspect, methods, predict, report, run, season
+from hyperspec.cli.stages import CommandsByStage
 from hyperspec.cli.terminal import filter_streams
 from hyperspec.errors import InputError
 
 app = typer.Typer(
+    cls=CommandsByStage,
     help="Find which preprocessing, bands and model predict a trait from spectra.",
     no_args_is_help=True,
     pretty_exceptions_enable=False,
