@@ -21,6 +21,9 @@ class TargetFacts(Protocol):
     unit: str
     classes: list[str]
 
+    @property
+    def label(self) -> str: ...
+
 
 @dataclass(frozen=True)
 class Estimate:

@@ -1,6 +1,7 @@
 """How metrics and numbers are written, alike in the terminal, the tables and the figures."""
 
 import math
+import re
 from collections.abc import Sequence
 
 _NAMES = {
@@ -21,7 +22,39 @@ _DECIMALS = {"r2": 3, "rpd": 2, "rpiq": 2, "oa": 3, "kappa": 3, "balanced_accura
 
 AXES = {"preprocess": "Preprocessing", "select": "Selection", "model": "Model"}
 SETS = {"train": "Training", "test": "Test", "external": "External"}
+CROSS_VALIDATED_SETS = {**SETS, "test": "Cross-validation"}
 UNDEFINED = "n/a"
+
+# Only abbreviations that have one meaning in this field are spelled out.
+_TRAITS = {
+    "lma": "leaf mass per area",
+    "sla": "specific leaf area",
+    "lai": "leaf area index",
+    "ewt": "equivalent water thickness",
+    "ldmc": "leaf dry matter content",
+    "cab": "chlorophyll a+b",
+    "chl": "chlorophyll",
+    "soc": "soil organic carbon",
+    "som": "soil organic matter",
+}
+_SPELLINGS = {
+    **{word: word.upper() for word in ("n", "p", "k", "spad", "lcc", "lnc", "lwc", "rwc", "agb", "ndvi")},
+    **{word: word.upper() for word in ("lma", "sla", "lai", "ewt", "ldmc", "soc", "som")},
+    "ph": "pH",
+}
+
+
+def trait_words(column: str, unit: str = "") -> str:
+    """A column's title as it would stand in a sentence: `leaf mass per area` for `lma`."""
+    name = column.removesuffix(f"({unit})").removesuffix(f"[{unit}]").strip() or column
+    if not re.fullmatch(r"[^\W_]+(_[^\W_]+)*", name):
+        return name
+    return _TRAITS.get(name.casefold()) or " ".join(_SPELLINGS.get(word, word) for word in name.split("_"))
+
+
+def capitalised(text: str) -> str:
+    """For the start of a label. `pH` and `δ13C` keep their case."""
+    return text[0].upper() + text[1:] if re.match(r"[a-z]+(\s|$)", text) else text
 
 
 def with_unit(name: str, unit: str) -> str:

@@ -13,7 +13,15 @@ from hyperspec.evaluation.controls import BASELINE, Baseline, Null, control_name
 from hyperspec.evaluation.correction import Optimism, optimism
 from hyperspec.evaluation.estimates import Estimate, TargetFacts, of_first_cell, ranking_metric
 from hyperspec.evaluation.held_out import FEWEST_UNITS, ROUGH_BELOW_UNITS, HeldOut
-from hyperspec.evaluation.labels import fixed, p_stated, rpd_class, score, score_range
+from hyperspec.evaluation.labels import (
+    CROSS_VALIDATED_SETS,
+    SETS,
+    fixed,
+    p_stated,
+    rpd_class,
+    score,
+    score_range,
+)
 from hyperspec.evaluation.learning import Outlook
 from hyperspec.evaluation.levels import Breakdown
 from hyperspec.evaluation.losses import ranking_losses
@@ -53,6 +61,21 @@ class Verdict:
     question: str
     breakdowns: tuple[Breakdown, ...]
     outlook: Outlook | None
+    is_cross_validated: bool
+
+    @property
+    def set_names(self) -> Mapping[str, str]:
+        """The test set is `Cross-validation` where it pools folds."""
+        return CROSS_VALIDATED_SETS if self.is_cross_validated else SETS
+
+    @property
+    def test_name(self) -> str:
+        return self.set_names["test"]
+
+    @property
+    def tested(self) -> str:
+        """`test` or `cross-validation`, to stand before a score in a sentence."""
+        return self.test_name.lower()
 
     @property
     def has_intervals(self) -> bool:
@@ -134,7 +157,7 @@ def _beaten(verdict: Verdict) -> Iterator[str]:
     if verdict.baseline and verdict.baseline_leads:
         yield (
             f"{control_name(BASELINE, verdict.target)}, the baseline, beats "
-            f"{'every cell' if verdict.cells > 1 else 'the cell'}, with test "
+            f"{'every cell' if verdict.cells > 1 else 'the cell'}, with {verdict.tested} "
             f"{_plain(verdict.target, verdict.baseline.scores)}. To apply it, give predict --cell {BASELINE}."
         )
 
@@ -142,7 +165,8 @@ def _beaten(verdict: Verdict) -> Iterator[str]:
 def _result(verdict: Verdict) -> Iterator[str]:
     target, several = verdict.target, verdict.cells > 1
     which = f"The best of {verdict.cells:,} cells" if several else "The only cell"
-    yield f"{which} for {target.name} is {verdict.best}, with test {_scores(target, verdict.scores)}."
+    scores = _scores(target, verdict.scores)
+    yield f"{which} for {target.label} is {verdict.best}, with {verdict.tested} {scores}."
     if verdict.found_nothing:
         yield "Its selector found no feature that passed the threshold, and kept only the least bad ones."
     units = counted(verdict.units, "group" if verdict.is_grouped else "sample")

@@ -18,6 +18,7 @@ _KEYS = ("cell", "set", "target", "tolerance", "repeat")
 _LABELS = ("rank", "preprocess", "select", "model", "remark")
 _SYNONYMS = {"rmsep": "rmse", "overall_accuracy": "oa", "accuracy": "oa", "bands": "features"}
 _SETS = {"test": "test", "train": "train", "training": "train", "external": "external"}
+_CROSS_VALIDATION = r"cross.?validat(ion|ed)"
 _SHARES = ("tolerance", "r2", *CLASSIFICATION)
 
 
@@ -44,7 +45,7 @@ class _Title:
     @classmethod
     def of(cls, typed: str) -> "_Title":
         plain = re.sub(r"[(\[].*[)\]]|\^", "", unicodedata.normalize("NFKC", typed).casefold())
-        words = re.findall(r"[^\W_]+", plain)
+        words = re.findall(r"[^\W_]+", re.sub(_CROSS_VALIDATION, "test", plain))
         set_name = _SETS[words.pop(0)] if len(words) > 1 and words[0] in _SETS else ""
         name = "_".join(words)
         return cls(typed.strip(), _SYNONYMS.get(name, name), set_name)
@@ -120,7 +121,7 @@ def _scores_in(sheet: Sheet, row: Row, titles: list[_Title]) -> list[Expected]:
         raise sheet.error(row, "it has scores but names no cell.")
     if tolerance is not None and not 0 <= tolerance < math.inf:
         raise sheet.error(row, f"the tolerance '{keys['tolerance']}' should be a share from 0, such as 0.01.")
-    set_name = _SETS.get(keys.get("set", "test").casefold())
+    set_name = _SETS.get(re.sub(_CROSS_VALIDATION, "test", keys.get("set", "test").casefold()))
     if set_name is None:
         raise sheet.error(row, f"there is no set '{keys['set']}'. Choose from: train, test, external.")
     return [

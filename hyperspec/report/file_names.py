@@ -12,15 +12,17 @@ _WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|(com|lpt)\d")
 
 
 def file_parts(texts: Iterable[str]) -> dict[str, str]:
-    """For each text, lower-case ASCII letters, digits and `_`. Texts that would clash are numbered.
+    """For each text, lower-case letters of any script, digits and `_`. Texts that would clash are numbered.
 
     No part holds `-`, so names that join parts with it stay distinct too.
     """
     parts: dict[str, str] = {}
     taken: set[str] = set()
     for text in dict.fromkeys(texts):
-        plain = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode().lower()
-        stem = re.sub(r"[^a-z0-9]+", "_", plain)[:_LONGEST].strip("_") or "unnamed"
+        bare = re.sub(r"(?<=[a-z])[\u0300-\u036f]+", "", unicodedata.normalize("NFKD", text).casefold())
+        letters = (one if unicodedata.category(one)[0] in "LMN" else "_" for one in bare)
+        stem = re.sub("_+", "_", unicodedata.normalize("NFC", "".join(letters)))[:_LONGEST]
+        stem = stem.strip("_") or "unnamed"
         part, count = stem, 1
         while part in taken or _WINDOWS_DEVICE.fullmatch(part):
             count += 1

@@ -21,7 +21,7 @@ def inner_error_label(target: TargetEntry) -> str:
 def filled_in(text: str, target: TargetEntry, row: Mapping[str, Any] | None = None) -> str:
     values = {
         **(row or {}),
-        "target": target.name,
+        "target": target.label,
         "correlation": "η" if target.classes else "r",
         "error": inner_error_label(target),
         "indicator_error": "RMSECV of the class indicators" if target.classes else inner_error_label(target),

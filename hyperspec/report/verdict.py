@@ -52,6 +52,7 @@ def verdict(run: Run, target_name: str | None = None) -> Verdict:
         question=split_question(run),
         breakdowns=breakdowns(run, target, its_own.sort_values(["repeat", "spectrum"]), winner),
         outlook=curve_outlook(run, target),
+        is_cross_validated=rows["fold"].nunique() > 1,
     )
 
 

@@ -7,6 +7,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ValidationError
 
 from hyperspec.errors import InputError
+from hyperspec.evaluation.labels import trait_words
 from hyperspec.presentation import Presentation
 from hyperspec.readers.profile import InputProfile
 
@@ -20,6 +21,12 @@ class TargetEntry(BaseModel):
     unit: str
     classes: list[str]
     """Empty for regression."""
+    title: str = ""
+
+    @property
+    def label(self) -> str:
+        """What figures, tables and sentences call it."""
+        return self.title or trait_words(self.name, self.unit)
 
 
 class DataEntry(BaseModel):

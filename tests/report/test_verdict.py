@@ -66,7 +66,7 @@ def test_the_sentences_cover_the_controls_and_the_external_set(awkward_run):
 def test_classes_are_judged_by_kappa(class_run):
     found = verdict(class_run)
     assert (found.best, found.tied, found.has_skill, found.is_rough) == ("red-PLS", (), True, False)
-    assert "test kappa 0.9" in found.sentences()[0]
+    assert "cross-validation kappa 0.9" in found.sentences()[0]
 
 
 def test_a_lone_cell_is_not_corrected_and_is_told_worse_than_the_baseline(tmp_path):

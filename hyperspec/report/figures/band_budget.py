@@ -58,7 +58,7 @@ def band_budget(results: TargetResults) -> Iterator[CaptionedFigure]:
     logarithmic(panel, "x", sizes[np.concatenate(shown)])
     key(figure)
     caption = (
-        "The test score against the number of bands kept, for cells that differ only in max_bands"
+        "The score against the number of bands kept, for cells that differ only in max_bands"
         + f" (the best {len(shown)} of {len(series):,} series)" * (len(series) > len(shown))
         + ("; the best series has its 95% interval." if results.verdict.has_intervals else ".")
         + " A transform such as a derivative or SNV needs further bands measured."

@@ -52,7 +52,7 @@ def feature_correlations(results: TargetResults) -> Iterator[CaptionedFigure]:
         return
     figure, which = _one_profile(features, view.correlation, correlation_label(results))
     caption = (
-        f"The correlation of {results.target.name} with {which} of the best cell, {view.label}, over "
+        f"The correlation of {results.target.label} with {which} of the best cell, {view.label}, over "
         f"{view.rows:,} training rows."
     )
     yield CaptionedFigure("feature_correlation", "Correlation of the best cell's features", caption, figure)

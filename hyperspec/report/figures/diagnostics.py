@@ -32,7 +32,7 @@ def learning_curve(results: TargetResults) -> Iterator[CaptionedFigure]:
     panel.set(xlabel=f"Training {unit}", ylabel=score_label(results), xlim=(0, None))
     counting(panel.xaxis)
     key(figure)
-    caption = f"The test score of the best cell, {verdict.best}, on random parts of its training {unit}."
+    caption = f"The {verdict.tested} score of {verdict.best} on random parts of its training {unit}."
     caption += " The dashed line extends the curve to twice as many." * bool(verdict.outlook)
     yield CaptionedFigure("learning_curve", "Learning curve", caption, figure)
 

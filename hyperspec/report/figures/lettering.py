@@ -10,7 +10,7 @@ from matplotlib.font_manager import FontProperties, findfont, get_font
 from matplotlib.textpath import text_to_path
 from matplotlib.ticker import Formatter
 
-from hyperspec.evaluation.labels import with_unit
+from hyperspec.evaluation.labels import capitalised, with_unit
 from hyperspec.report.figures.style import SMALL, TEXT
 from hyperspec.runfolder.manifest import TargetEntry
 
@@ -64,7 +64,7 @@ def all_shortened(texts: Iterable[str], inches: float) -> list[str]:
 
 def trait_label(target: TargetEntry, prefix: str = "") -> str:
     """`Measured chlorophyll (µg/cm²)`."""
-    return with_unit(f"{prefix} {target.name}".strip(), target.unit)
+    return with_unit(f"{prefix} {target.label}" if prefix else capitalised(target.label), target.unit)
 
 
 def wrapped(label: str, inches: float) -> str:

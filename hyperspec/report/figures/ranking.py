@@ -26,7 +26,7 @@ _MOST_SPREAD = 12
 
 
 def score_label(results: TargetResults) -> str:
-    return metric_label(ranking_metric(results.target), results.target.unit, "Test")
+    return metric_label(ranking_metric(results.target), results.target.unit, results.verdict.test_name)
 
 
 def baseline_line(panel: Axes, results: TargetResults, upright: bool) -> None:
@@ -66,7 +66,7 @@ def ranking(results: TargetResults) -> Iterator[CaptionedFigure]:
     if not results.target.classes:
         logarithmic(panel, "x", score)
     key(figure)
-    caption = f"The test score of {_best(results, len(cells))}" + (
+    caption = f"The {results.verdict.tested} score of {_best(results, len(cells))}" + (
         f", with {'rough ' * verdict.is_rough}95% intervals. Ties come from paired comparisons on the "
         "same rows, so intervals can overlap without a tie."
         if verdict.has_intervals
@@ -95,7 +95,7 @@ def spread(results: TargetResults) -> Iterator[CaptionedFigure]:
     panel.plot(scores.median(axis=1), places, "|", color=INK, ms=8, mew=1.1, label="Median")
     name_rows(panel, cells)
     panel.grid(axis="y")
-    panel.set_xlabel(metric_label(found.metric, results.target.unit, "Test"))
+    panel.set_xlabel(metric_label(found.metric, results.target.unit, results.verdict.test_name))
     key(figure)
-    caption = f"The test score of {_best(results, len(cells))} in each of {scores.shape[1]:,} {noun}s."
+    caption = f"The score of {_best(results, len(cells))} in each of {scores.shape[1]:,} {noun}s."
     yield CaptionedFigure("spread", f"Spread across {noun}s", caption, figure)

@@ -85,7 +85,7 @@ def spectra(results: TargetResults) -> Iterator[CaptionedFigure]:
         curves(panel, view.wavelengths, axis, view.values[rows], ramp.to_rgba(measured[rows]), 0.4)
     colour_bar(panels, ramp, trait_label(target))
     caption = (
-        f"{len(rows)} training spectra spread over the range of {target.name} and coloured by it{under}."
+        f"{len(rows)} training spectra spread over the range of {target.label} and coloured by it{under}."
     )
     yield CaptionedFigure("spectra", "Spectra", caption, figure)
 
@@ -114,7 +114,7 @@ def correlations(results: TargetResults) -> Iterator[CaptionedFigure]:
             level_line(panel, sign * critical, f"p = {_SIGNIFICANCE}")
     key(figure)
     caption = (
-        f"The correlation of each band with {target.name} over {views[0].rows:,} training rows. Dashed lines "
-        f"mark p = {_SIGNIFICANCE} for a single band, with the rows taken as independent."
+        f"The correlation of each band with {target.label} over {views[0].rows:,} training rows. "
+        f"Dashed lines mark p = {_SIGNIFICANCE} for a single band, with the rows taken as independent."
     )
     yield CaptionedFigure("correlation", "Correlation by band", caption, figure)

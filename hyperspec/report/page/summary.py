@@ -36,7 +36,7 @@ def summary(results: TargetResults) -> Summary:
         return Tile(metric_label(metric, target.unit, prefix), score(metric, estimate.value), remark)
 
     unclaimed = "no skill claimed" + " for new fields" * verdict.is_within_fields
-    tiles = [tile("Test", metric, verdict.scores[metric]) for metric in (ranked_by, other)]
+    tiles = [tile(verdict.test_name, metric, verdict.scores[metric]) for metric in (ranked_by, other)]
     if verdict.baseline and verdict.baseline_leads:
         label = metric_label(ranked_by, target.unit, "Baseline")
         remark = f"{control_name(BASELINE, target)} does better"

@@ -28,7 +28,7 @@ def class_tables(results: TargetResults) -> Iterator[Table]:
     yield Table(
         "confusion",
         "Confusion matrices",
-        f"Test rows, by measured class in rows and predicted class in columns.{pooled}{which}",
+        f"Held-out rows, by measured class in rows and predicted class in columns.{pooled}{which}",
         [names, texts("Measured", classes * len(cells)), *map(counts, classes, confusion.T)],
     )
     recall, precision = np.hstack([class_scores(held, cell) for cell in range(len(cells))])
@@ -39,7 +39,7 @@ def class_tables(results: TargetResults) -> Iterator[Table]:
         [
             names,
             texts("Class", classes * len(cells)),
-            counts("Test rows", confusion.sum(axis=1)),
+            counts("Samples", confusion.sum(axis=1)),
             decimals("Recall", recall.T),
             decimals("Precision", precision.T),
         ],
@@ -66,7 +66,7 @@ def _paired_tests(results: TargetResults, which: str) -> Iterator[Table]:
     yield Table(
         "mcnemar",
         "McNemar's test",
-        f"On the test rows{' of the first repeat' * (not once.all())}. "
+        f"On the held-out rows{' of the first repeat' * (not once.all())}. "
         + "Rows of one group are not independent, so trust the p by group. " * is_grouped
         + f"Holm's p allows for {counted(len(pairs), 'comparison')}.{which}",
         [

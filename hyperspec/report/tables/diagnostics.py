@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from hyperspec.evaluation.labels import SETS
 from hyperspec.report.importance import region_names, region_table, swapping_caption
 from hyperspec.report.learning import curve_draws, curve_means, in_groups
 from hyperspec.report.levels import level_table
@@ -32,7 +31,10 @@ def level_tables(results: TargetResults) -> Iterator[Table]:
         filled(
             texts("Column", table["by"]),
             texts("Level", table["level"]),
-            texts("Set", table["set"].map(SETS) if table["set"].nunique() > 1 else [""] * len(table)),
+            texts(
+                "Set",
+                table["set"].map(verdict.set_names) if table["set"].nunique() > 1 else [""] * len(table),
+            ),
             counts("Samples", table["n"]),
             *(scores(metric, target.unit, table[metric]) for metric in metrics),
             texts("Remark", table["remark"]),
@@ -44,8 +46,8 @@ def level_tables(results: TargetResults) -> Iterator[Table]:
     yield Table(
         "within_levels",
         "Skill within levels",
-        f"The test {name} of {verdict.best} over all rows and within the levels of each column. The levels "
-        f"alone predict each level's {guess} in the training rows, and use no spectra.",
+        f"The {verdict.tested} {name} of {verdict.best} over all rows and within the levels of each column. "
+        f"The levels alone predict each level's {guess} in the training rows, and use no spectra.",
         [
             texts("Column", (one.column for one in found)),
             decimals(f"{name} overall", [verdict.scores[skill].value] * len(found)),
@@ -65,13 +67,13 @@ def learning_tables(results: TargetResults) -> Iterator[Table]:
     yield Table(
         "learning_curve",
         "Learning curve",
-        f"The test scores of the best cell, {results.verdict.best}, when trained on random parts of its "
-        "training rows, as means over the draws. The test rows stay the same.",
+        f"The {results.verdict.tested} scores of the best cell, {results.verdict.best}, when trained on "
+        "random parts of its training rows, as means over the draws. The held-out rows stay the same.",
         [
             *([counts("Training groups", means["units"])] if in_groups(draws) else []),
             counts("Training samples", means["rows"]),
             counts("Draws", draws.groupby("units").size()),
-            *(scores(metric, target.unit, means[metric], "Test") for metric in metrics),
+            *(scores(metric, target.unit, means[metric], results.verdict.test_name) for metric in metrics),
         ],
     )
 

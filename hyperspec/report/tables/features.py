@@ -88,8 +88,8 @@ def equation_tables(results: TargetResults) -> Iterator[Table]:
     yield Table(
         "equation",
         "Linear equation",
-        f"{cell}, {which}: {with_unit(results.target.name, results.target.unit)} is the intercept plus each "
-        f"coefficient times its feature. {equation.model} {expected_input(results, cell)}",
+        f"{cell}, {which}: {with_unit(results.target.label, results.target.unit)} is the intercept plus "
+        f"each coefficient times its feature. {equation.model} {expected_input(results, cell)}",
         filled(
             texts("Feature", feature_labels(terms)),
             numbers("Coefficient", terms["coefficient"], partial(number, digits=7)),

@@ -39,7 +39,7 @@ def parameter_tables(results: TargetResults) -> Iterator[Table]:
                 _values("Points in space", [one.size for one in facts], tuned),
                 scores(inner, target.unit, [choice.error for choice in tuned]),
                 *(
-                    scores(metric, target.unit, ranking[metric], "Test")
+                    scores(metric, target.unit, ranking[metric], results.verdict.test_name)
                     for metric in headline_metrics(target)
                 ),
             ),

@@ -18,7 +18,7 @@ def sample_tables(results: TargetResults) -> Iterator[Table]:
     sets = {"All": rows.drop_duplicates("spectrum")}
     has_folds = splits["fold"].nunique() > 1
     if has_folds and (rows["set"] == "external").any():
-        sets["Cross-validated"] = sets["All"][sets["All"]["set"] != "external"]
+        sets["Cross-validation"] = sets["All"][sets["All"]["set"] != "external"]
     first = rows[(rows["repeat"] == 1) & (rows["fold"] == 1)]
     for name in ["external"] if has_folds else SETS:
         if (first["set"] == name).any():
@@ -36,7 +36,7 @@ def sample_tables(results: TargetResults) -> Iterator[Table]:
     yield Table(
         "samples",
         "Sample statistics",
-        f"Measured {with_unit(target.name, target.unit)}.{which}",
+        f"Measured {with_unit(target.label, target.unit)}.{which}",
         filled(
             texts("Set", sets),
             counts("Samples", [len(members) for members in sets.values()]),
