@@ -174,13 +174,50 @@ class SearchFacts:
     scorer: str
 
 
+Words: TypeAlias = str | Mapping[str, str]
+"""A setting in prose: `window of {value:band}`, where a noun is counted. `{percent}` writes a share,
+`{span}` a pair as `400–700`, and `{ranges}` a list of numbers and pairs. A mapping gives the words by value,
+with `share` for one between 0 and 1 and the empty key for any other. Empty words leave a setting unsaid."""
+
+_USUAL_WORDS: dict[str, Words] = {
+    "components": "{value:component}",
+    "max_components": "up to {value:component}",
+    "folds": "{value}-fold inner cross-validation",
+    "top": "the best {value:feature}",
+    "min_bands": "at least {value:feature}",
+    "max_bands": "at most {value:feature}",
+    "trees": "{value:tree}",
+    "max_depth": "depth up to {value}",
+    "features_per_split": {
+        "all": "all features tried at each split",
+        "third": "a third of the features tried at each split",
+        "sqrt": "the square root of the number of features tried at each split",
+        "": "{value:feature} tried at each split",
+    },
+    "scale": {
+        "true": "standardised features",
+        "standardize": "standardised features",
+        "minmax": "features scaled to a range of 1",
+        "false": "unscaled features",
+        "none": "unscaled features",
+    },
+    "scale_target": {"true": "scaled response", "false": "unscaled response"},
+}
+
+
+def worded(**own: Words) -> dict[str, Words]:
+    """A method's own words, with those of the settings that many methods share, such as `folds`."""
+    return _USUAL_WORDS | own
+
+
 @dataclass(frozen=True, kw_only=True)
 class Presentation:
     """A trace that no chart or table uses gets a plain table, unless it is `unshown`.
 
     `phrase` stands for the title in running text, and may hold settings: `{model}, tuned by {search}`.
     `listed` names a setting whose entries are given in place of all the settings. A step that `rescales`
-    only picks, shifts or scales columns, so that an equation takes it in.
+    only picks, shifts or scales columns, so that an equation takes it in. `words` put settings, and what a
+    fit chose, into prose. Without them `learning_rate: 0.1` reads "learning rate 0.1".
     """
 
     charts: tuple[AnyChart, ...] = ()
@@ -192,6 +229,7 @@ class Presentation:
     listed: str = ""
     search: SearchFacts | None = None
     rescales: bool = False
+    words: Mapping[str, Words] = field(default_factory=dict)
 
     @property
     def traces(self) -> set[str]:

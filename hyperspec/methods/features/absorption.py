@@ -13,6 +13,7 @@ from hyperspec.methods.features.formula_features import (
     require_bands,
 )
 from hyperspec.methods.method import method
+from hyperspec.presentation import Presentation, worded
 from hyperspec.wavelengths import band_name
 
 Measure = Literal["depth", "area", "symmetry", "depth_per_area", "depth_ratio", "depth_index"]
@@ -44,6 +45,17 @@ class Absorption(FormulaFeatures):
         Measure
     )
     undefined: Undefined = "refuse"
+
+    @classmethod
+    def presentation(cls, classifies: bool) -> Presentation:
+        return Presentation(
+            words=worded(
+                window="{span} nm",
+                band="depth read at {value} nm",
+                measures="measures {value}",
+                undefined={"refuse": "", "median": "undefined values replaced by the training median"},
+            )
+        )
 
     def _features(self) -> list[Feature]:
         low, high = self.window

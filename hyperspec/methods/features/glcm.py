@@ -11,6 +11,7 @@ from hyperspec.methods.method import method
 from hyperspec.methods.numerics.principal_components import principal_axes
 from hyperspec.methods.protocol.state import State
 from hyperspec.methods.transformer import Narrowed, Transformer
+from hyperspec.presentation import Presentation, worded
 
 
 class NoWindows(InputError):
@@ -47,6 +48,16 @@ class GLCM(Transformer):
     ] = (0, 45, 90, 135)
 
     fitted_state = State(loadings_=Floats, darkest_=float, span_=float)
+
+    @classmethod
+    def presentation(cls, classifies: bool) -> Presentation:
+        return Presentation(
+            words=worded(
+                window="window of {value} × {value} pixels",
+                levels="{value} grey levels",
+                directions="directions of {value} degrees",
+            )
+        )
 
     def reach(self) -> int:
         return self.window // 2

@@ -21,6 +21,7 @@ from hyperspec.methods.features.pair_index import PairIndex, pair_formula
 from hyperspec.methods.method import method
 from hyperspec.methods.protocol.record import Record
 from hyperspec.methods.transforms.derivative import Derivative
+from hyperspec.presentation import Presentation, worded
 
 _MAP_SIDE = 76
 _MOST_INDICES = 2000
@@ -56,6 +57,15 @@ class Indices(FormulaFeatures):
         Field(description="Sets, names of indices, formulas, and {name: formula}."),
     ] = None
     undefined: Undefined = "refuse"
+
+    @classmethod
+    def presentation(cls, classifies: bool) -> Presentation:
+        return Presentation(
+            words=worded(
+                include="{value}",
+                undefined={"refuse": "", "median": "undefined values replaced by the training median"},
+            )
+        )
 
     @property
     def supervised(self) -> bool:  # type: ignore[override]

@@ -13,7 +13,7 @@ from hyperspec.methods.method import method
 from hyperspec.methods.protocol.record import Record, Scalar
 from hyperspec.methods.protocol.state import State
 from hyperspec.methods.transformer import Narrowed, Transformer
-from hyperspec.presentation import ChoiceTable, PairChart, Presentation
+from hyperspec.presentation import ChoiceTable, PairChart, Presentation, worded
 from hyperspec.wavelengths import band_name
 
 Form = Literal["difference", "ratio", "normalized_difference"]
@@ -141,7 +141,13 @@ class PairIndex(Transformer):
             section="data",
             column="correlation",
         )
-        return Presentation(charts=(chart,), choices=table)
+        return Presentation(
+            charts=(chart,),
+            choices=table,
+            words=worded(
+                form={"normalized_difference": "a normalised difference", "": "a {value}"}, map_bands=""
+            ),
+        )
 
 
 @dataclass(frozen=True, eq=False)

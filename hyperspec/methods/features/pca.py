@@ -13,7 +13,7 @@ from hyperspec.methods.protocol.record import Record
 from hyperspec.methods.protocol.state import State
 from hyperspec.methods.selectors.traces import per_feature
 from hyperspec.methods.transformer import Transformer
-from hyperspec.presentation import LoadingChart, Presentation
+from hyperspec.presentation import LoadingChart, Presentation, worded
 
 _USUAL_COUNT = 10
 _TRACED = 5
@@ -94,7 +94,15 @@ class PCA(Transformer):
             variances="pca",
             share="explained",
         )
-        return Presentation(charts=(chart,))
+        return Presentation(
+            charts=(chart,),
+            words=worded(
+                components={
+                    "share": "components explaining {percent} of the variance",
+                    "": "{value:component}",
+                }
+            ),
+        )
 
 
 def _named(count: int) -> Columns:

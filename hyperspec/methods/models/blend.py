@@ -20,7 +20,7 @@ from hyperspec.methods.protocol.chain import Chain, Steps
 from hyperspec.methods.protocol.parameters import Nested
 from hyperspec.methods.protocol.record import Record, Scalar
 from hyperspec.methods.protocol.state import KERNEL_DISCLOSURE, State
-from hyperspec.presentation import Idle, Presentation, TraceTable, WeightChart
+from hyperspec.presentation import Idle, Presentation, TraceTable, WeightChart, worded
 
 
 @method
@@ -87,7 +87,12 @@ class Blend(Model):
             ranked_by=("-weight",),
             decimals=("weight",),
         )
-        return Presentation(charts=(chart,), tables=(table,), idle=(Idle(("folds",), "candidates", "unset"),))
+        return Presentation(
+            charts=(chart,),
+            tables=(table,),
+            idle=(Idle(("folds",), "candidates", "unset"),),
+            words=worded(candidates="{value:candidate}", members="{value} of them with a weight"),
+        )
 
     def preview(self, shape: Shape) -> Shape:
         if shape.units < 2:

@@ -17,6 +17,7 @@ from hyperspec.methods.numerics.scaling import Scaling, scaled_target
 from hyperspec.methods.protocol.record import Record
 from hyperspec.methods.protocol.state import Foreign, State
 from hyperspec.methods.tuning.hooks import TuningHooks
+from hyperspec.presentation import Presentation, worded
 
 # The library's own rate is exp(a + b·ln(rows)) · (iterations / 1000)^c. These are its a, b and c for a
 # numeric target, two classes and more classes.
@@ -102,6 +103,19 @@ class CatBoost(TuningHooks, Model):
     fitted_state = State(
         booster_=Annotated[Any, Foreign("cbm", _packed, _unpacked)] | None, prior_=Floats, target_=Scaling
     )
+
+    @classmethod
+    def presentation(cls, classifies: bool) -> Presentation:
+        return Presentation(
+            words=worded(
+                iterations="{value:tree}",
+                depth="depth {value}",
+                l2_leaf_reg="L2 penalty {value}",
+                random_strength="random strength {value}",
+                rsm={"1": "", "": "{percent} of the features for each split"},
+                border_count="up to {value} thresholds for each feature",
+            )
+        )
 
     def _borders(self, rows: int) -> int:
         return self.border_count or min(max(round(4 * rows**0.5), _FEWEST_BORDERS), _LIBRARY_BORDERS)

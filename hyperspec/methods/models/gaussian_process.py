@@ -11,6 +11,7 @@ from hyperspec.methods.models.kernel_system import KernelSystem, rbf
 from hyperspec.methods.models.landmarks import Landmarks, kernel_columns
 from hyperspec.methods.models.rbf_model import RBFModel, best_gamma
 from hyperspec.methods.protocol.record import Record
+from hyperspec.presentation import Presentation, worded
 
 _NOISES = np.geomspace(1e3, 1e-9, 241)
 
@@ -35,6 +36,10 @@ class GaussianProcess(RBFModel):
         float | None,
         Field(ge=1e-10, description="The noise variance as a share of the signal's; null fits it."),
     ] = None
+
+    @classmethod
+    def presentation(cls, classifies: bool) -> Presentation:
+        return Presentation(words=worded(noise="noise-to-signal variance ratio {value}"))
 
     def work(self, shape: Shape) -> float:
         columns = kernel_columns(shape.rows)

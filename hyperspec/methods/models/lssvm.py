@@ -18,6 +18,7 @@ from hyperspec.methods.models.kernel_system import (
 from hyperspec.methods.models.rbf_model import RBFModel, best_gamma
 from hyperspec.methods.protocol.record import Record
 from hyperspec.methods.tuning.hooks import TuningHooks
+from hyperspec.presentation import Presentation, worded
 
 _PENALTIES = np.geomspace(1e2, 1e-9, 34)
 
@@ -45,6 +46,10 @@ class LSSVM(TuningHooks, RBFModel):
         float | None,
         Field(gt=0, le=1e12, description="The kernel's factor; null chooses it by cross-validation."),
     ] = None
+
+    @classmethod
+    def presentation(cls, classifies: bool) -> Presentation:
+        return Presentation(words=worded(C="cost C = {value}", gamma="γ = {value}"))
 
     def work(self, shape: Shape) -> float:
         choosing = 0 if self.C and self.gamma else 1 if self.gamma else 18

@@ -11,7 +11,7 @@ from hyperspec.methods.method import method
 from hyperspec.methods.model import Model
 from hyperspec.methods.numerics.scaling import Scale, ScaleTarget, Scaling, scaled_target
 from hyperspec.methods.protocol.state import State
-from hyperspec.presentation import Idle, Presentation
+from hyperspec.presentation import Idle, Presentation, worded
 
 _ESTIMATED_AT_ONCE = 256
 
@@ -93,4 +93,13 @@ class LSTM(Model):
 
     @classmethod
     def presentation(cls, classifies: bool) -> Presentation:
-        return Presentation(idle=(Idle(("scale_target",)),) * classifies)
+        return Presentation(
+            idle=(Idle(("scale_target",)),) * classifies,
+            words=worded(
+                hidden="{value} hidden units",
+                epochs="{value:epoch}",
+                drop_period="lowered every {value:epoch}",
+                drop_factor="by a factor of {value}",
+                batch_size="batches of up to {value}",
+            ),
+        )

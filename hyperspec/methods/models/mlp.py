@@ -16,7 +16,7 @@ from hyperspec.methods.numerics.calibration import softmax
 from hyperspec.methods.numerics.scaling import Scale, ScaleTarget, Scaling, scaled_target
 from hyperspec.methods.protocol.record import Record
 from hyperspec.methods.protocol.state import State
-from hyperspec.presentation import Idle, Presentation
+from hyperspec.presentation import Idle, Presentation, worded
 
 MOST_WEIGHTS = 20_000_000
 
@@ -141,7 +141,16 @@ class MLP(Model):
 
     @classmethod
     def presentation(cls, classifies: bool) -> Presentation:
-        return Presentation(idle=(Idle(("scale_target",)),) * classifies)
+        return Presentation(
+            idle=(Idle(("scale_target",)),) * classifies,
+            words=worded(
+                hidden="{value} hidden units",
+                activation="{value} activation",
+                epochs="{value:epoch}",
+                batch_size="batches of {value}",
+                goal={"0": "", "": "stopped at a mean squared error of {value}"},
+            ),
+        )
 
 
 def _layers(flat: Floats, widths: list[int]) -> Layers:

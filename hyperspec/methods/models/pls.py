@@ -22,7 +22,7 @@ from hyperspec.methods.pls.validation import (
 )
 from hyperspec.methods.protocol.record import Equation, Record, Scalar
 from hyperspec.methods.protocol.state import State
-from hyperspec.presentation import Curve, CurveChart, Idle, Presentation
+from hyperspec.presentation import Curve, CurveChart, Idle, Presentation, worded
 
 
 @method
@@ -138,7 +138,15 @@ class PLS(Model):
             curves=(Curve("components", error, "PLS components", "{error}"),),
         )
         return Presentation(
-            charts=(chart,), idle=(Idle(("max_components", "folds"), "components", "number"),)
+            charts=(chart,),
+            idle=(Idle(("max_components", "folds"), "components", "number"),),
+            words=worded(
+                components={
+                    "one_se": "components chosen by the one-standard-error rule",
+                    "": "{value:component}",
+                },
+                at_cap={"true": "the most that were allowed", "false": ""},
+            ),
         )
 
 

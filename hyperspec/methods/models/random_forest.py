@@ -16,6 +16,7 @@ from hyperspec.methods.models.trees import Trees
 from hyperspec.methods.numerics.scaling import scaled_target
 from hyperspec.methods.protocol.state import State, require
 from hyperspec.methods.tuning.hooks import TuningHooks
+from hyperspec.presentation import Presentation, worded
 
 TreeCount = Annotated[int, Field(ge=1, le=100_000, description="The number of trees.")]
 FeaturesPerSplit = Annotated[
@@ -51,6 +52,10 @@ class RandomForest(TuningHooks, Model):
     features_per_split: FeaturesPerSplit = None
 
     fitted_state = State(trees_=Trees, classifies_=bool)
+
+    @classmethod
+    def presentation(cls, classifies: bool) -> Presentation:
+        return Presentation(words=worded(min_samples_leaf="at least {value:sample} in a leaf"))
 
     def _split_features(self, shape: Shape) -> int:
         rule = self.features_per_split or ("sqrt" if shape.classes else "all")

@@ -11,6 +11,7 @@ from hyperspec.methods.models.kernel_system import KernelSystem, LeftOutUnits
 from hyperspec.methods.models.linear import LinearModel
 from hyperspec.methods.numerics.scaling import Mode, Scaling
 from hyperspec.methods.protocol.record import Record
+from hyperspec.presentation import Presentation, worded
 
 _SHARES_OF_TOP_EIGENVALUE = np.geomspace(1e2, 1e-10, 49)
 
@@ -34,6 +35,10 @@ class Ridge(LinearModel):
     scale: Annotated[
         Mode, Field(description="How features are scaled: to deviation 1, to a range of 1, or not at all.")
     ] = "standardize"
+
+    @classmethod
+    def presentation(cls, classifies: bool) -> Presentation:
+        return Presentation(words=worded())
 
     def _scaling(self, values: Floats) -> Scaling:
         return Scaling.of(values, self.scale, centred=True)

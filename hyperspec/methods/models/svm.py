@@ -19,7 +19,7 @@ from hyperspec.methods.numerics.scaling import Scale, ScaleTarget, Scaling, scal
 from hyperspec.methods.protocol.record import Record
 from hyperspec.methods.protocol.state import State
 from hyperspec.methods.tuning.hooks import TuningHooks
-from hyperspec.presentation import Idle, Presentation
+from hyperspec.presentation import Idle, Presentation, worded
 
 _MOST_PRECOMPUTED_ROWS = 4_000
 _CALIBRATION_FOLDS = 3
@@ -174,7 +174,18 @@ class SVM(TuningHooks, Model):
             Idle(("degree", "coef0"), "kernel", ("rbf", "linear")),
             Idle(("gamma",), "kernel", ("linear",)),
         )
-        return Presentation(idle=idle)
+        return Presentation(
+            idle=idle,
+            words=worded(
+                kernel={"rbf": "radial basis kernel", "poly": "polynomial kernel", "": "{value} kernel"},
+                C="cost C = {value}",
+                gamma="γ = {value}",
+                degree="degree {value}",
+                coef0="kernel constant {value}",
+                epsilon="ε = {value}",
+                converged={"true": "", "false": "stopped before convergence"},
+            ),
+        )
 
     def discloses(self) -> str:
         told = "their classes" if self.class_count_ else "their lab values, to within epsilon for some"

@@ -14,7 +14,7 @@ from hyperspec.methods.pls.validation import Folds
 from hyperspec.methods.protocol.chain import Chain
 from hyperspec.methods.protocol.record import Record, Scalar
 from hyperspec.methods.protocol.state import State
-from hyperspec.presentation import Idle, Presentation
+from hyperspec.presentation import Idle, Presentation, worded
 
 
 @method
@@ -48,6 +48,15 @@ class TransformTarget(Wrapper):
         return Presentation(
             phrase="{model}, fitted to the {scale} of the target and transformed back",
             idle=(Idle(("model", "scale")), Idle(("folds",), "correct_bias", "unset")),
+            words=worded(
+                scale={"log": "logarithm", "sqrt": "square root"},
+                offset="offset {value}",
+                correct_bias={
+                    "true": "corrected for retransformation bias",
+                    "false": "without bias correction",
+                },
+                bias_factor="bias factor {value}",
+            ),
         )
 
     def discloses(self) -> str:

@@ -12,7 +12,7 @@ from hyperspec.methods.models.wrapper import Wrapper
 from hyperspec.methods.pls.validation import Folds
 from hyperspec.methods.protocol.chain import Chain
 from hyperspec.methods.protocol.record import Record
-from hyperspec.presentation import Idle, Presentation, TraceTable
+from hyperspec.presentation import Idle, Presentation, TraceTable, worded
 
 _MAD_TO_SD = 1.4826
 _FEWEST_ROWS = 10
@@ -57,7 +57,16 @@ class Trim(Wrapper):
             left_out=("spectrum",),
         )
         phrase = "{model}, fitted without the training rows whose inner residual was outlying"
-        return Presentation(tables=(table,), phrase=phrase, idle=(Idle(("model",)),))
+        return Presentation(
+            tables=(table,),
+            phrase=phrase,
+            idle=(Idle(("model",)),),
+            words=worded(
+                limit="beyond {value} robust standard deviations",
+                max_share="at most {percent} of them",
+                rows_left_out="{value:sample} left out",
+            ),
+        )
 
     def work(self, shape: Shape) -> float:
         return (1 + 2 * self.folds) * Chain.of(self.model).work(shape)

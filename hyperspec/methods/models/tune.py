@@ -18,7 +18,7 @@ from hyperspec.methods.tuning.history import SearchResult, Trial, TrialScore
 from hyperspec.methods.tuning.search import MOST_POINTS
 from hyperspec.methods.tuning.space import SCHEMA, Space
 from hyperspec.methods.tuning.trials import TrialDesign, Trials
-from hyperspec.presentation import Presentation, SearchFacts
+from hyperspec.presentation import Presentation, SearchFacts, worded
 
 _WORTH_A_TRIP = 0.1
 
@@ -74,7 +74,7 @@ class Tune(DivisibleModel):
     @classmethod
     def presentation(cls, classifies: bool) -> Presentation:
         facts = SearchFacts("space", "points_tried", "points_in_space", "scored_by")
-        return Presentation(phrase="{model}, tuned by {search}", listed="space", search=facts)
+        return Presentation(phrase="{model}, tuned by {search}", listed="space", search=facts, words=worded())
 
     def _space(self, chain: Chain) -> Space:
         return Space.parse(self.space, type(chain.model), name_of(type(chain.model)))

@@ -13,6 +13,7 @@ from hyperspec.methods.models.magnitude import magnifier
 from hyperspec.methods.numerics.scaling import Scaling, scaled_target
 from hyperspec.methods.protocol.state import Foreign, State, require
 from hyperspec.methods.tuning.hooks import TuningHooks
+from hyperspec.presentation import Presentation, worded
 
 
 def _packed(booster: Any) -> bytes:
@@ -86,6 +87,20 @@ class XGBoost(TuningHooks, Model):
     max_bin: Annotated[int, Field(ge=2, le=65_536, description="The most bins of a feature.")] = 256
 
     fitted_state = State(booster_=Annotated[Any, Foreign("json", _packed, _unpacked)], target_=Scaling)
+
+    @classmethod
+    def presentation(cls, classifies: bool) -> Presentation:
+        return Presentation(
+            words=worded(
+                gamma={"0": "", "": "minimum split gain {value}"},
+                min_child_weight="minimum leaf weight {value}",
+                subsample={"1": "", "": "{percent} of the samples for each tree"},
+                colsample_bytree={"1": "", "": "{percent} of the features for each tree"},
+                reg_lambda="L2 penalty {value}",
+                reg_alpha={"0": "", "": "L1 penalty {value}"},
+                max_bin="up to {value} bins for each feature",
+            )
+        )
 
     def work(self, shape: Shape) -> float:
         outputs = shape.classes if shape.classes > 2 else 1

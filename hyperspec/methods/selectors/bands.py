@@ -8,6 +8,7 @@ from hyperspec.errors import SettingError
 from hyperspec.matrix import Columns, Shape, Training
 from hyperspec.methods.method import method
 from hyperspec.methods.selector import Selection, Selector
+from hyperspec.presentation import Presentation, worded
 from hyperspec.wavelengths import SAME_NM, band_name, coverage, covered
 
 _FURTHEST_NM = 10.0
@@ -33,6 +34,10 @@ class Bands(Selector):
         tuple[Wavelength | tuple[Wavelength, Wavelength], ...],
         Field(min_length=1, description="Wavelengths and `[from, to]` ranges in nm."),
     ]
+
+    @classmethod
+    def presentation(cls, classifies: bool) -> Presentation:
+        return Presentation(words=worded(wavelengths="{ranges} nm"))
 
     def preview(self, shape: Shape) -> Shape:
         if shape.columns is None:

@@ -21,7 +21,7 @@ from hyperspec.methods.pls.validation import (
 from hyperspec.methods.protocol.record import Record, Trace
 from hyperspec.methods.selector import MaxBands, Selection, Selector
 from hyperspec.methods.selectors.traces import MOST_PATHS, coefficient_paths, per_band
-from hyperspec.presentation import Curve, CurveChart, Presentation
+from hyperspec.presentation import Curve, CurveChart, Presentation, worded
 
 _COMPACT_BELOW = 0.2
 
@@ -137,7 +137,14 @@ class CARS(Selector):
             ),
             choice="Chosen: run {run}, {bands:band}",
         )
-        return Presentation(charts=(chart,))
+        return Presentation(
+            charts=(chart,),
+            words=worded(
+                runs="{value:run}",
+                sample="{percent} of the samples in each",
+                weighted_draw={"true": "bands thinned by a weighted draw", "false": ""},
+            ),
+        )
 
 
 def _paths(train: Training, runs: list[SamplingRun]) -> Trace:

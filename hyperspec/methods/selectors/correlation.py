@@ -9,7 +9,7 @@ from hyperspec.methods.numerics.association import association
 from hyperspec.methods.protocol.record import Record
 from hyperspec.methods.selector import MaxBands, MinBands, Selection, Selector, by_score
 from hyperspec.methods.selectors.traces import per_feature
-from hyperspec.presentation import Presentation, ScoreChart
+from hyperspec.presentation import Presentation, ScoreChart, worded
 
 _USUAL_THRESHOLD = 0.5
 
@@ -66,4 +66,4 @@ class Correlation(Selector):
             label="Correlation",
             by_size=True,
         )
-        return Presentation(charts=(chart,))
+        return Presentation(charts=(chart,), words=worded(threshold="absolute correlation above {value}"))

@@ -15,7 +15,7 @@ from hyperspec.methods.protocol.record import Record, Trace
 from hyperspec.methods.selector import MaxBands, MinBands, Selection, Selector, by_score
 from hyperspec.methods.selectors.penalised import Standardised
 from hyperspec.methods.selectors.traces import MOST_PATHS, coefficient_paths, per_band
-from hyperspec.presentation import Curve, CurveChart, Idle, Presentation
+from hyperspec.presentation import Curve, CurveChart, Idle, Presentation, worded
 
 _RATIOS = tuple(step / 20 for step in range(1, 21))
 
@@ -148,7 +148,19 @@ class ElasticNet(Selector):
             choice="Chosen penalty: {bands:band}",
             marks={"minimum": "Lowest error", "one_se": "One standard error above the lowest"},
         )
-        return Presentation(charts=(chart,), idle=(Idle(("scale_target",)),) * classifies)
+        return Presentation(
+            charts=(chart,),
+            idle=(Idle(("scale_target",)),) * classifies,
+            words=worded(
+                l1_ratio="L1 ratio {value}",
+                rule={
+                    "minimum": "penalty of the lowest inner error",
+                    "one_se": "penalty by the one-standard-error rule",
+                },
+                steps="{value} penalties",
+                penalty_span="the smallest {value} times the largest",
+            ),
+        )
 
 
 def _cross_validated(

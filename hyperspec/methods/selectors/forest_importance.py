@@ -14,7 +14,7 @@ from hyperspec.methods.method import method
 from hyperspec.methods.models.random_forest import FeaturesPerSplit, RandomForest, TreeCount, out_of_bag
 from hyperspec.methods.protocol.record import Record
 from hyperspec.methods.selector import MaxBands, MinBands, Selection, Selector, by_score
-from hyperspec.presentation import Presentation, ScoreChart, TraceTable
+from hyperspec.presentation import Presentation, ScoreChart, TraceTable, worded
 
 _FOLDS = 5
 
@@ -113,7 +113,7 @@ class ForestImportance(Selector):
             column="importance",
             label="Permutation importance",
         )
-        return Presentation(charts=(chart,), tables=(table,))
+        return Presentation(charts=(chart,), tables=(table,), words=worded())
 
 
 def _rises(

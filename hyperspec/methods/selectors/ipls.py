@@ -10,7 +10,7 @@ from hyperspec.methods.method import method
 from hyperspec.methods.pls.validation import Folds, MaxComponents, PLSValidation, Scale, row_kernel_work
 from hyperspec.methods.protocol.record import Record
 from hyperspec.methods.selector import MaxBands, Selection, Selector
-from hyperspec.presentation import IntervalChart, Presentation
+from hyperspec.presentation import IntervalChart, Presentation, worded
 
 
 @method
@@ -101,4 +101,6 @@ class IPLS(Selector):
             label="{indicator_error}",
             levels={"rmsecv_all_bands": "All bands"},
         )
-        return Presentation(charts=(chart,))
+        return Presentation(
+            charts=(chart,), words=worded(intervals="{value:interval}", max_intervals="at most {value} kept")
+        )

@@ -11,7 +11,7 @@ from hyperspec.methods.pls.validation import Scale
 from hyperspec.methods.protocol.record import Record
 from hyperspec.methods.selector import MaxBands, Selection, Selector, by_score
 from hyperspec.methods.selectors.traces import per_feature
-from hyperspec.presentation import LoadingChart, Presentation, ScoreChart, TraceTable
+from hyperspec.presentation import LoadingChart, Presentation, ScoreChart, TraceTable, worded
 
 _SHOWN = 5
 
@@ -102,4 +102,4 @@ class PCALoadings(Selector):
             decimals=tuple(headers),
             left_out=("score",),
         )
-        return Presentation(charts=(loadings, scores), tables=(variance, features))
+        return Presentation(charts=(loadings, scores), tables=(variance, features), words=worded())

@@ -14,7 +14,7 @@ from hyperspec.methods.pls.validation import Folds, MaxComponents, Scale
 from hyperspec.methods.protocol.record import Record
 from hyperspec.methods.selector import MaxBands, MinBands, Selection, Selector, by_score
 from hyperspec.methods.selectors.traces import per_feature
-from hyperspec.presentation import Presentation, ScoreChart
+from hyperspec.presentation import Presentation, ScoreChart, worded
 
 _SIZE_SPREAD = 0.3
 _DRAWN_PER_PLACE = 3
@@ -77,7 +77,14 @@ class RandomFrog(Selector):
             column="probability",
             label="Selection probability",
         )
-        return Presentation(charts=(chart,))
+        return Presentation(
+            charts=(chart,),
+            words=worded(
+                threshold="selection probability of at least {value}",
+                iterations="{value:iteration}",
+                start_bands="{value:band} at the start",
+            ),
+        )
 
 
 @vector_kernel

@@ -16,7 +16,7 @@ from hyperspec.methods.models.svm import SVM
 from hyperspec.methods.models.xgboost import XGBoost
 from hyperspec.methods.protocol.record import Record
 from hyperspec.methods.selector import MaxBands, Selection, Selector
-from hyperspec.presentation import Curve, CurveChart, Presentation, ScoreChart, TraceTable
+from hyperspec.presentation import Curve, CurveChart, Presentation, ScoreChart, TraceTable, worded
 
 
 @method
@@ -172,4 +172,16 @@ class RFE(Selector):
             ranked_by=("last_size", "-importance"),
             headers={"last_size": "Smallest set that held it"},
         )
-        return Presentation(charts=(curve, kept), tables=(sizes, order))
+        return Presentation(
+            charts=(curve, kept),
+            tables=(sizes, order),
+            words=worded(
+                by={
+                    "svm": "ranked by a linear support vector machine",
+                    "forest": "ranked by a random forest",
+                    "xgboost": "ranked by XGBoost",
+                },
+                step="{percent} of the features dropped in each round",
+                singly_from="one at a time from {value} on",
+            ),
+        )

@@ -17,7 +17,7 @@ from hyperspec.methods.pls.validation import Folds
 from hyperspec.methods.protocol.record import Record
 from hyperspec.methods.selector import Selection, Selector
 from hyperspec.methods.selectors.traces import per_feature
-from hyperspec.presentation import Curve, CurveChart, Presentation
+from hyperspec.presentation import Curve, CurveChart, Presentation, worded
 
 _MOST_FEATURES = 10_000
 _DEPENDENT = 1e-12
@@ -105,7 +105,10 @@ class SPA(Selector):
                 Curve(*axes, "Pruning the chosen chain"),
             ),
         )
-        return Presentation(charts=(chart,))
+        return Presentation(
+            charts=(chart,),
+            words=worded(alpha="pruned by an F-test at α = {value}", starts="{value} starting bands"),
+        )
 
 
 def _rmsecv(grams: FoldGrams, chains: Ints) -> Floats:

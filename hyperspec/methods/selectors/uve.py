@@ -22,7 +22,7 @@ from hyperspec.methods.pls.validation import (
 from hyperspec.methods.protocol.record import Record
 from hyperspec.methods.selector import MaxBands, MinBands, Selection, Selector, by_score
 from hyperspec.methods.selectors.traces import per_band, per_feature
-from hyperspec.presentation import Idle, Presentation, ScoreChart
+from hyperspec.presentation import Idle, Presentation, ScoreChart, worded
 
 # So faint that the noise gets coefficients without changing those of the bands.
 _FAINT = 1e-15
@@ -111,5 +111,12 @@ class UVE(Selector):
             by_size=True,
         )
         return Presentation(
-            charts=(chart,), unshown=("uve_noise",), idle=(Idle(("max_components", "folds"), "components"),)
+            charts=(chart,),
+            unshown=("uve_noise",),
+            idle=(Idle(("max_components", "folds"), "components"),),
+            words=worded(
+                quantile="cut-off at the {value} quantile of the noise",
+                noise_bands="{value} noise variables",
+                jackknife="up to {value} jackknife refits",
+            ),
         )

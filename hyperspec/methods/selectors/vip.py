@@ -17,7 +17,7 @@ from hyperspec.methods.pls.validation import (
 from hyperspec.methods.protocol.record import Record
 from hyperspec.methods.selector import MaxBands, MinBands, Selection, Selector, by_score
 from hyperspec.methods.selectors.traces import per_feature
-from hyperspec.presentation import Idle, Presentation, ScoreChart, TraceTable
+from hyperspec.presentation import Idle, Presentation, ScoreChart, TraceTable, worded
 
 Threshold = Annotated[float, Field(ge=0, le=1000, description="The least VIP that keeps a feature.")]
 
@@ -80,5 +80,8 @@ class VIP(Selector):
             label="VIP",
         )
         return Presentation(
-            charts=(chart,), tables=(table,), idle=(Idle(("max_components", "folds"), "components"),)
+            charts=(chart,),
+            tables=(table,),
+            idle=(Idle(("max_components", "folds"), "components"),),
+            words=worded(threshold="VIP of at least {value}"),
         )

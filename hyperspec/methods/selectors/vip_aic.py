@@ -10,7 +10,7 @@ from hyperspec.methods.pls.validation import settled_fit, settled_work
 from hyperspec.methods.selector import Selection
 from hyperspec.methods.selectors.traces import per_feature
 from hyperspec.methods.selectors.vip import VIP, Threshold
-from hyperspec.presentation import Curve, CurveChart, Presentation, TraceTable
+from hyperspec.presentation import Curve, CurveChart, Presentation, TraceTable, worded
 
 _EVERY_SIZE_UP_TO = 100
 _GROWTH = 1.05
@@ -87,7 +87,11 @@ class VIPAIC(VIP):
             decimals=("aic",),
         )
         ranking = super().presentation(classifies)
-        return Presentation(charts=(*ranking.charts, chart), tables=(*ranking.tables, table))
+        return Presentation(
+            charts=(*ranking.charts, chart),
+            tables=(*ranking.tables, table),
+            words=worded(threshold="VIP of at least {value}"),
+        )
 
 
 def _sizes(most: int) -> Ints:

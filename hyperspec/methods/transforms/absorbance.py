@@ -10,6 +10,7 @@ from hyperspec.errors import SettingError, counted, listing
 from hyperspec.matrix import Matrix, Shape, Training
 from hyperspec.methods.method import method
 from hyperspec.methods.transformer import Narrowed, Transformer
+from hyperspec.presentation import Presentation, worded
 
 
 @method
@@ -24,6 +25,10 @@ class Absorbance(Transformer):
     shorthand = "floor"
 
     floor: Annotated[float | None, Field(gt=0, description="Raise smaller values to this first.")] = None
+
+    @classmethod
+    def presentation(cls, classifies: bool) -> Presentation:
+        return Presentation(words=worded(floor="values below {value} raised to it"))
 
     def preview(self, shape: Shape) -> Shape:
         if shape.columns is None:

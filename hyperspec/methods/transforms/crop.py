@@ -10,7 +10,7 @@ from hyperspec.matrix import Columns
 from hyperspec.methods.method import method
 from hyperspec.methods.protocol.record import Rescaling
 from hyperspec.methods.transforms.operator import BandOperator
-from hyperspec.presentation import Presentation
+from hyperspec.presentation import Presentation, worded
 from hyperspec.wavelengths import coverage, within
 
 
@@ -52,4 +52,4 @@ class Crop(BandOperator):
 
     @classmethod
     def presentation(cls, classifies: bool) -> Presentation:
-        return Presentation(rescales=True)
+        return Presentation(rescales=True, words=worded(range="{span} nm kept", drop="{ranges} nm removed"))

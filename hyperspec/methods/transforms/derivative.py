@@ -14,6 +14,7 @@ from hyperspec.methods.protocol.state import State, require
 from hyperspec.methods.transformer import Narrowed, Transformer
 from hyperspec.methods.transforms.even_stretches import filtered
 from hyperspec.methods.transforms.operator import BandOperator
+from hyperspec.presentation import Presentation, worded
 
 
 @method
@@ -38,6 +39,15 @@ class Derivative(BandOperator):
     order: Annotated[float, Field(gt=0, le=3, description="1, 2 or 3, or a fraction such as 0.5.")] = 1
 
     fitted_state = State(weights_=sparse.csr_array | None)
+
+    @classmethod
+    def presentation(cls, classifies: bool) -> Presentation:
+        return Presentation(
+            words=worded(
+                order={"1": "first order", "2": "second order", "": "order {value}"},
+                definition="{value} definition",
+            )
+        )
 
     def check_state(self) -> None:
         require((self.weights_ is None) == bool(self.order % 1), "weights for a whole order alone")

@@ -8,6 +8,7 @@ from hyperspec.matrix import Matrix, Shape, Training
 from hyperspec.methods.method import method
 from hyperspec.methods.protocol.state import State
 from hyperspec.methods.transforms.rowwise import RowCorrection
+from hyperspec.presentation import Presentation, worded
 
 
 @method
@@ -24,6 +25,10 @@ class Detrend(RowCorrection):
     order: Annotated[int, Field(ge=0, le=10, description="The degree of the polynomial.")] = 2
 
     fitted_state = State(basis_=Floats)
+
+    @classmethod
+    def presentation(cls, classifies: bool) -> Presentation:
+        return Presentation(words=worded(order="polynomial of degree {value}"))
 
     def _least_bands(self) -> int:
         return self.order + 2

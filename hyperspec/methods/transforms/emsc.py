@@ -8,6 +8,7 @@ from hyperspec.matrix import Matrix, Training
 from hyperspec.methods.method import method
 from hyperspec.methods.protocol.state import State
 from hyperspec.methods.transforms.detrend import Detrend
+from hyperspec.presentation import Presentation, worded
 
 _NO_SLOPE = 1e-9
 
@@ -27,6 +28,10 @@ class EMSC(Detrend):
     order: Annotated[int, Field(ge=0, le=10, description="The degree of the polynomial baseline.")] = 2
 
     fitted_state = State(mean_trend_=Floats, slope_weights_=Floats)
+
+    @classmethod
+    def presentation(cls, classifies: bool) -> Presentation:
+        return Presentation(words=worded(order="baseline polynomial of degree {value}"))
 
     def _least_bands(self) -> int:
         return self.order + 3

@@ -9,6 +9,7 @@ from hyperspec.errors import InputError
 from hyperspec.matrix import Matrix, Shape, Training
 from hyperspec.methods.method import method
 from hyperspec.methods.transforms.rowwise import RowCorrection
+from hyperspec.presentation import Presentation, worded
 from hyperspec.wavelengths import segments
 
 _ROUNDING = 1e-12
@@ -29,6 +30,14 @@ class Normalize(RowCorrection):
     by: Annotated[
         Literal["mean", "area", "vector", "max", "range"], Field(description="What to divide by.")
     ] = "mean"
+
+    @classmethod
+    def presentation(cls, classifies: bool) -> Presentation:
+        return Presentation(
+            words=worded(
+                by={"vector": "by the Euclidean norm", "max": "by the maximum", "": "by the {value}"}
+            )
+        )
 
     def preview(self, shape: Shape) -> Shape:
         if self.by == "area" and shape.columns is not None:

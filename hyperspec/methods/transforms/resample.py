@@ -9,6 +9,7 @@ from hyperspec.bandmath.passband import band_means
 from hyperspec.matrix import Columns
 from hyperspec.methods.method import method
 from hyperspec.methods.transforms.operator import BandOperator
+from hyperspec.presentation import Presentation, worded
 from hyperspec.wavelengths import interpolation, resampling_grid
 
 
@@ -25,6 +26,12 @@ class Resample(BandOperator):
 
     step: Annotated[float, Field(ge=0.001, description="The new spacing, in nm.")] = 1.0
     average: Annotated[bool, Field(description="Take the mean over each step, not the value at it.")] = False
+
+    @classmethod
+    def presentation(cls, classifies: bool) -> Presentation:
+        return Presentation(
+            words=worded(step="steps of {value} nm", average={"true": "averaged over each step", "false": ""})
+        )
 
     def _output(self, source: Columns) -> Columns:
         return Columns.of_bands(resampling_grid(source.spectrum(), self.step, "step"), source.quantity)

@@ -9,6 +9,7 @@ from hyperspec.errors import SettingError, counted
 from hyperspec.matrix import Columns, Shape
 from hyperspec.methods.method import method
 from hyperspec.methods.transforms.operator import BandOperator
+from hyperspec.presentation import Presentation, worded
 
 
 @method
@@ -28,6 +29,21 @@ class SavitzkyGolay(BandOperator):
     window: Annotated[int, Field(ge=3, le=1001, description="Bands in the window; an odd number.")] = 11
     order: Annotated[int, Field(ge=0, le=10, description="The degree of the polynomial.")] = 2
     derivative: Annotated[int, Field(ge=0, le=4, description="The derivative to take; 0 smooths.")] = 0
+
+    @classmethod
+    def presentation(cls, classifies: bool) -> Presentation:
+        return Presentation(
+            words=worded(
+                window="window of {value:band}",
+                order="polynomial of degree {value}",
+                derivative={
+                    "0": "smoothing only",
+                    "1": "first derivative",
+                    "2": "second derivative",
+                    "": "derivative of order {value}",
+                },
+            )
+        )
 
     def preview(self, shape: Shape) -> Shape:
         if self.window % 2 == 0:

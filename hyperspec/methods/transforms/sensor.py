@@ -15,6 +15,7 @@ from hyperspec.matrix import Columns, Shape
 from hyperspec.methods.method import method
 from hyperspec.methods.protocol.record import Record
 from hyperspec.methods.transforms.operator import BandOperator
+from hyperspec.presentation import Presentation, worded
 from hyperspec.wavelengths import band_name, coverage
 
 _GAUSSIAN_REACH = 1.5
@@ -75,6 +76,18 @@ class Sensor(BandOperator):
         Literal["gaussian", "flat"] | None,
         Field(description="The shape of a band; by default gaussian for your own and flat for built-in."),
     ] = None
+
+    @classmethod
+    def presentation(cls, classifies: bool) -> Presentation:
+        return Presentation(
+            words=worded(
+                name={"sentinel2": "Sentinel-2", "micasense": "MicaSense"},
+                bands="bands {value}",
+                centres="centred at {value} nm",
+                widths="{value} nm wide at half maximum",
+                response={"gaussian": "Gaussian response", "flat": "flat response"},
+            )
+        )
 
     def preview(self, shape: Shape) -> Shape:
         self._asked()

@@ -14,7 +14,7 @@ from hyperspec.methods.method import method
 from hyperspec.methods.protocol.record import Record
 from hyperspec.methods.transformer import Transformer
 from hyperspec.methods.transforms.even_stretches import filtered, usual_step
-from hyperspec.presentation import Idle, Presentation
+from hyperspec.presentation import Idle, Presentation, worded
 
 _REAL_CONTINUOUS = ["mexh", "morl", *(f"gaus{order}" for order in range(1, 9))]
 _NORMAL_MAD = 0.6744897501960817
@@ -66,7 +66,17 @@ class Wavelet(Transformer):
     def presentation(cls, classifies: bool) -> Presentation:
         discrete = ("denoise", "approximation")
         return Presentation(
-            idle=(Idle(("level",), "mode", ("continuous",)), Idle(("scales",), "mode", discrete))
+            idle=(Idle(("level",), "mode", ("continuous",)), Idle(("scales",), "mode", discrete)),
+            words=worded(
+                mode={
+                    "continuous": "continuous",
+                    "denoise": "for denoising",
+                    "approximation": "approximation coefficients",
+                },
+                scales="scales of {value} nm",
+                family="{value} wavelet",
+                level="{value:level}",
+            ),
         )
 
     def record(self) -> Record:
