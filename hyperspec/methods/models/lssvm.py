@@ -49,7 +49,12 @@ class LSSVM(TuningHooks, RBFModel):
 
     @classmethod
     def presentation(cls, classifies: bool) -> Presentation:
-        return Presentation(words=worded(C="cost C = {value}", gamma="γ = {value}"))
+        return Presentation(
+            words=worded(
+                C={"null": "cost C chosen by cross-validation", "": "cost C = {value}"},
+                gamma={"null": "γ chosen by cross-validation", "": "γ = {value}"},
+            )
+        )
 
     def work(self, shape: Shape) -> float:
         choosing = 0 if self.C and self.gamma else 1 if self.gamma else 18

@@ -142,9 +142,10 @@ class PLS(Model):
             idle=(Idle(("max_components", "folds"), "components", "number"),),
             words=worded(
                 components={
-                    "one_se": "components chosen by the one-standard-error rule",
+                    "one_se": "one-standard-error rule",
                     "": "{value:component}",
                 },
+                folds="chosen by {value}-fold inner cross-validation",
                 at_cap={"true": "the most that were allowed", "false": ""},
             ),
         )

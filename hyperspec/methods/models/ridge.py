@@ -38,7 +38,9 @@ class Ridge(LinearModel):
 
     @classmethod
     def presentation(cls, classifies: bool) -> Presentation:
-        return Presentation(words=worded())
+        return Presentation(
+            words=worded(penalty={"null": "penalty chosen by cross-validation", "": "penalty {value}"})
+        )
 
     def _scaling(self, values: Floats) -> Scaling:
         return Scaling.of(values, self.scale, centred=True)

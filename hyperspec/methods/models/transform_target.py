@@ -46,7 +46,7 @@ class TransformTarget(Wrapper):
     @classmethod
     def presentation(cls, classifies: bool) -> Presentation:
         return Presentation(
-            phrase="{model}, fitted to the {scale} of the target and transformed back",
+            phrase="{model}, fitted to the {scale} of the response and transformed back",
             idle=(Idle(("model", "scale")), Idle(("folds",), "correct_bias", "unset")),
             words=worded(
                 scale={"log": "logarithm", "sqrt": "square root"},

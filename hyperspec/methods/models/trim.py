@@ -56,7 +56,7 @@ class Trim(Wrapper):
             },
             left_out=("spectrum",),
         )
-        phrase = "{model}, fitted without the training rows whose inner residual was outlying"
+        phrase = "{model}, fitted without the training samples whose inner residual was outlying"
         return Presentation(
             tables=(table,),
             phrase=phrase,
