@@ -13,7 +13,7 @@ from hyperspec.errors import InputError, counted, listing
 from hyperspec.readers.axes import on_axis, shared_axis
 from hyperspec.readers.files import read_file, stem_of, with_listed_wavelengths
 from hyperspec.readers.options import UNSET, ReadOptions
-from hyperspec.readers.reading import NoSpectraError, Reading
+from hyperspec.readers.reading import BareWavenumbersError, NoSpectraError, Reading
 from hyperspec.readers.registry import first_bytes, format_of, is_binary
 from hyperspec.readers.scale import scale_of
 from hyperspec.readers.tables.cells import natural_order
@@ -47,6 +47,7 @@ def read_folder(folder: Path, options: ReadOptions = UNSET) -> dict[Path, Readin
                 if (
                     path in exports
                     or path in scans
+                    or isinstance(refusal, BareWavenumbersError)
                     or (path in tables and not isinstance(refusal, NoSpectraError))
                 ):
                     raise

@@ -21,7 +21,7 @@ from hyperspec.readers.illumination import uncalibrated
 from hyperspec.readers.in_memory import FramePath
 from hyperspec.readers.instruments.splice import correct_splices, find_seams
 from hyperspec.readers.options import KEYS, ReadOptions, WavelengthUnit
-from hyperspec.readers.reading import Reading
+from hyperspec.readers.reading import BareWavenumbersError, Reading
 from hyperspec.readers.scale import Scale, scale_of
 from hyperspec.readers.tables.cells import id_column, plain_texts
 from hyperspec.readers.tables.frame import read_frame
@@ -30,6 +30,10 @@ from hyperspec.storage.paths import user_path
 
 _OPTIONS = TypeAdapter(ReadOptions)
 _LONGEST_ID = 500
+BARE_WAVENUMBERS = (
+    "The bands have no unit, and are read as wavenumbers, since they have the range and the steps of an FTIR "
+    "instrument. If they are wavelengths, set dataset.wavelength_unit to nm."
+)
 
 
 def read_spectra(
@@ -54,10 +58,11 @@ def read_spectra(
     if is_archive(path):
         spectra = read_archive(path)[0]
         return spectra if id is None else identified(spectra, id)
-    if isinstance(path, FramePath):
-        stored: dict[Path, Reading] = {path: read_frame(path.frame, options)}
-    else:
-        stored = read_folder(path, options) if path.is_dir() else {path: read_file(path, options)}
+    try:
+        stored, inferred = _stored(path, options), []
+    except BareWavenumbersError:
+        options = replace(options, wavelength_unit="cm-1", remembered=("wavelength_unit",))
+        stored, inferred = _stored(path, options), [BARE_WAVENUMBERS]
     readings = {
         name: replace(one, scale=scale or one.scale, quantity=one.quantity or quantity)
         for name, one in stored.items()
@@ -81,9 +86,15 @@ def read_spectra(
         seams,
     )
     spectra = as_spectra(reading, found.quantity, id).noting(
-        *notes, *found.notes, *_cautions(reading, quantity)
+        *inferred, *notes, *found.notes, *_cautions(reading, quantity)
     )
     return replace(spectra, treatment=treatment)
+
+
+def _stored(path: Path, options: ReadOptions) -> dict[Path, Reading]:
+    if isinstance(path, FramePath):
+        return {path: read_frame(path.frame, options)}
+    return read_folder(path, options) if path.is_dir() else {path: read_file(path, options)}
 
 
 def _checked(wavelengths: object, unit: str | None, part: object, encoding: str | None) -> ReadOptions:

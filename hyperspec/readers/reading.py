@@ -7,12 +7,16 @@ import numpy as np
 import pandas as pd
 
 from hyperspec.arrays import Bools, Floats, Ints
-from hyperspec.errors import InputError
+from hyperspec.errors import InputError, SettingError
 from hyperspec.matrix import Quantity
 
 
 class NoSpectraError(InputError):
     """A table without wavelengths, such as one of lab values."""
+
+
+class BareWavenumbersError(SettingError):
+    """Bands without a unit that can only be wavenumbers. Without a model, the file is read again as such."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,9 @@ from hyperspec.dataset.section import DatasetSection
 from hyperspec.errors import InputError
 from hyperspec.readers.archive import is_archive
 from hyperspec.readers.files import with_listed_wavelengths
+from hyperspec.readers.formats import BARE_WAVENUMBERS
 from hyperspec.readers.profile import InputProfile
+from hyperspec.readers.tables.band_titles import LONGEST_NEAR_INFRARED
 from hyperspec.runfolder.manifest import FILE, Manifest, read_manifest
 from hyperspec.spectra import Spectra, Treatment
 
@@ -26,6 +28,8 @@ def input_profile(training: Spectra, section: DatasetSection) -> InputProfile:
         return InputProfile.of(replace(training, treatment=earlier.treatment)).model_copy(update=kept)
     if training.pixels is not None:
         training = replace(training, treatment=Treatment(section.scale, section.scale is not None))
+    if BARE_WAVENUMBERS in training.notes:
+        section = section.model_copy(update={"wavelength_unit": "cm-1"})
     return _completed(InputProfile.of(training), section)
 
 
@@ -33,6 +37,9 @@ def remembered(folder: Path, manifest: Manifest, training: Spectra) -> InputProf
     if manifest.data.input is not None:
         return manifest.data.input
     section = source_of(folder, manifest)
+    if training.wavelengths[-1] > LONGEST_NEAR_INFRARED:
+        # Any bare number was taken for nm then.
+        section = section.model_copy(update={"wavelength_unit": "nm"})
     said = " ".join(training.notes)
     inferred = 100.0 if "reflectance in percent" in said else 10_000.0 if "× 10,000" in said else None
     files = [section.path.name, *training.attributes.get("file", [])]

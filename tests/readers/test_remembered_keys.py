@@ -9,6 +9,7 @@ from hyperspec.dataset.section import DatasetSection
 from hyperspec.prediction.inputs import new_spectra
 from hyperspec.readers.options import ReadOptions
 from hyperspec.readers.profile import InputProfile
+from hyperspec.study.remembered import input_profile
 
 NOTHING_SET = DatasetSection(path=".")
 WAVENUMBERS = np.linspace(10_000, 4000, 13)
@@ -46,3 +47,25 @@ def test_a_new_files_own_wavelengths_win_and_other_numbered_bands_are_refused(tm
     pd.DataFrame(VALUES[:, :9], columns=NUMBERS[:9]).to_csv(tmp_path / "fewer.csv", index=False)
     with pytest.raises(InputError, match=r"dataset\.wavelengths"):
         new_spectra(tmp_path / "fewer.csv", profile, NM, NOTHING_SET)
+
+
+@pytest.mark.parametrize("kind", ["table", "sheets", "folder"])
+def test_wavenumbers_that_were_inferred_hold_for_new_files_that_lack_the_signs(tmp_path, kind):
+    stored = 799 + 1.9295 * np.arange(570)
+    table = pd.DataFrame([np.linspace(0.2, 0.5, 570)] * 2, pd.Index(["a", "b"], name="id"), stored)
+    path = tmp_path / {"table": "old.csv", "sheets": "old.xlsx", "folder": "old"}[kind]
+    if kind == "sheets":
+        with pd.ExcelWriter(path) as book:
+            table.to_excel(book, sheet_name="oils")
+            pd.DataFrame({"remark": ["none"]}).to_excel(book, sheet_name="remarks")
+    elif kind == "folder":
+        path.mkdir()
+        for name, row in table.iterrows():
+            row.to_csv(path / f"{name}.dpt", header=False)
+    else:
+        table.to_csv(path)
+    training = read_spectra(path)
+    profile = input_profile(training, DatasetSection(path=path))
+    table.iloc[:, 100:140].to_csv(tmp_path / "part.csv")
+    [batch] = new_spectra(tmp_path / "part.csv", profile, training.wavelengths, NOTHING_SET)
+    np.testing.assert_allclose(batch.spectra.wavelengths, np.sort(1e7 / stored[100:140]), 1e-6)

@@ -10,6 +10,7 @@ import numpy as np
 from hyperspec.arrays import Bools, Floats, Ints
 from hyperspec.errors import SettingError, listing
 from hyperspec.readers.options import UNSET, ReadOptions
+from hyperspec.readers.reading import BareWavenumbersError
 from hyperspec.readers.statements import names_length, stated
 from hyperspec.readers.units import UNIT, nanometres, unit_in
 
@@ -26,7 +27,7 @@ _BAND_WORDS = re.compile(
 _NUMBER_FIRST = re.compile(r"[^\d]{1,12}(\d{1,4})[ _:(\[-]+((\d{3,5}(?:\.\d+)?|\d+\.\d+)[^\d]*(?:-1\W?)?)")
 _NUMBERED_THINGS = ("plot", "sample", "leaf", "tree", "plant", "id", "day", "doy", "year")
 _FEWEST_UNDER_ANY_WORD = 10
-_LONGEST_USUAL, _LONGEST_NEAR_INFRARED = 2700, 3400
+_LONGEST_USUAL, LONGEST_NEAR_INFRARED = 2700, 3400
 _LASER_STEPS = 15_800 / 2.0 ** np.arange(10, 18)
 _YEARS = (1980, 2049)
 
@@ -93,29 +94,36 @@ def require_unit(stored: Floats, unit: str, title: str, source: object, options:
         raise SettingError(f"{source}: a Raman shift is no wavelength. {remedy}", "wavelength_unit")
     is_settled = options.unit(unit) or options.wavelengths or names_length(title)
     # Within the near infrared a model's own wavelengths settle it, since it refuses any others.
-    is_known = "wavelengths" in options.remembered and stored.max() <= _LONGEST_NEAR_INFRARED
-    if not (is_settled or is_known) and stored.max() > 30 and _may_be_wavenumbers(stored):
-        raise SettingError(
+    is_known = "wavelengths" in options.remembered and stored.max() <= LONGEST_NEAR_INFRARED
+    if is_settled or is_known or not stored.max() > 30:
+        return
+    may_be, must_be = _like_wavenumbers(stored)
+    if may_be:
+        raise (BareWavenumbersError if must_be else SettingError)(
             f"{source}: the bands from {stored.min():g} to {stored.max():g} may be wavenumbers or "
             "wavelengths. Set dataset.wavelength_unit to cm-1, nm or um.",
             "wavelength_unit",
         )
 
 
-def _may_be_wavenumbers(stored: Floats) -> bool:
-    """Whether bare numbers have the range or the steps of infrared and Raman spectra."""
+def _like_wavenumbers(stored: Floats) -> tuple[bool, bool]:
+    """Whether bare numbers have the range or the steps of infrared and Raman spectra; and whether both."""
     low, high, steps = stored.min(), stored.max(), np.diff(stored)
     if low <= 0 or not steps.any():
-        return bool(high > _LONGEST_USUAL)
+        return bool(high > _LONGEST_USUAL), False
     even, inverse = (np.isclose(s, np.median(s), 0.02, 0).mean() for s in (steps, np.diff(1 / stored)))
     if inverse > max(even, 0.8):
-        return False  # They were converted from wavenumbers.
+        return False, False  # They were converted from wavenumbers.
     # An interferometer's points lie its laser's wavenumber over a power of two apart.
     is_laser = even > 0.9 and np.isclose((high - low) / len(steps), _LASER_STEPS, 0.0014, 0).any()
     # The fingerprint region, unless it rises in round steps as resampled wavelengths do.
     is_round = even > 0.8 and np.median(steps) > 0 and np.median(steps) % 0.5 == 0
     is_fingerprint = 390 < low <= 1000 and 1780 < high < 2050 and not is_round
-    return bool(high > _LONGEST_USUAL or low < 100 or (len(stored) > 50 and (is_laser or is_fingerprint)))
+    # A Raman shift has a laser's steps too, but starts lower than any beam splitter lets light through.
+    is_infrared = is_fingerprint or (low > 350 and high > LONGEST_NEAR_INFRARED)
+    is_long = len(stored) > 50
+    may_be = high > _LONGEST_USUAL or low < 100 or (is_long and (is_laser or is_fingerprint))
+    return bool(may_be), bool(is_long and is_laser and is_infrared)
 
 
 def _series(titles: Sequence[str]) -> list[tuple[str, str, list[tuple[int, str]]]]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from hyperspec.errors import InputError, SettingError, counted, listing
 from hyperspec.readers.options import ReadOptions
-from hyperspec.readers.reading import NoSpectraError, Reading
+from hyperspec.readers.reading import BareWavenumbersError, NoSpectraError, Reading
 from hyperspec.readers.statements import RESULTS, VALUE_KEY, names_length, names_wavelengths, stated
 from hyperspec.readers.tables.band_titles import BandTitles, band_titles
 from hyperspec.readers.tables.cells import is_numeric
@@ -37,7 +37,7 @@ def read_tables(path: Path, options: ReadOptions) -> Reading:
         except InputError as refusal:
             if found:
                 notes.append(f"Sheet '{name}' seems to hold spectra too. To read it, set part: {name}.")
-            elif len(sheets) > 1 or options.part:
+            elif (len(sheets) > 1 or options.part) and not isinstance(refusal, BareWavenumbersError):
                 raise SettingError(f"{refusal} The sheets that part can name: {listing(sheets)}.") from None
             else:
                 raise

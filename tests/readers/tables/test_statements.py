@@ -383,6 +383,22 @@ def test_bare_numbers_like_those_of_infrared_and_raman_spectra_need_their_unit(r
 
 
 @pytest.mark.parametrize(
+    "axis",
+    [799 + 1.9295 * np.arange(570), 3999.6 - 3.857 * np.arange(934)],
+    ids=["fingerprint", "mid-infrared"],
+)
+@pytest.mark.parametrize("is_turned", [False, True])
+def test_bare_numbers_with_a_lasers_steps_and_an_infrared_range_are_wavenumbers(read, axis, is_turned):
+    values = np.linspace(0.2, 0.3, len(axis))
+    text = down(axis, values) if is_turned else line("id", axis) + line("a", values)
+    spectra = read(text)
+    np.testing.assert_allclose(spectra.wavelengths, np.sort(1e7 / axis), 1e-5)
+    np.testing.assert_allclose(spectra.values[0], values[np.argsort(-axis)], 1e-5)
+    assert "read as wavenumbers" in spectra.notes[-1]
+    np.testing.assert_allclose(read(text, wavelength_unit="nm").wavelengths, np.sort(axis), 1e-5)
+
+
+@pytest.mark.parametrize(
     ("axis", "factor"),
     [
         (np.arange(400.0, 1801, 2), 1),
