@@ -1,4 +1,4 @@
-"""How numerical kernels are compiled: once for each state of their code, and by one process at a time."""
+"""How numerical kernels are compiled: once for each state of their code, and each module's by one process."""
 
 import shutil
 import time
@@ -18,6 +18,7 @@ from hyperspec.storage.signing import signed_name
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _UNUSED_SECONDS = 30 * 86_400
+_REORDERED = {"reassoc", "contract", "nsz"}
 _FEW_ROWS = 4
 _INTERPRETED_VALUES = 600_000
 
@@ -29,7 +30,12 @@ def kernel(function: Function) -> Function:
 
 def vector_kernel(function: Function) -> Function:
     """Compile so that sums may be reordered into SIMD lanes. NaN and infinity keep their meaning."""
-    return cast(Function, _Kernel(function, fastmath={"reassoc", "contract", "nsz"}))
+    return cast(Function, _Kernel(function, fastmath=_REORDERED))
+
+
+def in_place_kernel(function: Function) -> Function:
+    """A `vector_kernel` that makes no array. Counting references to its arguments would slow it down."""
+    return cast(Function, _Kernel(function, fastmath=_REORDERED, _nrt=False))
 
 
 def spectrum_kernel(function: Function) -> Function:
@@ -50,12 +56,17 @@ class _Kernel:
 
     @cached_property
     def dispatcher(self) -> Any:
-        return _compiled(self._function, **self._options)
+        return _stored(self._function, _jitted(self._function, **self._options))
+
+    @cached_property
+    def _inner(self) -> Any:
+        """It becomes part of its caller, so it needs no entry from Python and no file of its own."""
+        return _jitted(self._function, no_cpython_wrapper=True, **self._options)
 
     @property
     def _numba_type_(self) -> Any:
         """What numba asks of a global, when one kernel calls another."""
-        return self.dispatcher._numba_type_
+        return self._inner._numba_type_
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or name == "dispatcher":
@@ -78,18 +89,24 @@ class _SpectrumKernel(_Kernel):
         return self.dispatcher(*arguments, **named)
 
 
-def _compiled(function: Function, **options: Any) -> Function:
+def _jitted(function: Callable[..., Any], **options: Any) -> Any:
     import numba
+
+    # Left unset, `_nrt` would be taken over from the calling kernel.
+    usual = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": True}
+    return numba.njit(**usual | options)(function)
+
+
+def _stored(function: Function, dispatcher: Any) -> Function:
     from numba.core.compiler_lock import global_compiler_lock
     from numba.extending import is_jitted
 
-    dispatcher = numba.njit(nogil=True, error_model="numpy", **options)(function)
     if not is_jitted(dispatcher):
         return function
     compile_alone = dispatcher.compile
 
     def compile_in_turn(signature: Any) -> Any:
-        with global_compiler_lock, _turn():
+        with global_compiler_lock, _turn(function.__module__):
             if not dispatcher.signatures and (folder := _folder_for(function.__module__)):
                 _keep_in(folder, dispatcher)
             try:
@@ -139,16 +156,16 @@ def _keep_in(folder: Path, dispatcher: Any) -> None:
 
 
 @cache
-def _lock_in(root: Path) -> Any:
+def _lock_in(root: Path, module: str) -> Any:
     from filelock import FileLock
 
-    return FileLock(root / "compiler.lock")
+    return FileLock(root / f"{module}.lock")
 
 
 @contextmanager
-def _turn() -> Iterator[None]:
+def _turn(module: str) -> Iterator[None]:
     """The second worker finds the kernel on disk. Without the lock, they merely repeat each other's work."""
-    lock = (root := _root()) and _lock_in(root)
+    lock = (root := _root()) and _lock_in(root, module)
     with suppress(OSError, NotImplementedError):
         if lock:
             lock.acquire(poll_interval=0.005)

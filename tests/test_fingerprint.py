@@ -151,4 +151,4 @@ def test_a_users_own_compilation_takes_no_lock_of_ours(monkeypatch):
     namespace = {"__name__": "__main__"}
     exec("def f(x): return x + 1", namespace)
     assert kernel(namespace["f"])(1) == 2
-    assert any(name.endswith("compiler.lock") for name in taken)
+    assert any(name.endswith("__main__.lock") for name in taken)

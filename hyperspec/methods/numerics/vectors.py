@@ -1,10 +1,10 @@
 """The vector operations that compiled kernels are built from. At their sizes a BLAS call costs more."""
 
 from hyperspec.arrays import Floats
-from hyperspec.compiled import vector_kernel
+from hyperspec.compiled import in_place_kernel
 
 
-@vector_kernel
+@in_place_kernel
 def dot(left: Floats, right: Floats) -> float:
     total = 0.0
     for j in range(len(left)):
@@ -12,7 +12,7 @@ def dot(left: Floats, right: Floats) -> float:
     return total
 
 
-@vector_kernel
+@in_place_kernel
 def add_multiple(total: Floats, factor: float, vector: Floats) -> None:
     for j in range(len(total)):
         total[j] += factor * vector[j]

@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from hyperspec.arrays import Floats, Ints
-from hyperspec.compiled import vector_kernel
+from hyperspec.compiled import in_place_kernel, vector_kernel
 from hyperspec.methods.numerics.moments import column_means, cross_products
 from hyperspec.methods.numerics.vectors import add_multiple, dot
 from hyperspec.methods.pls.kernel import LOADINGS, ROTATIONS, absorb, aim
@@ -78,7 +78,7 @@ def gather(grams: FoldGrams, bands: Ints, layers: int) -> Floats:
     return gathered
 
 
-@vector_kernel
+@in_place_kernel
 def _multiply(matrix: Floats, vector: Floats, product: Floats) -> None:
     for i in range(0, len(vector), 4):
         a = b = c = d = 0.0

@@ -8,7 +8,7 @@ products: `aim` gives r, the caller writes XᵀX·r to `axes[LOADINGS, component
 import numpy as np
 
 from hyperspec.arrays import Floats
-from hyperspec.compiled import vector_kernel
+from hyperspec.compiled import in_place_kernel, vector_kernel
 from hyperspec.methods.numerics.vectors import add_multiple, dot
 
 WEIGHTS, ROTATIONS, LOADINGS = 0, 1, 2
@@ -49,7 +49,7 @@ def _mix_targets(cross: Floats, weight: Floats) -> None:
         add_multiple(weight, power[largest, a], cross[a])
 
 
-@vector_kernel
+@in_place_kernel
 def aim(cross: Floats, axes: Floats, component: int, first_covariance: float) -> float:
     """Set the component's weight and rotation. Gives its squared covariance, or 0 when none is left."""
     weight, rotation = axes[WEIGHTS, component], axes[ROTATIONS, component]
@@ -70,7 +70,7 @@ def aim(cross: Floats, axes: Floats, component: int, first_covariance: float) ->
     return covariance if dot(rotation, weight) > 0.5 else 0.0
 
 
-@vector_kernel
+@in_place_kernel
 def absorb(cross: Floats, axes: Floats, component: int, score_squares: float, y_loading: Floats) -> None:
     """Turn XᵀX·r into the loading, regress the targets on the score, and deflate `cross`."""
     loading = axes[LOADINGS, component]

@@ -8,7 +8,7 @@ Memory beyond the input is that of the models.
 import numpy as np
 
 from hyperspec.arrays import Floats, Ints
-from hyperspec.compiled import vector_kernel
+from hyperspec.compiled import in_place_kernel, vector_kernel
 from hyperspec.methods.numerics.vectors import add_multiple, dot
 from hyperspec.methods.pls.kernel import LOADINGS, ROTATIONS, absorb, aim
 
@@ -17,7 +17,7 @@ BLOCK = 4
 _FLAT_SCORE = 1e-24
 
 
-@vector_kernel
+@in_place_kernel
 def _load(values: Floats, bands: Ints, origin: Floats, start: int, block: Floats) -> None:
     for i in range(BLOCK):
         row = values[min(start + i, len(values) - 1)]
@@ -29,7 +29,7 @@ def _load(values: Floats, bands: Ints, origin: Floats, start: int, block: Floats
                 block[i, j] = row[np.uint64(bands[j])] - origin[j]
 
 
-@vector_kernel
+@in_place_kernel
 def _add_rows(totals: Floats, block: Floats, weights: Floats, start: int) -> None:
     """`totals += weights[:, start : start + BLOCK] @ block`."""
     for k in range(0, len(totals), 2):

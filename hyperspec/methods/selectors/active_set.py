@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hyperspec.arrays import Floats, Ints
-from hyperspec.compiled import vector_kernel
+from hyperspec.compiled import in_place_kernel
 from hyperspec.errors import InputError
 from hyperspec.methods.numerics.vectors import add_multiple, dot
 from hyperspec.methods.selectors.cholesky import (
@@ -67,12 +67,13 @@ def elastic_net_path(bands: Floats, y: Floats, lassos: Floats, ridges: Floats) -
     squares = np.einsum("ij,ij->i", bands, bands).max()
     ridges = np.maximum(ridges, _LEAST_RIDGE * squares)
     tolerance, weak_ridge = _TOLERANCE * np.abs(cross).max(), _WEAK_RIDGE * squares
-    if not _follow(lapack_cholesky(), system, y, cross, lassos, ridges, tolerance, weak_ridge, path):
+    spare = np.empty((4, width)), np.empty(rows), np.empty(width, dtype=np.int64)
+    if not _follow(lapack_cholesky(), system, y, cross, lassos, ridges, tolerance, weak_ridge, path, *spare):
         raise InputError("The elastic net did not converge on these features. Try a lower l1_ratio.")
     return path
 
 
-@vector_kernel
+@in_place_kernel
 def _change_dual(system: _System, band: int, sign: float, changes: int) -> None:
     column, rows = system.bands[band], system.bands.shape[1]
     for i in range(rows):
@@ -83,7 +84,7 @@ def _change_dual(system: _System, band: int, sign: float, changes: int) -> None:
         system.state[_FRESH] = few and update(system.factor, system.scratch[:rows], sign, rows)
 
 
-@vector_kernel
+@in_place_kernel
 def _enter(system: _System, band: int, sign: float, ridge: float, changes: int) -> None:
     bands, active, signs, signed_sum, matrix, factor, scratch, state = system
     size = state[_SIZE]
@@ -102,7 +103,7 @@ def _enter(system: _System, band: int, sign: float, ridge: float, changes: int) 
         factor[size, size] = np.sqrt(max(matrix[size, size] - dot(column, column), 0.0) + ridge)
 
 
-@vector_kernel
+@in_place_kernel
 def _leave(system: _System, place: int, changes: int) -> None:
     bands, active, signs, signed_sum, matrix, factor, scratch, state = system
     size, band = state[_SIZE], active[place]
@@ -121,7 +122,7 @@ def _leave(system: _System, place: int, changes: int) -> None:
         update(factor, scratch[place : size - 1], 1.0, size - 1)
 
 
-@vector_kernel
+@in_place_kernel
 def _change_form(system: _System) -> None:
     size, state = system.state[_SIZE], system.state
     state[_SIZE], state[_DUAL], state[_FRESH] = 0, 1 - state[_DUAL], 0
@@ -131,7 +132,7 @@ def _change_form(system: _System) -> None:
         _enter(system, system.active[place], system.signs[system.active[place]], 0.0, size)
 
 
-@vector_kernel
+@in_place_kernel
 def _solve(
     dpotrf: Routine,
     system: _System,
@@ -160,7 +161,7 @@ def _solve(
         solve(factor, solution[:size])
 
 
-@vector_kernel
+@in_place_kernel
 def _settle_residual(system: _System, y: Floats, ridge: float, solution: Floats, residual: Floats) -> None:
     """Make `residual` y − Xb. In dual form, division by a weak ridge has cost b digits; win them back."""
     bands, active, size = system.bands, system.active, system.state[_SIZE]
@@ -177,7 +178,7 @@ def _settle_residual(system: _System, y: Floats, ridge: float, solution: Floats,
             solution[i] += dot(bands[active[i]], rest)
 
 
-@vector_kernel
+@in_place_kernel
 def _advance(system: _System, solution: Floats, coefficients: Floats, bold: bool) -> bool:
     """Move the coefficients towards the solution and drop bands that reach zero. True if none did.
 
@@ -202,9 +203,15 @@ def _advance(system: _System, solution: Floats, coefficients: Floats, bold: bool
     return wrong == 0
 
 
-@vector_kernel
+@in_place_kernel
 def _admit(
-    system: _System, residual: Floats, limit: float, ridge: float, peaks_only: bool, gradient: Floats
+    system: _System,
+    residual: Floats,
+    limit: float,
+    ridge: float,
+    peaks_only: bool,
+    gradient: Floats,
+    breaching: Ints,
 ) -> bool:
     """Let in the bands that break the optimality conditions. False if there are none.
 
@@ -214,7 +221,6 @@ def _admit(
     breaches = 0
     for band in range(len(bands)):
         gradient[band] = dot(bands[band], residual) if signs[band] == 0.0 else 0.0
-    breaching = np.empty(len(bands), dtype=np.int64)
     for band in range(len(bands)):
         if abs(gradient[band]) > limit:
             beside = max(abs(gradient[max(band - 1, 0)]), abs(gradient[min(band + 1, len(bands) - 1)]))
@@ -230,7 +236,7 @@ def _admit(
     return breaches > 0
 
 
-@vector_kernel
+@in_place_kernel
 def _anticipate(system: _System, pulls: Floats, earlier: Floats, coefficients: Floats) -> None:
     """Guess the next active set from the trend of each band's pull, while the factor is stale anyway."""
     active, signs, state = system.active, system.signs, system.state
@@ -245,7 +251,7 @@ def _anticipate(system: _System, pulls: Floats, earlier: Floats, coefficients: F
             _enter(system, band, 1.0 if guess > 0 else -1.0, 0.0, len(signs))
 
 
-@vector_kernel
+@in_place_kernel
 def _follow(
     dpotrf: Routine,
     system: _System,
@@ -256,10 +262,12 @@ def _follow(
     tolerance: float,
     weak_ridge: float,
     path: Floats,
+    spare: Floats,
+    residual: Floats,
+    breaching: Ints,
 ) -> bool:
     state, (width, rows) = system.state, system.bands.shape
-    solution, gradient, residual = np.empty(width), np.empty(width), np.empty(rows)
-    pulls, earlier = np.empty(width), np.empty(width)
+    solution, gradient, pulls, earlier = spare[0], spare[1], spare[2], spare[3]
     for step in range(len(lassos)):
         coefficients, lasso, ridge = path[step], lassos[step], ridges[step]
         if step:
@@ -279,7 +287,7 @@ def _follow(
                 continue
             if not state[_DUAL]:
                 _settle_residual(system, y, ridge, solution, residual)
-            if not _admit(system, residual, lasso + tolerance, ridge, not bold, gradient):
+            if not _admit(system, residual, lasso + tolerance, ridge, not bold, gradient, breaching):
                 break
             rounds += 1
             if rounds > 1000 + 10 * width:

@@ -9,7 +9,7 @@ import numpy as np
 from numba.extending import get_cython_function_address
 
 from hyperspec.arrays import Floats
-from hyperspec.compiled import vector_kernel
+from hyperspec.compiled import in_place_kernel, vector_kernel
 from hyperspec.methods.numerics.vectors import add_multiple, dot
 
 Routine: TypeAlias = Callable[..., None]
@@ -38,7 +38,7 @@ def factorise(dpotrf: Routine, matrix: Floats, ridge: float, size: int, factor: 
     dpotrf(side.ctypes, numbers.ctypes, factor.ctypes, numbers[1:].ctypes, numbers[2:].ctypes)
 
 
-@vector_kernel
+@in_place_kernel
 def solve_transposed(factor: Floats, vector: Floats) -> None:
     size = len(vector)
     for i in range(size):
@@ -46,7 +46,7 @@ def solve_transposed(factor: Floats, vector: Floats) -> None:
         add_multiple(vector[i + 1 :], -vector[i], factor[i, i + 1 : size])
 
 
-@vector_kernel
+@in_place_kernel
 def solve(factor: Floats, vector: Floats) -> None:
     solve_transposed(factor, vector)
     size = len(vector)
@@ -54,7 +54,7 @@ def solve(factor: Floats, vector: Floats) -> None:
         vector[i] = (vector[i] - dot(vector[i + 1 :], factor[i, i + 1 : size])) / factor[i, i]
 
 
-@vector_kernel
+@in_place_kernel
 def update(factor: Floats, vector: Floats, sign: float, size: int) -> bool:
     """Add `sign·vvᵀ` to the last rows and columns of `size`. False if too many digits would cancel."""
     for k in range(len(vector)):
@@ -74,7 +74,7 @@ def update(factor: Floats, vector: Floats, sign: float, size: int) -> bool:
     return True
 
 
-@vector_kernel
+@in_place_kernel
 def close_up(matrix: Floats, place: int, size: int) -> None:
     """Take one row and column out of an upper triangle."""
     for i in range(size - 1):
