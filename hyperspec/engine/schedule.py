@@ -17,7 +17,7 @@ from hyperspec.engine.outcomes import Outcomes, pickle_key
 from hyperspec.engine.plan import Fit
 from hyperspec.engine.worker import Attempt, Conclude, Done, Failed, Job
 from hyperspec.matrix import Shape
-from hyperspec.methods.protocol.divisible import DivisibleModel
+from hyperspec.methods.protocol.divisible import Divisible
 
 _BATCH_WORK = 0.05
 _BATCH_JOBS = 64
@@ -30,7 +30,7 @@ WORKER_DIED = "The worker process died twice on this fit, from a crash in a libr
 class _Search:
     """A divisible fit between two of its rounds."""
 
-    method: DivisibleModel
+    method: Divisible
     shape: Shape
     rounds: Generator[list[Any], list[Any], Any]
     results: list[Any] = field(default_factory=list)
@@ -61,6 +61,8 @@ class Schedule:
             )
         self._ready: list[tuple[float, int, _Task]] = []
         self._arrival = count()
+        self._tried: set[str] = set()
+        self._held_back: dict[str, list[tuple[float, int, _Task]]] = {}
         self._searches: dict[Fit, _Search] = {}
         self._running: dict[Future[Answers], list[_Task]] = {}
         self.work_done = 0.0
@@ -89,10 +91,22 @@ class Schedule:
         return self._outcomes
 
     def _feed(self, backend: Backend) -> None:
-        while self._ready and len(self._running) < backend.capacity():
+        """A method's first job may have to compile kernels. Its others would only wait, so they go last."""
+        while len(self._running) < backend.capacity():
+            if not self._ready:
+                self._release([name for name, entries in self._held_back.items() if entries])
+            if not self._ready:
+                return
             if batch := self._next_batch():
+                self._held_back |= {name: [] for name in {task.fit.step.name for task in batch} - self._tried}
                 self._running[backend.submit([self._job(task) for task in batch])] = batch
                 self.most_at_once = max(self.most_at_once, len(self._running))
+
+    def _release(self, names: list[str]) -> None:
+        self._tried.update(names)
+        for name in names:
+            for entry in self._held_back.pop(name, ()):
+                heapq.heappush(self._ready, entry)
 
     def _next_batch(self) -> list[_Task]:
         """Small jobs travel together. One that may have killed a worker travels alone."""
@@ -102,8 +116,10 @@ class Schedule:
             task = self._ready[0][2]
             if batch and (work + task.work > _BATCH_WORK or task.deaths or batch[0].deaths):
                 break
-            heapq.heappop(self._ready)
-            if task.fit not in self._outcomes.failures:
+            entry = heapq.heappop(self._ready)
+            if task.fit.step.name in self._held_back:
+                self._held_back[task.fit.step.name].append(entry)
+            elif task.fit not in self._outcomes.failures:
                 batch.append(task)
                 work += task.work
         return batch
@@ -116,28 +132,29 @@ class Schedule:
 
     def _queue(self, task: _Task) -> None:
         # A search's own rounds wait for each other, so what is left of it counts, not the one piece.
-        urgency = self._path_work[task.fit] - task.fit.work + self._work_left[task.fit]
+        left = self._work_left[task.fit] if task.action else task.work
+        urgency = self._path_work[task.fit] - task.fit.work + left
         heapq.heappush(self._ready, (-urgency, next(self._arrival), task))
 
     def _begin(self, fit: Fit) -> None:
-        if () not in fit.decisions and issubclass(fit.step.method, DivisibleModel):
+        if () not in fit.decisions and (fit.work > _BATCH_WORK or issubclass(fit.step.method, Divisible)):
             self._advance(fit)
         else:
             self._queue(_Task(fit, None, fit.work))
 
     def _advance(self, fit: Fit) -> None:
-        """Start or continue a divisible fit. Its own code runs here, on columns that no preview foresaw."""
+        """Size up a fit on columns that no preview foresaw, or continue one. Its own code runs here."""
         try:
             if fit in self._searches:
                 self._next_round(fit, self._searches[fit].results)
                 return
             columns = self._outcomes.results[fit.parent].step.columns if fit.parent else None
             method, shape = fit.build(), fit.shape.with_columns(columns) if columns else fit.shape
-            if isinstance(method, DivisibleModel) and method.worth_dividing(shape):
+            if isinstance(method, Divisible) and method.worth_dividing(shape):
                 self._searches[fit] = _Search(method, shape, method.rounds(shape))
                 self._next_round(fit, None)
             else:
-                self._queue(_Task(fit, None, fit.work))
+                self._queue(_Task(fit, None, method.work(shape)))
         except Exception as error:  # noqa: BLE001  As in a worker, it costs this cell alone.
             self._fail(fit, Failed.by(error).reason)
 
@@ -161,6 +178,7 @@ class Schedule:
                     )
 
     def _collect(self, future: Future[Answers], batch: list[_Task]) -> None:
+        self._release([task.fit.step.name for task in batch])
         try:
             answers = future.result()
         except BrokenExecutor:

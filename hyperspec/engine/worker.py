@@ -18,7 +18,7 @@ from hyperspec.methods.method import Method
 from hyperspec.methods.model import Model
 from hyperspec.methods.numerics.blocks import row_blocks
 from hyperspec.methods.protocol.chain import Chain
-from hyperspec.methods.protocol.divisible import DivisibleModel
+from hyperspec.methods.protocol.divisible import Divisible
 from hyperspec.methods.protocol.fitted import FittedStep, has_equation, summarised
 
 if TYPE_CHECKING:  # A worker runs none of that code for a fit, so it stays out of the cache keys.
@@ -128,10 +128,10 @@ class Worker:
         train = Training(self._input(job, "train", problem.train), problem.y, problem.groups, problem.classes)
         if action is None:
             method.learn(train)
-        elif isinstance(method, DivisibleModel):
+        elif isinstance(method, Divisible):
             if isinstance(action, Attempt):
-                return method.attempt(method.admitted(train), action.piece), None
-            method.conclude(method.admitted(train), action.summary)
+                return method.learn_piece(train, action.piece), None
+            method.learn_rest(train, action.summary)
         source = train.x.columns
         if not isinstance(method, Model):
             return FitResult(summarised(method, job.name, source, None, problem.traced)), method

@@ -1,15 +1,16 @@
-"""Models whose fit is made of many smaller fits, which the runner can spread over its workers."""
+"""Methods whose fit is made of many smaller fits, which the runner can spread over its workers."""
 
 from collections.abc import Generator
+from dataclasses import replace
 from typing import Any
 
 from hyperspec.matrix import Shape, Training
-from hyperspec.methods.method import method
+from hyperspec.methods.method import Method, method
 from hyperspec.methods.model import Model
 
 
 @method
-class DivisibleModel(Model):
+class Divisible(Method):
     """The result is the same whether the pieces run here, one by one, or anywhere in any order."""
 
     def worth_dividing(self, shape: Shape) -> bool:
@@ -30,14 +31,33 @@ class DivisibleModel(Model):
         raise NotImplementedError
 
     def conclude(self, train: Training, summary: Any) -> None:
-        """Fit the final model."""
+        """Finish the fit, in place of `_fit`."""
         raise NotImplementedError
 
+    def learn_piece(self, train: Training, piece: Any) -> Any:
+        """`attempt`, on the rows as `learn` would hand them on."""
+        return self.attempt(replace(train, first_release=True) if self.first_release else train, piece)
+
+    def learn_rest(self, train: Training, summary: Any) -> None:
+        """`learn`, where the rounds have been run elsewhere."""
+        self._summary = summary
+        self.learn(train)
+
     def _fit(self, train: Training) -> None:
+        summary = vars(self).pop("_summary") if "_summary" in vars(self) else self._all_rounds(train)
+        self.conclude(train, summary)
+
+    def _all_rounds(self, train: Training) -> Any:
         rounds = self.rounds(train.shape)
         try:
             pieces = next(rounds)
             while True:
                 pieces = rounds.send([self.attempt(train, piece) for piece in pieces])
         except StopIteration as finished:
-            self.conclude(train, finished.value)
+            return finished.value
+
+
+@method
+class DivisibleModel(Divisible, Model):
+    def learn_piece(self, train: Training, piece: Any) -> Any:
+        return super().learn_piece(self.admitted(train), piece)
