@@ -1,5 +1,6 @@
 """Times whole commands, and watches the memory of all their processes."""
 
+import os
 import subprocess
 import sys
 import time
@@ -20,11 +21,16 @@ class Finished:
     output: str
 
 
-def finished(*command: object, cwd: Path | None = None, watch_memory: bool = False) -> Finished:
+def finished(
+    *command: object, cwd: Path | None = None, watch_memory: bool = False, kernels: Path | None = None
+) -> Finished:
     """The peak is the largest sum of proportional set sizes, which counts a shared page once."""
+    env = os.environ | ({"NUMBA_CACHE_DIR": str(kernels)} if kernels else {})
     start, peak = time.perf_counter(), 0
     with TemporaryFile("w+", encoding="utf-8") as log:
-        process = psutil.Popen(list(map(str, command)), stdout=log, stderr=subprocess.STDOUT, cwd=cwd)
+        process = psutil.Popen(
+            list(map(str, command)), stdout=log, stderr=subprocess.STDOUT, cwd=cwd, env=env
+        )
         while watch_memory and process.poll() is None:
             with suppress(psutil.Error):
                 usage = [member.memory_full_info() for member in (process, *process.children(recursive=True))]

@@ -46,6 +46,7 @@ CELLS = {
     "20 selected bands, XGBoost": [best(20), "xgboost"],
     "300 bands, PLS-DA": "pls",
 }
+PARTS = dict(zip(("forest", "textures", "bands", "pls"), CELLS, strict=True))
 
 
 def write_cube(path: Path, side: int) -> None:
@@ -98,16 +99,17 @@ def on_ready_features(run, cell: str, cache: Path) -> tuple[float, np.ndarray]:
     return seconds / len(classes), classes.reshape(cube.raster.height, -1)
 
 
-def rows() -> Iterator[Row]:
+def rows(*parts: str) -> Iterator[Row]:
+    cells = {PARTS[part]: CELLS[PARTS[part]] for part in parts or PARTS}
     side = round((GIGABYTES * 1e9 / 600) ** 0.5)
     dataset = {"path": str(SCENE), "labels": str(SCENE.with_name("bamboo_areas.geojson"))}
     with TemporaryDirectory() as scratch:
         folder, cube = Path(scratch), Path(scratch) / "cube.img"
-        study = {"dataset": dataset, "grid": {"model": CELLS}, "controls": []}
+        study = {"dataset": dataset, "grid": {"model": cells}, "controls": []}
         run = hyperspec.run(study, out=folder / "run", jobs=1, cache_dir=folder / "cache")
         write_cube(cube, side)
         reading = best_time(partial(read_once, cube))[0]
-        for cell in CELLS:
+        for cell in cells:
             per_pixel, expected = on_ready_features(run, cell, folder / "cache")
             with multiprocessing.get_context("spawn").Pool(1) as pool:
                 seconds, peak = pool.apply(mapped, (run.path, cell, cube))

@@ -4,6 +4,7 @@ import json
 import multiprocessing
 from collections.abc import Iterator
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -28,6 +29,7 @@ LAYOUTS = {
     "ENVI BIL": ("cube.img", {"driver": "ENVI", "interleave": "bil"}),
     "tiled GeoTIFF": ("cube.tif", {"driver": "GTiff", "tiled": True, "bigtiff": "yes"}),
 }
+PARTS = dict(zip(("envi", "geotiff"), LAYOUTS, strict=True))
 
 
 def write_cube(path: Path, side: int, profile: dict) -> list[str]:
@@ -127,17 +129,16 @@ def write_trial(folder: Path, layout: str, gigabytes: float) -> tuple[Path, list
     return folder / name, write_cube(folder / name, side, profile), plots
 
 
-def rows() -> Iterator[Row]:
-    for layout in LAYOUTS:
+def rows(*parts: str) -> Iterator[Row]:
+    for layout in map(PARTS.get, parts or PARTS):
         with TemporaryDirectory() as scratch:
             path, nm, plots = write_trial(Path(scratch), layout, GIGABYTES)
             with multiprocessing.get_context("spawn").Pool(1) as pool:
                 seconds, found, peak = pool.apply(measured, (path, nm))
-            peers = {
-                "rasterio.mask": best_time(partial(by_rasterio_mask, path, plots))[0],
-                "exactextract, scaled from one row of plots": ROWS
-                * best_time(partial(by_exactextract, path, plots[:COLUMNS]))[0],
-            }
+            peers = {"rasterio.mask": best_time(partial(by_rasterio_mask, path, plots))[0]}
+            if find_spec("exactextract"):
+                one_row = best_time(partial(by_exactextract, path, plots[:COLUMNS]))[0]
+                peers["exactextract, scaled from one row of plots"] = ROWS * one_row
             name, expected = min(peers, key=peers.get), by_numpy(path, plots)
             agrees = np.allclose(found, expected, rtol=1e-10, atol=0, equal_nan=True)
             yield Row(
@@ -148,5 +149,6 @@ def rows() -> Iterator[Row]:
                 f"{peers[name] / seconds:.1f}×",
                 f"≥ {TARGET}×, ≤ {MOST_BYTES / 1e9:g} GB",
                 peers[name] >= TARGET * seconds and peak <= MOST_BYTES and agrees,
-                f"within {np.nanmax(np.abs(found - expected)):.0e} of numpy",
+                f"within {np.nanmax(np.abs(found - expected)):.0e} of numpy"
+                + ("" if len(peers) > 1 else "; exactextract is not installed"),
             )

@@ -27,9 +27,15 @@ def rows() -> Iterator[Row]:
             return best_time(partial(finished, *command))[0]
 
         few, most = (runs(runs.saved(_study(repeats)), cache=cache)[1].path for repeats in (10, 100))
-        model = runs.fresh().with_suffix(".hsmodel")
-        finished(HYPERSPEC, "export", few, "--out", model, "--cache-dir", cache)
-        yield runs.within("`predict` from a model file, SNV and PLS", "1 × 601", seconds(model, one), 1.5)
+        blend = runs(runs.saved(_study(10) | {"grid": {"model": ["blend"]}}), cache=cache)[1].path
+        for name, run in (("SNV and PLS", few), ("`blend`", blend)):
+            model = runs.fresh().with_suffix(".hsmodel")
+            finished(HYPERSPEC, "export", run, "--out", model, "--cache-dir", cache)
+            alone = min(
+                finished(HYPERSPEC, "predict", model, one, "--out", out, kernels=runs.fresh()).seconds
+                for _ in range(3)
+            )
+            yield runs.within(f"`predict` from a model file, {name}", "1 × 601", alone, 1.5, "empty cache")
         ten, hundred = seconds(few, many), seconds(most, many)
         yield Row(
             "`predict` from a run of 100 repeats, SNV and PLS",

@@ -26,14 +26,10 @@ FILES = 2000
 BANDS = [str(nm) for nm in range(350, 2501)]
 
 
-def rows() -> Iterator[Row]:
-    with TemporaryDirectory() as name:
-        scratch = Path(name)
-        yield from _tables(scratch)
-        yield from _other_formats(scratch)
-        yield from _folders(scratch)
-        yield from _commands(scratch)
-        yield _memory(scratch)
+def rows(*parts: str) -> Iterator[Row]:
+    with TemporaryDirectory() as scratch:
+        for part in parts or PARTS:
+            yield from PARTS[part](Path(scratch))
 
 
 def _difference(ours: np.ndarray, theirs: np.ndarray) -> str:
@@ -198,3 +194,12 @@ def _memory(scratch: Path) -> Row:
         bool(peak <= 2.5),
         "",
     )
+
+
+PARTS = {
+    "tables": _tables,
+    "other_formats": _other_formats,
+    "folders": _folders,
+    "commands": _commands,
+    "memory": lambda scratch: [_memory(scratch)],
+}

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterator
-from functools import partial
+from functools import cached_property, partial
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -32,6 +32,7 @@ SMALL_GRID = {
     },
     "controls": [],
 }
+CHLOROPHYLL = ROOT / "configs" / "apple_lcc.yaml"
 ON_ANGERS = (
     f"dataset.path={SHARED / 'tables' / 'angers.csv'}",
     "dataset.target=chlorophyll",
@@ -52,11 +53,31 @@ class Runs:
         return self.folder / f"folder{next(self._numbers)}"
 
     def __call__(
-        self, study: Path, *options: object, cache: Path | None = None
+        self, study: Path, *options: object, cache: Path | None = None, kernels: Path | None = None
     ) -> tuple[float, hyperspec.Run]:
         out = self.fresh()
-        done = finished(HYPERSPEC, "run", study, "--out", out, "--cache-dir", cache or self.fresh(), *options)
+        done = finished(
+            HYPERSPEC,
+            "run",
+            study,
+            "--out",
+            out,
+            "--cache-dir",
+            cache or self.fresh(),
+            *options,
+            kernels=kernels,
+        )
         return done.seconds, hyperspec.load_run(out)
+
+    @cached_property
+    def first_chlorophyll(self) -> float:
+        """The seconds of the 52-cell study while it compiles its kernels."""
+        return self(CHLOROPHYLL, "--jobs", 2, kernels=self.folder / "kernels")[0]
+
+    def chlorophyll(self, *options: object, cache: Path | None = None) -> tuple[float, hyperspec.Run]:
+        """With the kernels that its first run compiled."""
+        _ = self.first_chlorophyll
+        return self(CHLOROPHYLL, *options, cache=cache, kernels=self.folder / "kernels")
 
     def saved(self, study: dict) -> Path:
         path = self.fresh().with_suffix(".yaml")
@@ -78,26 +99,25 @@ class Runs:
         )
 
 
-def rows() -> Iterator[Row]:
+def rows(*parts: str) -> Iterator[Row]:
     with TemporaryDirectory() as folder:
         runs = Runs(Path(folder))
         yield Row(
             "Yardstick: one default CatBoost fit", "112 × 16", duration(runs.yardstick), "", "", "", None, ""
         )
         yield runs.within("`hyperspec --help`", "", best_time(lambda: finished(HYPERSPEC, "--help"))[0], 0.3)
-        yield from _small_grid(runs)
-        yield from _chlorophyll(runs)
-        for name, limit in (
-            ("apple_nitrogen", 120),
-            ("apple_anthocyanin", 120),
-            ("rice_potassium", 120),
-            ("bamboo_uav", 180),
-        ):
-            yield runs.within(
-                f"`{name}`, cold", "simulated", runs(ROOT / "configs" / f"{name}.yaml")[0], limit
-            )
-        yield from _trivial_cells(runs)
-        yield from _many_rows(runs)
+        for part in parts or PARTS:
+            yield from PARTS[part](runs)
+
+
+def _papers(runs: Runs) -> Iterator[Row]:
+    for name, limit in (
+        ("apple_nitrogen", 120),
+        ("apple_anthocyanin", 120),
+        ("rice_potassium", 120),
+        ("bamboo_uav", 180),
+    ):
+        yield runs.within(f"`{name}`, cold", "simulated", runs(ROOT / "configs" / f"{name}.yaml")[0], limit)
 
 
 def _small_grid(runs: Runs) -> Iterator[Row]:
@@ -133,15 +153,20 @@ def _small_grid(runs: Runs) -> Iterator[Row]:
 
 
 def _chlorophyll(runs: Runs) -> Iterator[Row]:
-    study, cache = ROOT / "configs" / "apple_lcc.yaml", runs.fresh()
-    cold, run = runs(study, "--jobs", 2, cache=cache)
+    cache = runs.fresh()
+    cold, run = runs.chlorophyll("--jobs", 2, cache=cache)
     yield runs.within("The 52-cell study, cold", "simulated, 160 × 601", cold, 40)
-    cached = min(runs(study, cache=cache)[0] for _ in range(3))
+    added = runs.first_chlorophyll - cold
+    yield runs.within("What its very first run adds", "no kernel compiled", added, 8)
+    cached = min(runs.chlorophyll(cache=cache)[0] for _ in range(3))
     yield runs.within("The 52-cell study, cached", "simulated, 160 × 601", cached, 3)
     size_before = _size(run.path)
     seconds = finished(HYPERSPEC, "report", run.path).seconds
-    yield runs.within("Its report", "", seconds, 15, f"{(_size(run.path) - size_before) / 1e6:.1f} MB in all")
-    alone, same = runs(study, "--jobs", 1)
+    yield runs.within("Its report", "", seconds, 4, f"{(_size(run.path) - size_before) / 1e6:.1f} MB in all")
+
+
+def _two_workers(runs: Runs) -> Iterator[Row]:
+    (cold, run), (alone, same) = (runs.chlorophyll("--jobs", jobs) for jobs in (2, 1))
     agreement = (
         "identical predictions" if same.predictions.equals(run.predictions) else "**predictions differ**"
     )
@@ -155,9 +180,12 @@ def _chlorophyll(runs: Runs) -> Iterator[Row]:
         alone / cold >= 1.8,
         agreement,
     )
+
+
+def _angers(runs: Runs) -> Iterator[Row]:
     for seed in (42, 1, 2) if SHARED.exists() else ():
         changes = (word for change in (*ON_ANGERS, f"seed={seed}") for word in ("--set", change))
-        seconds, run = runs(study, "--jobs", 2, *changes)
+        seconds, run = runs.chlorophyll("--jobs", 2, *changes)
         yield runs.within(
             "The 52-cell study, cold",
             f"ANGERS, 276 × 601, seed {seed}",
@@ -207,3 +235,14 @@ def _trivial_cells(runs: Runs) -> Iterator[Row]:
             limit and each <= limit,
             remark,
         )
+
+
+PARTS = {
+    "small_grid": _small_grid,
+    "chlorophyll": _chlorophyll,
+    "two_workers": _two_workers,
+    "angers": _angers,
+    "papers": _papers,
+    "trivial_cells": _trivial_cells,
+    "many_rows": _many_rows,
+}

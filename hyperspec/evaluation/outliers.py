@@ -33,19 +33,25 @@ class OutlierModel:
         for start in range(0, len(values), 1024):
             rows = slice(start, start + 1024)
             centred = values[rows] - self.mean
-            for row in np.flatnonzero(~np.isfinite(centred).all(axis=1)):
+            lengths = _squared_lengths(centred)
+            for row in np.flatnonzero(~np.isfinite(lengths)):
                 # A row with holes is judged on the bands that it has: the holes get its own projection.
                 known = np.isfinite(centred[row])
                 scores = np.linalg.lstsq(self.loadings[known], centred[row, known], rcond=None)[0]
                 centred[row, ~known] = self.loadings[~known] @ scores
+                lengths[row] = _squared_lengths(centred[row])
             squares = (centred @ self.loadings) ** 2
             t2[rows] = squares @ (1 / self.variances)
-            q[rows] = np.maximum(np.einsum("ij,ij->i", centred, centred) - squares.sum(axis=1), 0)
+            q[rows] = np.maximum(lengths - squares.sum(axis=1), 0)
         return t2, q
 
     def outlying(self, values: Floats) -> Bools:
         t2, q = self.distances(values)
         return (t2 > self.t2_limit) | (q > self.q_limit)
+
+
+def _squared_lengths(values: Floats) -> Floats:
+    return np.asarray(np.einsum("...j,...j->...", values, values))
 
 
 def fit_outliers(values: Floats, alpha: float = 0.001) -> OutlierModel:

@@ -44,7 +44,7 @@ class Divisible(Method):
         self.learn(train)
 
     def _fit(self, train: Training) -> None:
-        summary = vars(self).pop("_summary") if "_summary" in vars(self) else self._all_rounds(train)
+        summary = self.__dict__.pop("_summary") if "_summary" in vars(self) else self._all_rounds(train)
         self.conclude(train, summary)
 
     def _all_rounds(self, train: Training) -> Any:
