@@ -45,6 +45,12 @@ def rbf(distances: Floats, gamma: float) -> Floats:
     return kernel
 
 
+def anonymous(centres: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """By length, since in a model file the order of the rows would tell whose spectrum is which."""
+    order = np.argsort(np.einsum("ij,ij->i", centres, centres))
+    return centres[order], weights[order]
+
+
 @dataclass(frozen=True, eq=False)
 class RBFExpansion:
     """A fitted function: `bias + Σ weights[i] · exp(-gamma · |x - centres[i]|²)`."""

@@ -10,6 +10,7 @@ from hyperspec.methods.method import method
 from hyperspec.methods.model import Model
 from hyperspec.methods.models.kernel_system import (
     RBFExpansion,
+    anonymous,
     rbf,
     require_few_rows,
     solution,
@@ -51,6 +52,7 @@ class RBFModel(Model):
         distances = squared_distances(centres, centres)
         gamma, penalty, self.record_ = self._choose(distances, train)
         weights, bias = solution(rbf(distances, gamma), train.y, penalty)
+        centres, weights = anonymous(centres, weights)
         self.function_ = RBFExpansion(centres, gamma, weights, bias)
 
     def _estimate(self, x: Matrix) -> Floats:

@@ -4,7 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-KERNEL_DISCLOSURE = "transformed training spectra with weights from which their lab values can be worked out"
+KERNEL_DISCLOSURE = (
+    "transformed training spectra, without ids or their order, and weights from which each one's lab value "
+    "can be worked out (exactly, unless a blend had over 2,000 rows)"
+)
 
 
 class State(dict[str, Any]):

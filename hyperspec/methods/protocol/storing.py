@@ -77,6 +77,8 @@ def disclosures(chains: Sequence[Chain]) -> list[str]:
                 f"The plug-in {name_of(type(step))} declares no state, so the file holds all that it kept "
                 f"({listing(own)}), which may include training data."
             )
+    if said:
+        said.append("If the training data must stay private, export a cell whose model is pls or ridge.")
     return list(dict.fromkeys(said))
 
 

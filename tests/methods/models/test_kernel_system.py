@@ -4,6 +4,7 @@ from scipy.spatial.distance import cdist
 from sklearn.linear_model import Ridge
 
 from hyperspec.errors import InputError
+from hyperspec.methods.models.blending.kernel_ridge import KernelRidge
 from hyperspec.methods.models.kernel_system import (
     KernelSystem,
     LeftOutUnits,
@@ -12,6 +13,7 @@ from hyperspec.methods.models.kernel_system import (
     rbf,
     squared_distances,
 )
+from hyperspec.methods.models.lssvm import LSSVM
 
 ROWS = 30
 GROUPINGS = {
@@ -84,3 +86,16 @@ def test_the_linear_kernel_is_ridge_regression_for_tall_and_wide_tables(width, g
 def test_a_single_group_is_refused():
     with pytest.raises(InputError, match="single group"):
         LeftOutUnits.of(np.zeros(5, dtype=int))
+
+
+@pytest.mark.parametrize("kind", ["blend", "lssvm"])
+def test_kernel_centres_do_not_keep_the_order_of_the_training_rows(kind):
+    rng = np.random.default_rng(0)
+    values, y, order = rng.normal(size=(30, 4)), rng.normal(size=30), rng.permutation(30)
+
+    def centres(rows):
+        if kind == "blend":
+            return KernelRidge.of(values[rows], 0.5, 0).function(y[rows, None], 0.1).centres
+        return LSSVM(C=1, gamma=0.2).fit(values[rows], y[rows]).function_.centres
+
+    np.testing.assert_allclose(centres(order), centres(np.arange(30)))

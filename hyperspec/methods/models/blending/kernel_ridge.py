@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from hyperspec.arrays import Floats
-from hyperspec.methods.models.kernel_system import KernelSystem, squared_distances
+from hyperspec.methods.models.kernel_system import KernelSystem, anonymous, squared_distances
 from hyperspec.methods.models.landmarks import FITTING_VALUES, Landmarks, kernel_columns
 from hyperspec.methods.numerics.blocks import row_blocks
 
@@ -86,9 +86,11 @@ class KernelRidge:
         solutions = [self.system.solve(target, penalty) for target in targets.T]
         weights = np.column_stack([weights for weights, _ in solutions])
         if self.rate and self.landmarks is None:
-            return Function(self.centres, self.rate, weights, np.array([bias for _, bias in solutions]))
+            centres, weights = anonymous(self.features, weights)
+            return Function(centres, self.rate, weights, np.array([bias for _, bias in solutions]))
         coefficients, bias = self.features.T @ weights, targets.mean(axis=0)
         if self.landmarks is None:
             return Function(None, 0.0, coefficients, bias)
-        root, offset = self.landmarks.root, self.landmarks.offset
-        return Function(self.centres, self.rate, root @ coefficients, bias - offset @ coefficients)
+        assert self.centres is not None
+        centres, weights = anonymous(self.centres, self.landmarks.root @ coefficients)
+        return Function(centres, self.rate, weights, bias - self.landmarks.offset @ coefficients)
