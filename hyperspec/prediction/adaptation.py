@@ -13,6 +13,7 @@ from hyperspec.evaluation.averaging import joint_prediction
 from hyperspec.evaluation.metrics import classification_metrics, confusion_matrix
 from hyperspec.prediction.bandwidth import Restoration, responses, simulable, spacing
 from hyperspec.prediction.conformal import Conformal, Residuals
+from hyperspec.prediction.correction import after_updates, widened
 from hyperspec.prediction.inputs import available, resampling
 from hyperspec.prediction.predictor import Predictor, converted
 from hyperspec.prediction.training import FOLDS, Reference, TrainingRows, TrainingSummary, windows_of
@@ -43,10 +44,11 @@ def adapted(
     bands = np.searchsorted(axis, predictor.wavelengths)
     spans, short = _spans(axis, given), ~available(given, axis)
     if not spans[bands].any() and not short[bands].any():
-        return predictor, []
+        return predictor, _learnt_on_coarser(predictor, axis)
     coarse = spans > _FINE * spacing(axis)
     if not (coarse | short)[bands].any():
-        return predictor, ["The input's finer bands were interpolated to the model's wavelengths."]
+        finer = "The input's finer bands were interpolated to the model's wavelengths."
+        return predictor, [finer, *_learnt_on_coarser(predictor, axis)]
     lacking = short & np.isin(np.arange(len(axis)), bands)
     steps = (np.median(np.diff(nm)) if len(nm) > 1 else 0 for nm in (given, axis))
     apart = "has bands about {:.3g} nm apart, and the model other bands {:.3g} nm apart".format(*steps)
@@ -61,6 +63,16 @@ def adapted(
         f"{path} {grids}. What that costs cannot be measured without the model's training spectra. Give "
         "spectra on the model's wavelengths, or predict from the run folder."
     )
+
+
+def _learnt_on_coarser(predictor: Predictor, axis: Floats) -> list[str]:
+    grid = predictor.corrections[-1].grid if predictor.corrections else None
+    if grid is None or np.mean(_spans(axis, grid) > _FINE * spacing(axis)) < 0.25:
+        return []
+    return [
+        f"The model was updated on bands about {np.median(np.diff(grid)):.3g} nm apart, and also corrects "
+        "the error that those caused, which this input lacks. Check the result with validate."
+    ]
 
 
 def _corrected(
@@ -102,6 +114,12 @@ def _corrected(
     )
     before = _held_out(reference, predictor.ensemble.estimates(original, reference.windows))
     afters = [_held_out(reference, _restored(predictor, reference, kind, by_fold)) for kind in kinds]
+    if (updates := predictor.corrections) and not predictor.target.classes:
+        before = after_updates(updates, axis, reference.values[reference.tested], before)
+        afters = [
+            after_updates(updates, axis[bands], values[reference.tested], after)
+            for values, after in zip(degraded, afters, strict=True)
+        ]
     agreement, loss = min(_loss(before, after, len(predictor.target.classes)) for after in afters)
     tried = "simulated" if reference.is_drawn else "held-out"
     if agreement < _LEAST_AGREEMENT:
@@ -114,12 +132,15 @@ def _corrected(
     shifts = [after - before for after in afters]
     if (conformal := predictor.conformal) and reference.residuals:
         conformal = _widest(reference.residuals, shifts, conformal.level)
-    elif conformal:
+    elif predictor.level:
         # Without the held-out errors themselves, the shift is taken to be independent of them.
-        margin = max(float(np.nanquantile(np.abs(shift), conformal.level)) for shift in shifts)
-        conformal = replace(conformal, margin=margin)
-    note += " The intervals include that." * bool(conformal)
-    return replace(predictor, restoration=restoration, conformal=conformal), [note]
+        margin = max(float(np.nanquantile(np.abs(shift), predictor.level)) for shift in shifts)
+        conformal = conformal and replace(conformal, margin=margin)
+        # An update on these very bands has measured its errors with the loss in them.
+        if updates and (updates[-1].grid is None or not np.array_equal(updates[-1].grid, given)):
+            updates = widened(updates, margin)
+    note += " The intervals include that." * bool(conformal or (predictor.level and updates))
+    return replace(predictor, restoration=restoration, conformal=conformal, corrections=updates), [note]
 
 
 def _weights(given: Floats, wanted: Floats) -> sparse.csr_array:

@@ -1,5 +1,6 @@
 """What an update adds to a model: a correction for a new site, with its own intervals and novelty limits."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from typing import Self
@@ -43,6 +44,10 @@ class Correction:
     spectra: int
     before: float
     after: float
+    grid: Floats | None = None
+    """The wavelengths on which the update's spectra came."""
+    margin: float = 0.0
+    """An independent error that widens each side of an interval, such as that of a transfer."""
 
     @classmethod
     def fit(
@@ -64,7 +69,8 @@ class Correction:
         anchors, predicted, truth = (
             sample_means(part, samples) for part in (space.places(values, estimates), estimates, measured)
         )
-        kept, has_classes = np.arange(len(names)), estimates.shape[1] > 1
+        # The order of the rows would tell whose lab value is which.
+        kept, has_classes = np.argsort(anchors[:, 0], kind="stable"), estimates.shape[1] > 1
         while True:
             errors, surprises = ErrorModel.fit(anchors[kept], (truth - predicted)[kept], expected)
             if (
@@ -99,7 +105,7 @@ class Correction:
         return _possible(estimates + shifts), _NARROWING * spreads
 
     def bounds(self, predicted: Floats, spreads: Floats, level: float) -> tuple[Floats, Floats]:
-        half = stdtrit(self.errors.freedom, (1 + level) / 2) * spreads
+        half = np.hypot(stdtrit(self.errors.freedom, (1 + level) / 2) * spreads, self.margin)
         least = 0.0 if self.is_positive else -np.inf
         centre = np.maximum(predicted, least)
         return np.maximum(centre - half, least), centre + half
@@ -125,6 +131,20 @@ class Correction:
             f"{counted(self.spectra, 'spectrum', 'spectra')}. Their {name} was {self.before:{form}} before, "
             f"and is {self.after:{form}} with each left out in turn."
         )
+
+
+def after_updates(
+    corrections: Sequence[Correction], axis: Floats, values: Floats, predicted: Floats
+) -> Floats:
+    """A trait's predictions for these spectra on `axis`, as the corrections leave them."""
+    for one in corrections:
+        own = values.take(np.searchsorted(axis, one.wavelengths), axis=1)
+        predicted = one.corrected(own, predicted[:, None])[0][:, 0]
+    return predicted
+
+
+def widened(corrections: tuple[Correction, ...], margin: float) -> tuple[Correction, ...]:
+    return tuple(replace(one, margin=margin) for one in corrections)
 
 
 def sample_means(values: Floats, samples: Ints) -> Floats:

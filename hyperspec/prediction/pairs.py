@@ -12,6 +12,7 @@ from scipy.spatial.distance import cdist
 
 from hyperspec.arrays import Bools, Floats, Ints
 from hyperspec.errors import InputError, counted, listing
+from hyperspec.prediction.correction import after_updates, widened
 from hyperspec.prediction.inputs import resampling
 from hyperspec.prediction.predictor import Predictor
 from hyperspec.prediction.transfer import FEWEST_PAIRS, fit_transfer
@@ -66,7 +67,10 @@ def transferred(
     by_trait = not predictor.target.classes and not predictor.ensemble.reach
 
     def judge(values: Floats) -> Floats:
-        return predictor.estimates(np.ascontiguousarray(values)).mean(axis=0) if by_trait else values
+        if not by_trait:
+            return values
+        predicted = predictor.estimates(np.ascontiguousarray(values)).mean(axis=0)
+        return after_updates(predictor.corrections, predictor.wavelengths, values, predicted)
 
     transfer = fit_transfer(new.loc[ids].to_numpy(), original.loc[ids].to_numpy(), judge)
     if not np.isfinite(transfer.error):
@@ -80,18 +84,22 @@ def transferred(
         f"in turn, their {'predictions' if by_trait else 'spectra'} differ between the instruments by "
         f"{transfer.error:.3g} (root mean square)."
         + " The intervals include that."
-        * bool(predictor.conformal)
+        * bool(predictor.conformal or (level and predictor.corrections))
     ]
     if wrong.any():
         notes.append(f"Left out of the transfer, as wrong ids or bad scans in {pairs.path.name}: {faults}.")
     if unused:
         notes.append(f"Without a full spectrum from both instruments, and not used: {listing(unused)}.")
-    conformal = predictor.conformal
-    if conformal is not None:
-        # Student's t, since few pairs measured the error.
-        factor = float(special.stdtrit(len(ids) - 1, (1 + conformal.level) / 2))
-        conformal = replace(conformal, margin=factor * transfer.error)
-    return replace(predictor, transfer=transfer, conformal=conformal), notes
+    if predictor.corrections:
+        notes.append(
+            "The model was updated, so the original spectra must come from the instrument of its last "
+            "update. If that is the input's, leave out --transfer, or the difference is corrected twice."
+        )
+    # Student's t, since few pairs measured the error.
+    margin = float(special.stdtrit(len(ids) - 1, (1 + level) / 2)) * transfer.error if level else 0.0
+    conformal = predictor.conformal and replace(predictor.conformal, margin=margin)
+    corrections = widened(predictor.corrections, margin)
+    return replace(predictor, transfer=transfer, conformal=conformal, corrections=corrections), notes
 
 
 def _require_same_bands(pairs: Pairs, given: Floats, wanted: Floats) -> None:

@@ -15,6 +15,7 @@ from hyperspec.matrix import Windows
 from hyperspec.methods.numerics.principal_components import principal_components
 from hyperspec.methods.protocol.state import require
 from hyperspec.prediction.conformal import Residuals
+from hyperspec.prediction.membership import checksums
 from hyperspec.spectra import Spectra
 
 FOLDS = 5
@@ -74,6 +75,7 @@ class TrainingSummary:
     floor: Floats
     limits: tuple[BandLimits, ...]
     """The first is for all bands."""
+    checksums: Ints | None = None
 
     def check_state(self) -> None:
         clusters, components = self.centres.shape
@@ -138,6 +140,10 @@ class TrainingRows:
     def outliers(self, bands: Ints) -> OutlierModel:
         return fit_outliers(self.spectra.values[np.ix_(self.rows, bands)])
 
+    @cached_property
+    def checksums(self) -> Ints:
+        return np.unique(checksums(self.spectra.values, self.rows))
+
     def reference(self, models: int, textures: bool) -> Reference:
         rng = np.random.default_rng(0)
         held = rng.permutation(np.unique(self.tested))[:_MOST_ROWS]
@@ -177,6 +183,7 @@ class TrainingRows:
             (values - mean - scores @ loadings.T).std(axis=0),
             np.where(least > 0, mean / 100, -np.inf),
             tuple(BandLimits(bands, self.outliers(bands)) for bands in sets),
+            self.checksums,
         )
 
 

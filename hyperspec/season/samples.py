@@ -25,6 +25,7 @@ from hyperspec.dataset.traits import join_on_keys, join_traits
 from hyperspec.errors import InputError, SettingError, counted, listing, suggestion
 from hyperspec.prediction.calibration import Calibration
 from hyperspec.prediction.inputs import Batch, Input, available, name_of, new_spectra, path_of, resampling
+from hyperspec.prediction.membership import checksums
 from hyperspec.prediction.model import TrainedModel
 from hyperspec.prediction.table import predict_table
 from hyperspec.readers.formats import require_path
@@ -35,7 +36,7 @@ from hyperspec.spectra import Spectra
 _SETTLED_BY_MODEL = ("target", "task", "unit", "by", "range", "drop_ranges", "resample", "splice")
 KEYS = tuple(key for key in DatasetSection.model_fields if key not in _SETTLED_BY_MODEL)
 # How many times larger, in level and in spread, lab values must be to be taken for another unit.
-_OTHER_LEVEL, _OTHER_SPREAD = 8.0, 4.0
+_OTHER_LEVEL, _OTHER_SPREAD = 5.0, 3.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,6 +117,15 @@ class Season:
         note = f"Repeated scans count once, so {counted(scans, 'row')} are {counted(count, 'sample')}."
         return samples, [note] * (count < scans)
 
+    def unseen(self, model: Calibration, rows: Bools) -> tuple[Bools, list[str]]:
+        """Those of the `rows` that the model was not trained on, since it errs too little on the others."""
+        known, seen = model.training and model.training.checksums, np.zeros(len(rows), dtype=bool)
+        if known is not None and len(known) and len(self.spectra.wavelengths) == len(model.axis):
+            seen[rows] = np.isin(checksums(self.spectra.values, np.flatnonzero(rows)), known)
+        count = counted(int(seen.sum()), "spectrum", "spectra")
+        note = f"Left out {count} that the model was trained on: {listing(self.spectra.ids[seen], 5)}."
+        return rows & ~seen, [note] * bool(seen.any())
+
     def learnt_from(self, model: Calibration, samples: Ints) -> tuple[Ints, Floats]:
         """Updates × rows: which of its samples an update had in that row, or -1. And the estimates, with
         each of those samples left out of its update.
@@ -180,17 +190,17 @@ def with_lab_values(
     )
 
 
-def in_another_unit(measured: Target, predicted: Floats, rows: Bools) -> str:
-    """A sentence, where the lab values are many times the predictions or the reverse."""
+def require_same_unit(season: Season, measured: Target, predicted: Floats, rows: Bools) -> None:
+    """Refuses lab values that are many times the predictions, or the reverse."""
     sides = measured.values[rows], predicted[rows]
     with np.errstate(all="ignore"):
         level, spread = (float(np.log(size(sides[0]) / size(sides[1]))) for size in (np.median, np.std))
     if not (abs(level) > np.log(_OTHER_LEVEL) and spread * np.sign(level) > np.log(_OTHER_SPREAD)):
-        return ""
-    return (
-        f"The lab values of {measured.name} are about {np.exp(level):.2g} times the predictions, in level "
-        "and in spread, so they seem to be in another unit. Convert them to the model's unit. If the "
-        "model is a published equation of a transformed trait, give --target-scale."
+        return
+    raise InputError(
+        f"{season.lab_file}: the lab values of {measured.name} are about {float(f'{np.exp(level):.2g}'):g} "
+        "times the predictions, in level and in spread, so they seem to be in another unit. Convert them to "
+        "the model's unit. If the model is a published equation of a transformed trait, give --target-scale."
     )
 
 

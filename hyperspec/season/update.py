@@ -18,12 +18,12 @@ from hyperspec.prediction.correction import FEWEST_SAMPLES, MOST_SAMPLES, Correc
 from hyperspec.prediction.inputs import Input, name_of
 from hyperspec.prediction.model import TrainedModel
 from hyperspec.prediction.model_file import model_output, write_model
-from hyperspec.season.samples import KEYS, Season, in_another_unit, lab_columns, sound_rows, with_lab_values
+from hyperspec.season.samples import KEYS, Season, lab_columns, require_same_unit, sound_rows, with_lab_values
 from hyperspec.storage.paths import user_path
 
 _DISCLOSURE = (
-    "The file holds no ids or lab values. It holds the labelled spectra as principal components, with "
-    "weights from which the model's errors on them could be worked out."
+    "The file holds the update's labelled spectra as principal components, without ids, with numbers from "
+    "which their lab values can be worked out."
 )
 
 
@@ -71,15 +71,16 @@ def _updated(model: Calibration, season: Season, measured: Target) -> tuple[Cali
     spectra, classes = season.spectra, model.target.classes
     estimates, notes = season.estimates(model)
     sound, more = sound_rows(spectra, estimates)
+    sound, seen = season.unseen(model, sound)
     labelled = sound & np.isfinite(measured.values)
-    _require_enough(season, measured, int(labelled.sum()))
+    _require_enough(season, measured, int(labelled.sum()), *seen)
     _require_like_the_model(season, model, measured)
-    if not classes and (mismatch := in_another_unit(measured, estimates[:, 0], labelled)):
-        raise InputError(f"{season.lab_file}: {mismatch}")
+    if not classes:
+        require_same_unit(season, measured, estimates[:, 0], labelled)
     samples, repeats = season.samples(measured, labelled)
     # A group's rows with different lab values are different observations.
     samples[labelled] = first_alike(list(zip(samples[labelled], measured.values[labelled], strict=True)))
-    notes += [*more, *repeats]
+    notes += [*more, *seen, *repeats]
     if model.corrections:
         model, samples, more = _without_reuse(model, season, samples)
         estimates, notes = season.estimates(model)[0], notes + more
@@ -116,7 +117,10 @@ def _updated(model: Calibration, season: Season, measured: Target) -> tuple[Cali
             f"These samples show no gain for {measured.name}. Picked samples are unlike each other, so "
             "leaving one out overstates the error of the rest. To be sure, validate on further samples."
         )
-    return replace(model, corrections=(*model.corrections, correction)), notes
+    grids = {batch.spectra.wavelengths.tobytes() for batch in season.batches}
+    correction = replace(correction, grid=season.batches[0].spectra.wavelengths if len(grids) == 1 else None)
+    card = replace(model.card, caveats=tuple(dict.fromkeys((*model.card.caveats, _DISCLOSURE))))
+    return replace(model, card=card, corrections=(*model.corrections, correction)), notes
 
 
 def _without_reuse(model: Calibration, season: Season, samples: Ints) -> tuple[Calibration, Ints, list[str]]:
@@ -133,11 +137,12 @@ def _without_reuse(model: Calibration, season: Season, samples: Ints) -> tuple[C
     return model, np.where(reused, -1, samples), notes
 
 
-def _require_enough(season: Season, measured: Target, count: int) -> None:
+def _require_enough(season: Season, measured: Target, count: int, *causes: str) -> None:
     if count < FEWEST_SAMPLES:
         raise _TooFew(
             f"{season.lab_file} has {measured.name} for {counted(count, 'usable new sample')}. An update "
             f"needs at least {FEWEST_SAMPLES}, and does well with 15: choose them with hyperspec pick."
+            + "".join(f" {cause}" for cause in causes)
         )
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import bdtr
+from scipy.special import bdtr, fdtr
 
 from hyperspec.arrays import Bools, Ints
 from hyperspec.config.given_data import files_of, given_dataset
@@ -24,12 +24,14 @@ from hyperspec.prediction.model import TrainedModel
 from hyperspec.readers.tables.cells import comparable, natural_order
 from hyperspec.runfolder.tables import write_table
 from hyperspec.season.outputs import table_output
-from hyperspec.season.samples import KEYS, Season, in_another_unit, lab_columns, with_lab_values
+from hyperspec.season.samples import KEYS, Season, lab_columns, require_same_unit, with_lab_values
 from hyperspec.storage.output import Output
 
 LEVEL = 0.9
 _ADVISED_SAMPLES, _FEWEST_FOR_INTERVALS = 20, 9
 _LOST_KAPPA, _TOLERATED_ACCURACY = 0.2, 0.05
+# An error below this share of the validated one, beyond chance, suggests samples that the model knows.
+_TOO_GOOD = 0.75
 _NEXT_STEP = {
     "keep": "keep the model",
     "update": "update the model (hyperspec pick, then hyperspec update)",
@@ -126,6 +128,12 @@ def _validated(model: Calibration, season: Season, measured: Target) -> tuple[Ta
         notes.append(
             f"With {count} samples the tests miss all but large faults. Aim for {_ADVISED_SAMPLES} or more."
         )
+    share = scores.get("rmse", [np.nan])[0] / (model.card.scores.get("rmse") or np.nan)
+    if share < _TOO_GOOD and not model.corrections and fdtr(count, _held_out(model), share**2) < ALPHA / 5:
+        notes.append(
+            f"The error of {model.target.name} is only {share:.0%} of the validated one. If the model was "
+            "trained on other scans or copies of these samples, the scores say nothing about new ones."
+        )
     tests = judge.tests(rows) if isinstance(judge, _Trait) else None
     confusion = judge.confusion(rows) if isinstance(judge, _Classes) else None
     return TargetValidation(model.target, rows, scores, tests, confusion, advice, sentence), notes
@@ -141,12 +149,13 @@ def _scored_rows(
     if classes := measured.classes:
         table["predicted"] = table["predicted"].map({name: code for code, name in enumerate(classes)})
     predicted = table["predicted"].to_numpy(dtype=np.float64)
-    scored = np.isfinite(predicted + measured.values)
+    scored, seen = season.unseen(model, np.isfinite(predicted + measured.values))
     samples, more = season.samples(measured, scored) if scored.any() else (np.full(1, -1), [])
     if (count := int(samples.max()) + 1) < FEWEST_SAMPLES:
         raise InputError(
             f"{season.name} has both {measured.name} and a prediction for {counted(count, 'sample')}. "
             f"Validation needs at least {FEWEST_SAMPLES}, and better {_ADVISED_SAMPLES} or more."
+            + "".join(f" {cause}" for cause in seen)
         )
     if model.corrections:
         anchors, estimates = season.learnt_from(model, samples)
@@ -160,12 +169,12 @@ def _scored_rows(
                 f"The model was updated with {len(set(samples[reused])):,} of these samples, so each of "
                 "those is scored by an update from the others alone."
             )
-    if not classes and (mismatch := in_another_unit(measured, predicted, scored)):
-        more.append(mismatch)
+    if not classes:
+        require_same_unit(season, measured, predicted, scored)
     return (
         table.assign(measured=measured.values, sample=samples)[scored].reset_index(drop=True),
         scored,
-        notes + more,
+        notes + seen + more,
     )
 
 

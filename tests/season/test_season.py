@@ -136,6 +136,51 @@ def test_the_unit_has_no_say_and_another_unit_is_refused(model, site, tmp_path):
     )
     with pytest.raises(InputError, match="another unit"):
         small.update(data)
+    # The site's own bias makes a tenth look like an eighth, or less.
+    for use in (model.update, model.validate):
+        with pytest.raises(InputError, match="another unit"):
+            use(data.eval("trait = trait * 0.14"))
+
+
+@pytest.mark.parametrize("from_file", [False, True])
+def test_training_samples_neither_validate_nor_update_their_model(model, site, tmp_path, from_file):
+    if from_file:
+        model.save(tmp_path / "a.hsmodel")
+        model = hyperspec.load_model(tmp_path / "a.hsmodel")
+    old, data = simulated_table(), season(model, site)
+    for use in (model.validate, model.update):
+        with pytest.raises(InputError, match=f"Left out {len(old)} spectra that the model was trained on"):
+            use(old.assign(**(old[BANDS] * 100)))
+    pd.testing.assert_frame_equal(model.validate(pd.concat([old, site])), model.validate(site))
+    pd.testing.assert_frame_equal(
+        model.update(pd.concat([old, data])).predict(site), model.update(data).predict(site)
+    )
+
+
+def test_an_error_too_good_for_new_samples_is_doubted(model):
+    copies = simulated_table().round(3)
+    learnt = copies.assign(trait=(copies["trait"] + 3 * model.predict(copies)["predicted"]) / 4)
+    assert any("other scans or copies" in note for note in model.validate(learnt).attrs["notes"])
+    assert not any("copies" in note for note in model.validate(simulated_table(seed=2)).attrs["notes"])
+
+
+def test_an_updated_models_intervals_include_a_transfer_and_bands_unlike_the_updates(model, site):
+    def width(updated, table, **transfer):
+        found = updated.predict(table, interval=0.9, **transfer)
+        return (found["upper"] - found["lower"]).mean()
+
+    data, dropped = season(model, site), BANDS[1:-1:2]
+    updated, coarse = model.update(data), site.drop(columns=dropped)
+    assert width(updated, coarse) > 1.02 * width(updated, site)
+    on_coarse = model.update(data.drop(columns=dropped))
+    grid = coarse.columns.intersection(BANDS).to_numpy(float)
+    assert on_coarse.calibrations[0].on_bands("coarse", grid, 0.9)[0].corrections[0].margin == 0
+    assert any("updated on bands" in note for note in on_coarse.predict(site).attrs["notes"])
+    other = site.assign(**(site[BANDS] + np.random.default_rng(0).normal(0.02, 0.02, site[BANDS].shape)))
+    pairs = {"transfer": other[:20], "transfer_original": site[:20]}
+    found = updated.predict(other, interval=0.9, **pairs)
+    assert site["trait"].between(found["lower"], found["upper"]).mean() >= 0.85
+    assert width(updated, other, **pairs) > 1.1 * width(updated, site)
 
 
 def test_a_misplaced_decimal_point_is_named_and_does_no_harm(model, site):
