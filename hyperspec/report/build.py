@@ -5,6 +5,7 @@ from os import PathLike
 from pathlib import Path
 
 from hyperspec.report.figures.gallery import write_figures
+from hyperspec.report.manuscript import MANUSCRIPT, write_manuscript
 from hyperspec.report.methods_text import methods_text
 from hyperspec.report.page.page import page, part
 from hyperspec.report.results import TargetResults
@@ -25,6 +26,10 @@ class Report:
     figures: int
     set_aside: list[Path]
 
+    @property
+    def manuscript(self) -> Path:
+        return self.page.with_name(MANUSCRIPT)
+
 
 def report_output(folder: Path) -> Output:
     """The folder may hold the user's own files, which never stop a report: they are set aside."""
@@ -34,7 +39,7 @@ def report_output(folder: Path) -> Output:
 
 
 def write_report(run: Run | str | PathLike[str]) -> Report:
-    """Write report.html, tables/ and figures/ into the folder of a run."""
+    """Write report.html, manuscript.docx, tables/ and figures/ into the folder of a run."""
     run = run if isinstance(run, Run) else load_run(run)
     output = report_output(run.path)
     output.check()
@@ -49,6 +54,7 @@ def write_report(run: Run | str | PathLike[str]) -> Report:
         methods = methods_text(run, list(all_results.values()))
         (draft.folder / "tables" / "methods.txt").write_text(methods.plain(), "utf-8")
         drawn = write_figures(run, all_results, draft.folder / "figures")
+        write_manuscript(draft.folder, run, list(all_results.values()), methods, drawn)
         parts = [
             part(run, target, all_results.get(target.name), tables[target.name], drawn) for target in targets
         ]

@@ -8,7 +8,7 @@ import pandas as pd
 
 from hyperspec.report.held_rows import of_target
 from hyperspec.report.results import TargetResults
-from hyperspec.report.steps import StoredChain, Wording
+from hyperspec.report.steps import StoredChain, Wording, stored_chain
 
 _QUANTITIES = {"reflectance": "reflectance as a fraction (0 to 1)", "absorbance": "absorbance"}
 
@@ -52,11 +52,7 @@ def expected_input(results: TargetResults, cell: str) -> str:
         prepared.append("with the steps between detectors corrected")
     if step := source.get("resample"):
         prepared.append(f"resampled to {step:g} nm")
-    steps = run.steps[run.steps["cell"] == cell].sort_values("position")
-    chain = [
-        {name: json.loads(settings)}
-        for name, settings in zip(steps["method"], steps["parameters"], strict=True)
-    ]
+    chain = stored_chain(run, cell)
     wording = Wording(run)
     after = {branch: wording.chain(left) for branch, left in _not_taken_in(wording, chain, ())}
     if len(set(after.values())) > 1:

@@ -1,20 +1,27 @@
-"""The Methods of a manuscript, from what really ran."""
+"""The text of a manuscript, from what really ran. It serves Word, the page and `methods.txt`."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 
 from hyperspec.errors import counted
 from hyperspec.evaluation.controls import BASELINE, LEAKY
 from hyperspec.evaluation.held_out import RESAMPLES
-from hyperspec.evaluation.labels import AXES
-from hyperspec.report.choices import Choice, search_extent, summarised
-from hyperspec.report.design_text import data_sentences, split_sentences
+from hyperspec.evaluation.labels import AXES, span
+from hyperspec.report.choices import Choice, search_extent
+from hyperspec.report.design_text import data_sentences, split_sentences, target_sentences
 from hyperspec.report.importance import region_table
+from hyperspec.report.prose import Passage, References, passage, series
 from hyperspec.report.results import TargetResults
+from hyperspec.report.results_text import baseline_name, results_passages
 from hyperspec.report.steps import Wording
 from hyperspec.runfolder.run import Run
 
-_MOST_LABELS = 12
+_MOST_LABELS = 20
+_OPTIONS = {
+    "preprocess": ("preprocessing option", "left the spectra unchanged"),
+    "select": ("feature set", "kept all bands"),
+    "model": ("model", ""),
+}
 _REFERENCES = {
     "correction": "Tsamardinos, Greasidou and Borboudakis (2018), Machine Learning 107, 1895–1922",
     "ties": "Hansen, Lunde and Nason (2011), Econometrica 79, 453–497",
@@ -28,152 +35,197 @@ _REFERENCES = {
 
 @dataclass(frozen=True)
 class MethodsText:
-    """`notes` are the run's own, such as that its data are simulated: a paper must not lose them."""
+    methods: list[Passage]
+    results: list[Passage]
+    cited: References
 
-    notes: list[str]
-    paragraphs: list[str] = field(default_factory=list)
-    references: list[str] = field(default_factory=list)
+    @property
+    def sections(self) -> list[tuple[str, list[str]]]:
+        return [(one.heading, one.texts()) for one in (*self.methods, *self.results)]
 
-    def cite(self, reference: str) -> str:
-        """` [3]`, numbered in the order of first mention."""
-        if reference and reference not in self.references:
-            self.references.append(reference)
-        return f" [{self.references.index(reference) + 1}]" if reference else ""
+    @property
+    def paragraphs(self) -> list[str]:
+        return [text for _, texts in self.sections for text in texts]
+
+    @property
+    def references(self) -> list[str]:
+        return self.cited.listed
 
     def plain(self) -> str:
-        listed = "\n".join(f"[{number}] {text}" for number, text in enumerate(self.references, 1))
-        notes = [f"Note: {note}" for note in self.notes]
-        return "\n\n".join([*self.paragraphs, *notes, listed]) + "\n"
+        parts = [part for heading, texts in self.sections for part in (heading, *texts)]
+        listed = ["References", "\n".join(self.cited.numbered())] * bool(self.references)
+        return "\n\n".join([*parts, *listed]) + "\n"
 
 
 def methods_text(run: Run, all_results: Sequence[TargetResults]) -> MethodsText:
-    text = MethodsText(run.manifest.notes)
-    wording = Wording(run, text.cite)
-    for sentences in (
-        [*data_sentences(run), *split_sentences(all_results[0], text.cite), _cells(run)],
-        [*_axis(run, "preprocess", wording)],
-        [*_axis(run, "select", wording)],
-        [*_axis(run, "model", wording), *_choices(run, all_results, wording)],
-        [
-            *_statistics(all_results[0], text),
-            *_controls(run),
-            *_diagnostics(all_results[0], text),
-            _software(run),
-        ],
-    ):
-        if sentences:
-            text.paragraphs.append(" ".join(sentences))
-    return text
+    cited, introduced = References(), set[str]()
+    wording = Wording(run, cited.cite, introduced)
 
-
-def _cells(run: Run) -> str:
-    failed = len({failure.cell for failure in run.manifest.failed})
-    cells = counted(run.cells["cell"].nunique(), "combination")
-    return f"The study ran {cells} of methods (cells){f', of which {failed:,} failed' * bool(failed)}."
-
-
-def _axis(run: Run, axis: str, wording: Wording) -> Iterator[str]:
-    used = set(run.cells[axis])
-    chains = [
-        (label, chain) for label, chain in (run.config["grid"].get(axis) or {}).items() if str(label) in used
-    ]
-    if not any(chain for _, chain in chains):
-        return
-    yield f"{AXES[axis]}."
-    yield from (f"{label}: {wording.chain(chain) or 'none'}." for label, chain in chains[:_MOST_LABELS])
-    if len(chains) > _MOST_LABELS:
-        yield f"The other {len(chains) - _MOST_LABELS:,} are in config.yaml."
-
-
-def _choices(run: Run, all_results: Sequence[TargetResults], wording: Wording) -> Iterator[str]:
-    """How far each model's searches went and what its settings of null became, over its cells and splits."""
-    made: dict[str, list[Choice]] = {}
-    for results in all_results:
-        for label, chain in zip(results.ranking["model"], results.chains.values(), strict=True):
-            made.setdefault(label, []).extend(results.choices.get(chain[-1], ()))
-    chains = {str(label): chain for label, chain in (run.config["grid"].get("model") or {}).items()}
-    for label in sorted(made)[:_MOST_LABELS]:
-        choices = made[label]
-        if searches := [one for one in choices if one.search]:
-            yield f"Each search of {label} tried {search_extent(searches)}."
-        became = {
-            name: [value for one in choices if one.method == method for value in one.values.get(name, ())]
-            for method, name in wording.left_open(chains.get(label, []))
-        }
-        if told := [f"{name} = {summarised(values)}" for name, values in became.items() if values]:
-            yield f"{label} was fitted with {', '.join(told)}."
-
-
-def _statistics(results: TargetResults, text: MethodsText) -> Iterator[str]:
     def cite(source: str) -> str:
-        return text.cite(_REFERENCES[source])
+        return cited.cite(_REFERENCES[source])
 
-    verdict, classifies = results.verdict, bool(results.target.classes)
-    if not classifies:
-        yield "R² is 1 − SSE/SST, and RPD is a set's own standard deviation over its RMSE."
-    if results.split_count > results.repeat_count:
-        yield "Test scores pool the held-out rows of all folds."
-    if results.repeat_count > 1:
-        yield "Scores are means over the repeats."
-    if verdict.cells > 1:
-        yield f"The best cell has the {'highest test kappa' if classifies else 'lowest test RMSE'}."
-    if not verdict.has_intervals:
+    methods = [
+        passage("Data", data_sentences(run), target_sentences(run)),
+        passage("Validation", split_sentences(all_results, cited.cite)),
+        passage(
+            "Models",
+            _pipelines(run),
+            *(_axis(run, axis, all_results, wording) for axis in AXES),
+            _controls(run, all_results[0]),
+        ),
+        passage(
+            "Statistics", _statistics(all_results, cite), _diagnostics(all_results, cite), [_software(run)]
+        ),
+    ]
+    return MethodsText(methods, results_passages(all_results, Wording(run, introduced=introduced)), cited)
+
+
+def _labels(run: Run, axis: str) -> dict[str, list[dict[str, object]]]:
+    used = set(run.cells[axis])
+    return {str(key): one for key, one in (run.config["grid"].get(axis) or {}).items() if str(key) in used}
+
+
+def _pipelines(run: Run) -> Iterator[str]:
+    count = run.cells["cell"].nunique()
+    if count == 1:
         return
-    units = counted(verdict.units, "test group" if verdict.is_grouped else "test sample")
-    resampled = f"{RESAMPLES:,} bootstrap resamples of the {units}"
-    if classifies:
-        yield f"Intervals (95%) are Wilson's{cite('wilson')}, with the variance of {resampled}."
+    sizes = {axis: len(_labels(run, axis)) for axis in AXES}
+    options = [counted(size, _OPTIONS[axis][0]) for axis, size in sizes.items() if size > 1]
+    if sum(map(bool, sizes.values())) == 1:
+        yield f"We compared {count:,} modelling pipelines."
     else:
-        yield f"Intervals (95%) are from {resampled}, studentised on the log scale."
-    if verdict.is_rough:
-        yield "With so few, they are rough."
-    if verdict.cells == 1:
+        how = "combined" if len(options) > 1 else "differed in their"
+        what = series(options) if len(options) > 1 else options[0].partition(" ")[2]
+        yield f"We compared {count:,} modelling pipelines, which {how} {what} and are named after their parts."
+    rules = [
+        " with ".join(series(labels, "or") for labels in rule.values())
+        for rule in run.config["grid"].get("exclude") or ()
+    ]
+    if rules:
+        yield f"Pipelines that would have used {series(rules, 'or')} were excluded by design."
+    if failed := list(dict.fromkeys(failure.cell for failure in run.manifest.failed)):
+        some = " for at least one response" * (len(run.manifest.targets) > 1)
+        yield f"Fitting failed{some} for {len(failed):,} of the pipelines ({series(failed, most=5)})."
+
+
+def _axis(run: Run, axis: str, all_results: Sequence[TargetResults], wording: Wording) -> Iterator[str]:
+    chains, (noun, idle) = _labels(run, axis), _OPTIONS[axis]
+    if not any(chains.values()):
         return
-    yield (
-        f"The best score was corrected for its selection by bootstrap bias correction{cite('correction')}, "
-        f"and ties with it are a simultaneous 95% confidence set{cite('ties')}."
-    )
-    if classifies:
-        tests = f"McNemar's test{cite('mcnemar')}"
-        if results.split_count > 1:
-            tests += f" and paired t-tests corrected for overlapping training rows{cite('t_test')}"
-        yield f"Cells were compared in pairs by {tests}, with Holm's adjustment{cite('holm')}."
+    winners = {results.ranking[axis].iloc[0] for results in all_results}
+    shown = [label for at, label in enumerate(chains) if at < _MOST_LABELS or label in winners]
+    if len(chains) > 1:
+        yield f"The {noun}s were as follows."
+    for label in shown:
+        words = wording.chain(chains[label])
+        if len(chains) > 1:
+            yield f"{label} used {words}." if words else f"{label} {idle}."
+        else:
+            named = f" ({label})" * (run.cells["cell"].nunique() > 1)
+            opening = {"preprocess": "The preprocessing{} was", "select": "The features{} came from"}
+            yield f"{opening.get(axis, 'The model{} was').format(named)} {words}."
+        if axis == "model" and (searches := _searches(label, all_results)):
+            yield f"Each of its searches tried {search_extent(searches)}."
+    if len(chains) > len(shown):
+        yield f"There were {len(chains) - len(shown):,} others."
 
 
-def _controls(run: Run) -> Iterator[str]:
+def _searches(label: str, all_results: Sequence[TargetResults]) -> list[Choice]:
+    return [
+        choice
+        for results in all_results
+        for model, chain in zip(results.ranking["model"], results.chains.values(), strict=True)
+        for choice in results.choices.get(chain[-1], ())
+        if model == label and choice.search
+    ]
+
+
+def _controls(run: Run, results: TargetResults) -> Iterator[str]:
     draws = run.controls.groupby("control", sort=False)["draw"].nunique()
+    if BASELINE in draws:
+        kind = "discriminant analysis" if results.target.classes else "regression"
+        yield (
+            f"The baseline, {baseline_name(results.target)}, was partial least squares {kind} on all bands "
+            "without further preprocessing, its components chosen by inner cross-validation."
+        )
     described = {
-        BASELINE: "full-spectrum PLS with its components chosen by inner cross-validation",
-        "random_bands": "the best cell on as many random bands ({})",
-        "shuffled_target": "the best cell on a shuffled target ({})",
-        LEAKY: "the best cell with its selection made on all rows",
+        "random_bands": "on as many randomly drawn bands ({})",
+        "shuffled_target": "with the response shuffled ({})",
+        LEAKY: "with its features selected on all data, to show the bias of that shortcut",
     }
     ran = [words.format(counted(draws[name], "draw")) for name, words in described.items() if name in draws]
     if ran:
-        yield f"Controls: {'; '.join(ran)}."
+        yield f"As a control, the {'best ' * (results.verdict.cells > 1)}pipeline was run again {series(ran)}."
 
 
-def _diagnostics(results: TargetResults, text: MethodsText) -> Iterator[str]:
-    verdict = results.verdict
-    if verdict.breakdowns:
+def _statistics(all_results: Sequence[TargetResults], cite: Callable[[str], str]) -> Iterator[str]:
+    first = all_results[0]
+    classifies, verdicts = bool(first.target.classes), [results.verdict for results in all_results]
+    if classifies:
+        yield "We scored predictions by overall accuracy and Cohen’s kappa."
+    else:
         yield (
-            f"Test scores were broken down by {' and '.join(one.column for one in verdict.breakdowns)}. "
-            "Levels were compared by a permutation test of the largest excess in "
-            f"{'error rate' if results.target.classes else 'mean absolute error'}"
-            f"{text.cite(_REFERENCES['levels'])}."
+            "We scored predictions by the root mean square error (RMSE), the coefficient of determination "
+            "(R² = 1 − SSE/SST) and the ratio of performance to deviation (RPD), which is the standard "
+            "deviation of the measured values in the scored set divided by the RMSE."
         )
-    if verdict.outlook:
+    if first.split_count > first.repeat_count:
+        yield "The held-out predictions of all folds were pooled."
+    if first.repeat_count > 1:
+        yield "Scores are means over the repetitions."
+    if any(verdict.cells > 1 for verdict in verdicts):
+        yield f"Pipelines were ranked by their {'kappa' if classifies else 'RMSE'} on the held-out data."
+    if not (verdicts := [verdict for verdict in verdicts if verdict.has_intervals]):
+        return
+    units = span([one.units for one in verdicts])
+    kind = "groups" if any(one.is_grouped for one in verdicts) else "samples"
+    resampled = f"{RESAMPLES:,} bootstrap resamples of the {units} held-out {kind}"
+    if classifies:
+        yield f"The 95% confidence intervals (CI) are Wilson’s{cite('wilson')}, with the variance of {resampled}."
+    else:
+        yield f"The 95% confidence intervals (CI) come from {resampled}, studentised on the log scale."
+    if not any(verdict.is_corrected for verdict in verdicts):
+        return
+    yield (
+        "Since the best of several scores is optimistic, we corrected it by bootstrap bias correction"
+        f"{cite('correction')}. Pipelines within a simultaneous 95% confidence set of the best{cite('ties')} "
+        "were considered tied with it."
+    )
+    if classifies:
+        tests = f"McNemar’s test{cite('mcnemar')}"
+        if first.split_count > 1:
+            tests += f" and paired t-tests corrected for overlapping training sets{cite('t_test')}"
+        yield f"They were also compared in pairs by {tests}, with Holm’s adjustment{cite('holm')}."
+
+
+def _diagnostics(all_results: Sequence[TargetResults], cite: Callable[[str], str]) -> Iterator[str]:
+    first, verdicts = all_results[0], [results.verdict for results in all_results]
+    pipeline = f"the {'best ' * (first.verdict.cells > 1)}pipeline"
+    if columns := dict.fromkeys(one.column for verdict in verdicts for one in verdict.breakdowns):
         yield (
-            "The best cell was also trained on random parts of its training rows, and its error was extended "
-            "to twice as many by a power law with three quarters of the slope over the last doubling."
+            f"The scores of {pipeline} were broken down by {series(columns)}, and levels were compared by a "
+            "permutation test of the largest excess in "
+            f"{'error rate' if first.target.classes else 'mean absolute error'}{cite('levels')}."
         )
-    if len(region_table(results.run, results.target)):
+    if any(verdict.outlook for verdict in verdicts):
         yield (
-            "The importance of a wavelength region is the rise in the best cell's squared error on held-out "
-            "rows when that region, after preprocessing, is swapped for that of a random training row."
+            f"For a learning curve, {pipeline} was trained on random subsets of its training data. Its error "
+            "was extrapolated to twice the data by a power law with three quarters of the slope over the last "
+            "doubling."
+        )
+    if any(len(region_table(results.run, results.target)) for results in all_results):
+        yield (
+            "The importance of a wavelength region was measured as the rise in the held-out "
+            f"{'Brier score' if first.target.classes else 'squared error'} of {pipeline} when that region, "
+            "after preprocessing, was replaced by that of a random training spectrum."
         )
 
 
 def _software(run: Run) -> str:
-    versions = ", ".join(f"{name} {version}" for name, version in run.manifest.versions.items())
-    return f"Software: {versions}; random seed {run.config['seed']}."
+    versions = dict(run.manifest.versions)
+    own, python = versions.pop("hyperspec", ""), versions.pop("python", "")
+    libraries = series(f"{name} {version}" for name, version in versions.items())
+    return (
+        f"All analyses were run with hyperspec {own} (random seed {run.config['seed']}) in Python {python}, "
+        f"using {libraries}."
+    )

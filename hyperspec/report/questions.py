@@ -1,16 +1,15 @@
 """Which question a run's split answers."""
 
-from typing import Any
-
 from hyperspec.runfolder.run import Run
 
 
 def split_question(run: Run) -> str:
+    [name] = run.config["split"]
+    return f"The split ({name}) asks how well the model predicts {what_is_new(run)}."
+
+
+def what_is_new(run: Run) -> str:
     [(name, settings)] = run.config["split"].items()
-    return f"The split ({name}) asks how well the model predicts {_what_is_new(run, name, settings)}."
-
-
-def _what_is_new(run: Run, name: str, settings: dict[str, Any]) -> str:
     group = run.manifest.data.source.get("group")
     if name == "crossed":
         return " in ".join(f"a new {column}" for column in settings["columns"])

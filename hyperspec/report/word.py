@@ -1,0 +1,140 @@
+"""A Word document in the plain style that journals ask for."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import docx
+from docx.enum.table import WD_TABLE_ALIGNMENT
+from docx.enum.text import WD_ALIGN_PARAGRAPH
+from docx.oxml import OxmlElement
+from docx.oxml.ns import qn
+from docx.shared import Mm, Pt, RGBColor
+
+from hyperspec.report.tables.table import Table, one_line
+
+_PAGE_MM, _MARGIN_MM = (210, 297), 25
+_TEXT_MM = _PAGE_MM[0] - 2 * _MARGIN_MM
+_TALLEST_MM = 190
+_FONT = "Times New Roman"
+_TABLE_TEXT = "Table Text"
+# Points: the size, and the space before and after.
+_STYLES = {
+    "Normal": (11, 0, 8),
+    "Title": (17, 0, 12),
+    "Heading 1": (14, 14, 6),
+    "Heading 2": (12, 10, 4),
+    "Caption": (10, 8, 6),
+    _TABLE_TEXT: (9.5, 2, 2),
+    "Bibliography": (10, 0, 3),
+}
+_LONGEST_UNWRAPPED = 30
+_MOST_ROWS_ON_A_PAGE = 32
+
+
+class WordDocument:
+    def __init__(self, title: str) -> None:
+        self._document: Any = docx.Document()
+        self._styles = {name: self._style(name, *sizes) for name, sizes in _STYLES.items()}
+        self._styles["Normal"].paragraph_format.line_spacing = 1.15
+        self._styles[_TABLE_TEXT].paragraph_format.line_spacing = 1
+        page = self._document.sections[0]
+        page.page_width, page.page_height = map(Mm, _PAGE_MM)
+        page.left_margin = page.right_margin = page.top_margin = page.bottom_margin = Mm(_MARGIN_MM)
+        page.footer.paragraphs[0].alignment = WD_ALIGN_PARAGRAPH.CENTER
+        _add_field(page.footer.paragraphs[0], "PAGE", 1)
+        facts = self._document.core_properties
+        facts.title, facts.author, facts.comments = one_line(title)[:255], "", ""
+        facts.created = facts.modified = datetime.now(UTC)
+        self._add(title, "Title")
+
+    def heading(self, text: str, level: int) -> None:
+        self._add(text, f"Heading {level}")
+
+    def paragraph(self, text: str) -> None:
+        self._add(text, "Normal")
+
+    def reference(self, text: str) -> None:
+        self._add(text, "Bibliography")
+
+    def figure(self, number: int, caption: str, image: Path) -> None:
+        holder = self._add("", "Normal")
+        holder.alignment, holder.paragraph_format.keep_with_next = WD_ALIGN_PARAGRAPH.CENTER, True
+        picture = holder.add_run().add_picture(str(image))
+        shrink = min(1, Mm(_TEXT_MM) / picture.width, Mm(_TALLEST_MM) / picture.height)
+        picture.width, picture.height = round(shrink * picture.width), round(shrink * picture.height)
+        self._caption("Figure", number, caption).paragraph_format.space_after = Pt(12)
+
+    def table(self, number: int, caption: str, table: Table) -> None:
+        """With three lines: above and below the header, and at the end."""
+        self._caption("Table", number, caption).paragraph_format.keep_with_next = True
+        rows = [tuple(table.headers()), *table.shown_rows()]
+        longest = [
+            min(max(*map(len, cells), *map(len, header.split() or [""])), _LONGEST_UNWRAPPED) + 4
+            for header, *cells in zip(*rows, strict=True)
+        ]
+        made = self._document.add_table(0, len(longest))
+        made.alignment, made.autofit = WD_TABLE_ALIGNMENT.CENTER, False
+        for column, letters in zip(made.columns, longest, strict=True):
+            column.width = Mm(_TEXT_MM * letters / sum(longest))
+        for at, texts in enumerate(rows):
+            row, is_last = made.add_row(), at == len(rows) - 1
+            row._tr.get_or_add_trPr().extend(
+                _element(name) for name in ["cantSplit", *["tblHeader"] * (not at)]
+            )
+            rules = {"top": 8, "bottom": 4} if not at else {"bottom": 8} if is_last else {}
+            for cell, text, column in zip(row.cells, texts, table.columns, strict=True):
+                paragraph = self._styled(cell.paragraphs[0], text, _TABLE_TEXT)
+                if column.write:
+                    paragraph.alignment = WD_ALIGN_PARAGRAPH.RIGHT
+                if not is_last and len(rows) <= _MOST_ROWS_ON_A_PAGE:
+                    paragraph.paragraph_format.keep_with_next = True
+                if rules:
+                    borders = _element("tcBorders")
+                    borders.extend(_element(side, val="single", sz=size) for side, size in rules.items())
+                    cell._tc.get_or_add_tcPr().append(borders)
+        self._add("", _TABLE_TEXT)
+
+    def save(self, path: Path) -> None:
+        self._document.save(str(path))
+
+    def _style(self, name: str, size: float, before: int, after: int) -> Any:
+        styles = self._document.styles
+        style = styles[name] if name in styles else styles.add_style(name, styles["Normal"].type)
+        # The template's theme fonts would win over a named one, and its title is underlined in blue.
+        for unwanted in style.element.xpath(".//w:rFonts | .//w:pBdr"):
+            unwanted.getparent().remove(unwanted)
+        style.font.name, style.font.size, style.font.color.rgb = _FONT, Pt(size), RGBColor(0, 0, 0)
+        style.font.bold = name.startswith(("Title", "Heading"))
+        style.paragraph_format.space_before, style.paragraph_format.space_after = Pt(before), Pt(after)
+        return style
+
+    def _add(self, text: str, style: str) -> Any:
+        return self._styled(self._document.add_paragraph(), text, style)
+
+    def _styled(self, paragraph: Any, text: str, style: str) -> Any:
+        # Assigning `paragraph.style` searches all styles each time, which would be most of the work.
+        paragraph._p.style = self._styles[style].style_id
+        paragraph.add_run(one_line(text))
+        return paragraph
+
+    def _caption(self, kind: str, number: int, text: str) -> Any:
+        """Numbered as Word numbers its own captions, so that those an author adds fit in."""
+        paragraph = self._add(f"{kind} ", "Caption")
+        paragraph.runs[0].bold = True
+        _add_field(paragraph, f"SEQ {kind} \\* ARABIC", number).bold = True
+        paragraph.add_run(".").bold = True
+        paragraph.add_run(f" {one_line(text)}")
+        return paragraph
+
+
+def _element(name: str, **attributes: object) -> Any:
+    return OxmlElement(f"w:{name}", {qn(f"w:{key}"): str(value) for key, value in attributes.items()})
+
+
+def _add_field(paragraph: Any, instruction: str, value: int) -> Any:
+    """Returns the run that shows its value."""
+    field, shown = _element("fldSimple", instr=instruction), paragraph.add_run(str(value))
+    field.append(shown._r)
+    paragraph._p.append(field)
+    return shown
