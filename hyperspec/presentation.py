@@ -206,6 +206,10 @@ _USUAL_WORDS: dict[str, Words] = {
 }
 
 
+SEARCH_LIMITS = ("max_components", "folds", "min_bands")
+"""Shared settings that only bound a choice. The Results give the choice instead."""
+
+
 def worded(**own: Words) -> dict[str, Words]:
     """A method's own words, with those of the settings that many methods share, such as `folds`."""
     return _USUAL_WORDS | own

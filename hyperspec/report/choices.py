@@ -64,14 +64,14 @@ def choices_by_step(
     return choices
 
 
-def search_extent(searches: Sequence[Choice]) -> str:
+def search_extent(searches: Sequence[Choice], noun: str = "points") -> str:
     """`377 of 5,820 points, scored by 5-fold cross-validation`."""
     told = [(one.values, one.search) for one in searches if one.search]
     tried = [int(value) for values, facts in told for value in values[facts.tried]]
     size = next((int(values[facts.size][0]) for values, facts in told if facts.size in values), 0)
     count = span(tried) + f" of {size:,}" * bool(size)
     scorers = " or ".join(dict.fromkeys(value for values, facts in told for value in values[facts.scorer]))
-    return f"{f'all {size:,}' if min(tried) == size else count} points, scored by {scorers}"
+    return f"{f'all {size:,}' if min(tried) == size else count} {noun}, scored by {scorers}"
 
 
 def summarised(values: list[str]) -> str:

@@ -27,19 +27,19 @@ _DESIGNS = {
     "kennard_stone": ("Kennard–Stone", "Kennard and Stone (1969), Technometrics 11, 137–148"),
     "spxy": ("SPXY", "Galvão, Araujo, José, Pontes, Silva and Saldanha (2005), Talanta 67, 736–740"),
 }
-# A run's notes speak to its user. These are the ones that a paper owes its reader, and the first match counts.
+# A run's notes speak to its user. These are what a paper owes its reader. The first match counts.
 _NOTES = {
     r"Left out .*(of titles|the summary at|no samples' spectra).*": "",
-    r"Left out (\S+ scans?) of a white reference.*": r"We removed \1 of the white reference or of darkness.",
-    r"Left out (\S+) row without (.+?)(, which .*|)\.": r"We removed \1 spectrum without \2.",
-    r"Left out (\S+) rows without (.+?)(, which .*|)\.": r"We removed \1 spectra without \2.",
-    r"Left out,? (.+?): (.+ nm)\.": r"We removed the bands at \2, \1.",
-    r"Left out,? ((?:as|since|with|on|by|for) .+?): (.+?)\.(?: [A-Z].*)?": r"We removed \2, \1.",
-    r"Left out (.+?)\.(?: [A-Z].*)?": r"We removed \1.",
+    r"Left out (\S+ scans?) of a white reference.*": r"We had removed \1 of the white reference or of darkness.",
+    r"Left out (\S+) row without (.+?)(, which .*|)\.": r"We had removed \1 spectrum without \2.",
+    r"Left out (\S+) rows without (.+?)(, which .*|)\.": r"We had removed \1 spectra without \2.",
+    r"Left out,? (.+?): (.+ nm)\.": r"We had removed the bands at \2, \1.",
+    r"Left out,? ((?:as|since|with|on|by|for) .+?): (.+?)\.(?: [A-Z].*)?": r"We had removed \2, \1.",
+    r"Left out (.+?)\.(?: [A-Z].*)?": r"We had removed \1.",
     r".+ has no row for (\S+ samples?): .*": r"Reference values were lacking for \1.",
     r"There is no spectrum for (\S+ samples?) of .*": r"Spectra were lacking for \1 with reference values.",
     r"Averaged (\S+ scans?) into (\S+ samples?).*": r"We averaged \1 into \2.",
-    r"Repeated scans of (\S+ samples?) stay .*": r"There were repeated scans of \1, which were kept together.",
+    r"Repeated scans of (\S+ samples?) stay .*": r"Repeated scans of \1 were kept together.",
     r"Identical spectra stay .*": "Identical spectra were kept together.",
     rf"{FOUND}: (\S+) rows in (\S+ sets?) \(.*?\), since (.+)\.{re.escape(OVERRULE)}": (
         r"We treated \1 spectra in \2 as repeats of one sample each, since \3."
@@ -52,7 +52,7 @@ def is_simulated(run: Run) -> bool:
 
 
 def known_quantity(run: Run) -> str:
-    """`reflectance`, `absorbance`, or nothing. Values near 1 are read as reflectance, which proves nothing."""
+    """`reflectance`, `absorbance`, or nothing. That values were read as reflectance proves nothing."""
     source, profile = run.manifest.data.source, run.manifest.data.input
     if run.quantity != "reflectance":
         return run.quantity * (run.quantity == "absorbance")
@@ -83,7 +83,7 @@ def _spectra(run: Run) -> Iterator[str]:
     rows = counted(data.rows, f"{quantity} spectrum".strip(), f"{quantity} spectra".strip())
     covered = coverage(axis)
     if source.get("wavelength_unit") == "cm-1":
-        covered = f"{1e7 / axis[-1]:.0f}–{1e7 / axis[0]:.0f} cm⁻¹ ({covered})"
+        covered = f"{1e7 / axis[-1]:.0f}–{1e7 / axis[0]:.0f} cm⁻¹ ({axis[0]:,.0f}–{axis[-1]:,.0f} nm)"
     pixels = " of labelled image pixels" * data.is_cube
     yield f"We analysed {rows}{pixels}, with {counted(data.bands, 'band')} covering {covered}."
     done = []
@@ -96,7 +96,7 @@ def _spectra(run: Run) -> Iterator[str]:
     if done:
         yield f"The measured spectra had been {series(done)}."
     if dropped := source.get("drop_ranges"):
-        yield f"The bands at {series(f'{start:g}–{end:g}' for start, end in dropped)} nm were removed."
+        yield f"The bands at {series(f'{start:g}–{end:g}' for start, end in dropped)} nm had been removed."
 
 
 def _imaging(source: dict[str, Any]) -> Iterator[str]:
@@ -109,7 +109,7 @@ def _imaging(source: dict[str, Any]) -> Iterator[str]:
     if isinstance(source.get("labels"), dict) and source["labels"].get("id"):
         yield "Each spectrum is the mean of one plot in one image."
     if objects := source.get("objects"):
-        yield f"Each spectrum is the mean of one connected object of at least {objects['min_pixels']:,} pixels."
+        yield f"Each spectrum is the mean of one object of at least {objects['min_pixels']:,} pixels."
     if source.get("buffer"):
         yield f"A margin of {source['buffer']:g} m was taken off each edge of the polygons."
 
@@ -118,7 +118,7 @@ def _omissions(run: Run) -> Iterator[str]:
     source = run.manifest.data.source
     for key, words in (
         ("keep", "Only spectra whose {} were used."),
-        ("drop", "Spectra whose {} were removed."),
+        ("drop", "Spectra whose {} had been removed."),
     ):
         for column, values in source.get(key, {}).items():
             yield words.format(f"{column} was {_any_of(values)}")
@@ -165,8 +165,8 @@ def target_sentences(run: Run) -> Iterator[str | Sentence]:
             yield f"These data covered {series(covered)}."
     if covariates := _as_list(source.get("covariates")):
         yield (
-            f"Besides the spectral features, each model was given {series(covariates)}, which took no part in "
-            "preprocessing or feature selection."
+            f"Besides the spectral features, each model was given {series(covariates)}, which took no part "
+            "in preprocessing or feature selection."
         )
 
 

@@ -1,5 +1,6 @@
 """The text of a manuscript, from what really ran. It serves Word, the page and `methods.txt`."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -18,10 +19,11 @@ from hyperspec.runfolder.run import Run
 
 _MOST_LABELS = 20
 _OPTIONS = {
-    "preprocess": ("preprocessing option", "left the spectra unchanged"),
-    "select": ("feature set", "kept all bands"),
+    "preprocess": ("preprocessing option", "none"),
+    "select": ("feature set", "all bands"),
     "model": ("model", ""),
 }
+_ONLY = {"preprocess": "The preprocessing was", "select": "The features came from", "model": "The model was"}
 _REFERENCES = {
     "correction": "Tsamardinos, Greasidou and Borboudakis (2018), Machine Learning 107, 1895–1922",
     "ties": "Hansen, Lunde and Nason (2011), Econometrica 79, 453–497",
@@ -77,7 +79,9 @@ def methods_text(run: Run, all_results: Sequence[TargetResults]) -> MethodsText:
             "Statistics", _statistics(all_results, cite), _diagnostics(all_results, cite), [_software(run)]
         ),
     ]
-    return MethodsText(methods, results_passages(all_results, Wording(run, introduced=introduced)), cited)
+    return MethodsText(
+        methods, results_passages(all_results, Wording(run, introduced=introduced, brief=True)), cited
+    )
 
 
 def _labels(run: Run, axis: str) -> dict[str, list[dict[str, object]]]:
@@ -96,7 +100,7 @@ def _pipelines(run: Run) -> Iterator[str]:
     else:
         how = "combined" if len(options) > 1 else "differed in their"
         what = series(options) if len(options) > 1 else options[0].partition(" ")[2]
-        yield f"We compared {count:,} modelling pipelines, which {how} {what} and are named after their parts."
+        yield f"We compared {count:,} modelling pipelines, which {how} {what}."
     rules = [
         " with ".join(series(labels, "or") for labels in rule.values())
         for rule in run.config["grid"].get("exclude") or ()
@@ -114,20 +118,21 @@ def _axis(run: Run, axis: str, all_results: Sequence[TargetResults], wording: Wo
         return
     winners = {results.ranking[axis].iloc[0] for results in all_results}
     shown = [label for at, label in enumerate(chains) if at < _MOST_LABELS or label in winners]
-    if len(chains) > 1:
-        yield f"The {noun}s were as follows."
+    is_named = run.cells["cell"].nunique() > 1
+    options = []
     for label in shown:
-        words = wording.chain(chains[label])
-        if len(chains) > 1:
-            yield f"{label} used {words}." if words else f"{label} {idle}."
-        else:
-            named = f" ({label})" * (run.cells["cell"].nunique() > 1)
-            opening = {"preprocess": "The preprocessing{} was", "select": "The features{} came from"}
-            yield f"{opening.get(axis, 'The model{} was').format(named)} {words}."
-        if axis == "model" and (searches := _searches(label, all_results)):
-            yield f"Each of its searches tried {search_extent(searches)}."
-    if len(chains) > len(shown):
-        yield f"There were {len(chains) - len(shown):,} others."
+        words = wording.chain(chains[label]) or idle
+        is_evident = len(chains[label]) == 1 and re.search(rf"(?i)(^|\(){re.escape(label)}\b", words)
+        options.append(words + f", called {label}" * (is_named and not is_evident))
+    if len(chains) == 1:
+        yield f"{_ONLY[axis]} {options[0]}."
+    else:
+        options += [f"{len(chains) - len(shown):,} others"] * (len(chains) > len(shown))
+        *first, last = (f"({number}) {words}" for number, words in enumerate(options, 1))
+        yield f"The {noun}s were {'; '.join(first)}; and {last}."
+    for label in shown if axis == "model" else ():
+        if searches := _searches(label, all_results):
+            yield f"Each search{f' for {label}' * is_named} tried {search_extent(searches, 'candidate settings')}."
 
 
 def _searches(label: str, all_results: Sequence[TargetResults]) -> list[Choice]:
@@ -151,11 +156,11 @@ def _controls(run: Run, results: TargetResults) -> Iterator[str]:
     described = {
         "random_bands": "on as many randomly drawn bands ({})",
         "shuffled_target": "with the response shuffled ({})",
-        LEAKY: "with its features selected on all data, to show the bias of that shortcut",
+        LEAKY: "with its features selected on all data",
     }
     ran = [words.format(counted(draws[name], "draw")) for name, words in described.items() if name in draws]
     if ran:
-        yield f"As a control, the {'best ' * (results.verdict.cells > 1)}pipeline was run again {series(ran)}."
+        yield f"As a control, we ran the {'best ' * (results.verdict.cells > 1)}pipeline {series(ran)}."
 
 
 def _statistics(all_results: Sequence[TargetResults], cite: Callable[[str], str]) -> Iterator[str]:
@@ -181,7 +186,10 @@ def _statistics(all_results: Sequence[TargetResults], cite: Callable[[str], str]
     kind = "groups" if any(one.is_grouped for one in verdicts) else "samples"
     resampled = f"{RESAMPLES:,} bootstrap resamples of the {units} held-out {kind}"
     if classifies:
-        yield f"The 95% confidence intervals (CI) are Wilson’s{cite('wilson')}, with the variance of {resampled}."
+        yield (
+            f"The 95% confidence intervals (CI) are Wilson’s{cite('wilson')}, with the variance "
+            f"of {resampled}."
+        )
     else:
         yield f"The 95% confidence intervals (CI) come from {resampled}, studentised on the log scale."
     if not any(verdict.is_corrected for verdict in verdicts):
@@ -210,8 +218,8 @@ def _diagnostics(all_results: Sequence[TargetResults], cite: Callable[[str], str
     if any(verdict.outlook for verdict in verdicts):
         yield (
             f"For a learning curve, {pipeline} was trained on random subsets of its training data. Its error "
-            "was extrapolated to twice the data by a power law with three quarters of the slope over the last "
-            "doubling."
+            "was extrapolated to twice the data by a power law with three quarters of the slope over the "
+            "last doubling."
         )
     if any(len(region_table(results.run, results.target)) for results in all_results):
         yield (

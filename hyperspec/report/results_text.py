@@ -13,9 +13,10 @@ from hyperspec.evaluation.verdict import Verdict
 from hyperspec.report.band_lists import are_bands
 from hyperspec.report.design_text import amount, rows_counted
 from hyperspec.report.importance import leading_regions, region_table
-from hyperspec.report.prose import Passage, Pointer, Sentence, capitalised, passage, series
+from hyperspec.report.prose import Passage, Pointer, Sentence, passage, series
 from hyperspec.report.results import TargetResults
 from hyperspec.report.steps import Wording, stored_chain
+from hyperspec.runfolder.maps import FILE as MAPS
 
 _LONGEST_BAND_LIST = 200
 _NAMES = {"rmse": "an RMSE", "r2": "an R²", "rpd": "an RPD", "kappa": "a kappa", "oa": "an overall accuracy"}
@@ -63,8 +64,8 @@ def _winner(results: TargetResults, wording: Wording) -> Iterator[str]:
     chain = stored_chain(run, verdict.best)
     if verdict.cells > 1:
         yield (
-            f"The best of the {verdict.cells:,} pipelines for {verdict.target.name} was {verdict.best}, which "
-            f"used {wording.chain(chain)}."
+            f"The best of the {verdict.cells:,} pipelines for {verdict.target.name} was {verdict.best}, "
+            f"which used {wording.chain(chain)}."
         )
     elif run.cells["cell"].nunique() > 1:
         yield f"The only pipeline that could be fitted was {verdict.best}, which used {wording.chain(chain)}."
@@ -76,8 +77,9 @@ def _winner(results: TargetResults, wording: Wording) -> Iterator[str]:
             chosen.setdefault(
                 wording.title(method) + f" in {choice.branch}" * bool(choice.branch), []
             ).extend(said)
-    for title, said in chosen.items():
-        yield f"For {title}, fitting on the training data gave {series(said)}."
+    if chosen:
+        each = (f"{series(said)} for {title}" for title, said in chosen.items())
+        yield f"Fitting on the training data gave {', and '.join(each)}."
     features = results.selections[0]
     noun = "band" if are_bands(features.features) else "feature"
     if noun == "band" and features.mean_count == run.manifest.data.bands:
@@ -98,7 +100,7 @@ def _accuracy(results: TargetResults) -> Iterator[str | Sentence]:
         where = f"Averaged over the {results.repeat_count:,} test sets"
     else:
         where = f"On the {rows_counted(results.run, verdict.rows, 'test')}"
-    figures = ("confusion_test",) if verdict.target.classes else ("measured_predicted",)
+    figures = ("confusion_test",) if verdict.target.classes else ("predicted",)
     shows = (Pointer("Table", name, "ranking"), *(Pointer("Figure", name, one) for one in figures))
     yield Sentence(f"{where}, it reached {_scores(verdict.target, verdict.scores, rpd=True)}.", shows)
     if verdict.is_corrected:
@@ -116,8 +118,8 @@ def _recalls(results: TargetResults) -> Sentence:
         if (held.measured == code).any()
     )
     low, high = (score("oa", recalls[end][0]) for end in (0, -1))
-    ends = (series(name for one, name in recalls if score("oa", one) == end) for end in (low, high))
-    text = "Recall ranged from {} for {} to {} for {}.".format(low, next(ends), high, next(ends))
+    worst, best = (series(name for one, name in recalls if score("oa", one) == end) for end in (low, high))
+    text = f"Recall ranged from {low} for {worst} to {high} for {best}."
     return Sentence(
         f"Recall was {low} for every tested class." if low == high else text,
         (Pointer("Table", results.target.name, "recall"),),
@@ -143,7 +145,7 @@ def _doubts(verdict: Verdict) -> Iterator[str]:
         yield "The test samples were chosen to lie among the training samples, so new ones may fare worse."
     if not verdict.beats_guessing:
         guess = "chance" if verdict.target.classes else "the mean"
-        yield f"The predictions were not shown to be better than {guess}, so no predictive skill can be claimed."
+        yield f"It was not shown to predict better than {guess}, so no skill can be claimed."
 
 
 def _ties(verdict: Verdict) -> Iterator[str]:
@@ -157,8 +159,8 @@ def _ties(verdict: Verdict) -> Iterator[str]:
     else:
         tied = len(verdict.tied)
         yield (
-            f"Of the {others:,} other pipelines, {tied:,} {'was' if tied == 1 else 'were'} not distinguishably "
-            f"worse ({series(verdict.tied, most=5)}), so the data do not single out {verdict.best}."
+            f"Of the {others:,} other pipelines, {tied:,} {'was' if tied == 1 else 'were'} not "
+            f"distinguishably worse ({series(verdict.tied, most=5)}), so the data do not single out {verdict.best}."
         )
 
 
@@ -251,7 +253,8 @@ def _diagnostics(results: TargetResults) -> Iterator[str | Sentence]:
     regions = region_table(results.run, target)
     if regions["clear"].any():
         yield Sentence(
-            f"By their share of the importance, the model relied most on {leading_regions(regions)}.",
+            f"The model relied most on {series(leading_regions(regions).split(', '))}, where the percentages "
+            "are shares of the total importance.",
             (Pointer("Figure", target.name, "wavelength_importance"),),
         )
     if ahead := verdict.outlook:
@@ -267,9 +270,9 @@ def _diagnostics(results: TargetResults) -> Iterator[str | Sentence]:
             f"{ahead.units:,.0f}{foretold * verdict.beats_guessing}.",
             (Pointer("Figure", target.name, "learning_curve"),),
         )
-    if (results.run.path / "maps.npz").exists():
+    if (results.run.path / MAPS).exists():
         yield Sentence(
-            capitalised("the model was then applied to the whole image."),
+            "The model was then applied to the whole image.",
             (Pointer("Figure", target.name, "map"),),
         )
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from hyperspec.presentation import Idle, Words
+from hyperspec.presentation import SEARCH_LIMITS, Idle, Words
 from hyperspec.readers.tables.cells import number as parsed
 from hyperspec.report.choices import Choice, summarised, value_text
 from hyperspec.report.placeholders import PLACEHOLDER
@@ -32,11 +32,13 @@ class Wording:
     """`cite` gives the mark to put after a method that has this reference.
 
     With `introduced`, a title such as `partial least squares (PLS)` is given once, and then abbreviated.
+    `brief` leaves out the settings that only say how another is to be chosen.
     """
 
     run: Run
     cite: Callable[[str], str] = lambda _: ""
     introduced: set[str] | None = None
+    brief: bool = False
 
     def chain(self, chain: StoredChain) -> str:
         """`Savitzky–Golay filtering (window of 15 bands) [1], followed by ...`."""
@@ -62,6 +64,7 @@ class Wording:
         if shown.listed:
             return title, self._labelled(settings[shown.listed])
         idle = {key for rule in shown.idle if _applies(rule, settings) for key in rule.settings}
+        idle |= {key for key, one in settings.items() if self.brief and (key in SEARCH_LIMITS or one is None)}
         said = (
             self._setting(key, one, shown.words.get(key)) for key, one in settings.items() if key not in idle
         )
@@ -76,7 +79,7 @@ class Wording:
         return short[1] if short else title
 
     def chosen(self, chain: StoredChain, choice: Choice, parts: str) -> tuple[str, list[str]]:
-        """Which method of the chain a choice is about, and what it came to over the `parts`, such as folds."""
+        """The method of the chain that a choice is about, and what it came to over the `parts`."""
         name, settings, searched = choice.method, self._settings_of(choice.method, chain), choice.search
         if searched and (tuned := self.chains_in(settings).get("")):
             [name] = tuned[-1]
@@ -92,7 +95,8 @@ class Wording:
                 if text and spread:
                     is_range = " to " in spread
                     text += f" (median; {spread[:-1]} over the {parts})" if is_range else f" ({spread}"
-                said += [text] * bool(text)
+                made, splits = len(choice.values[key]), max(map(len, choice.values.values()))
+                said += [text + f" in {made} of the {splits} {parts}" * (made < splits)] * bool(text)
         return name, said
 
     def chains_in(self, settings: Mapping[str, Any]) -> dict[str, StoredChain]:
