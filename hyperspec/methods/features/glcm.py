@@ -97,10 +97,17 @@ class GLCM(Transformer):
         windows = _windows(x)
         middle = windows.around.shape[1] // 2
         inner = slice(middle - self.reach(), middle + self.reach() + 1)
-        # Position -1, which marks a missing neighbour, picks the -1 appended here.
-        grey = np.append(self.grey_levels(windows.pool), -1).astype(np.int16)
+        around = windows.around[:, inner, inner]
+        # Position -1, which marks a missing neighbour, picks the last of these.
+        grey = np.full(len(windows.pool) + 1, -1, dtype=np.int16)
+        # A block of a dataset's rows comes with the whole dataset's pool, and needs little of it.
+        if 2 * around.size < len(windows.pool):
+            needed = np.unique(around[around >= 0])
+            grey[needed] = self.grey_levels(windows.pool[needed])
+        else:
+            grey[:-1] = self.grey_levels(windows.pool)
         offsets = np.array([OFFSETS[angle] for angle in self.directions])
-        return textures_of(np.ascontiguousarray(grey[windows.around[:, inner, inner]]), offsets, self.levels)
+        return textures_of(np.ascontiguousarray(grey[around]), offsets, self.levels)
 
     def narrowed(self, wanted: Ints) -> Narrowed:
         def compute(x: Matrix) -> Floats:

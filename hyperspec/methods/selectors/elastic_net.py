@@ -1,23 +1,26 @@
+from collections.abc import Generator
 from dataclasses import dataclass, replace
 from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import Field
 
-from hyperspec.arrays import Floats, Ints
+from hyperspec.arrays import Array, Floats, Ints
 from hyperspec.matrix import Columns, Shape, Training
-from hyperspec.methods.folds import fold_rows, inner_folds
+from hyperspec.methods.folds import inner_folds
 from hyperspec.methods.method import method
 from hyperspec.methods.numerics.moments import targets_of
 from hyperspec.methods.numerics.scaling import scaled_target
 from hyperspec.methods.pls.validation import Folds
+from hyperspec.methods.protocol.divisible import Divisible
 from hyperspec.methods.protocol.record import Record, Trace
 from hyperspec.methods.selector import MaxBands, MinBands, Selection, Selector, by_score
-from hyperspec.methods.selectors.penalised import Standardised
+from hyperspec.methods.selectors.penalised import LeastSquares, Standardised
 from hyperspec.methods.selectors.traces import MOST_PATHS, coefficient_paths, per_band
 from hyperspec.presentation import Curve, CurveChart, Idle, Presentation, worded
 
 _RATIOS = tuple(step / 20 for step in range(1, 21))
+_WORTH_A_TRIP = 0.05
 
 Ratio = Annotated[float, Field(ge=0.001, le=1)]
 
@@ -33,8 +36,19 @@ class PenaltyPaths:
     standard_errors: Floats
 
 
+@dataclass(frozen=True, eq=False)
+class _PathProblem:
+    """What the paths of all folds share. `spread` is the unit of the scaled target."""
+
+    train: Training
+    data: Standardised
+    whole: LeastSquares
+    penalties: Floats
+    spread: float
+
+
 @method
-class ElasticNet(Selector):
+class ElasticNet(Divisible, Selector):
     """Keep the bands to which a cross-validated elastic net gives a coefficient.
 
     The bands and a numeric target are standardised, and ½·mean((y − Xb)²) + penalty × (l1_ratio·|b|₁ +
@@ -76,29 +90,62 @@ class ElasticNet(Selector):
         return np.atleast_1d(np.array(_RATIOS if self.l1_ratio is None else self.l1_ratio, dtype=np.float64))
 
     def work(self, shape: Shape) -> float:
+        return (1 + min(self.folds, shape.units)) * self.piece_work(shape, None) + _setup_work(shape)
+
+    def piece_work(self, shape: Shape, piece: int | None) -> float:
         rows, active = min(shape.rows, shape.width), min(shape.rows, shape.width / 2)
         step = 1e-5 + 6e-10 * rows * shape.width + 1.5e-11 * active**3
-        paths = len(self._ratios()) * (1 + min(self.folds, shape.units)) * max(1, shape.classes)
-        return paths * self.steps * step + 4e-11 * shape.rows * shape.width * rows
+        return len(self._ratios()) * max(1, shape.classes) * self.steps * step
 
-    def _select(self, train: Training) -> Selection:
-        scaling, target = scaled_target(train, "none", self.scale_target and not train.classes)
-        # Two classes give mirror images of one fit.
-        data = Standardised(
-            train.x.values, targets_of(replace(train, y=target))[:, int(train.classes == 2) :]
-        )
-        whole = data.problem()
+    def worth_dividing(self, shape: Shape) -> bool:
+        # A worker standardises the rows anew for each piece.
+        setup = _setup_work(shape) + 1e-8 * shape.rows * shape.width
+        return self.piece_work(shape, None) > _WORTH_A_TRIP + 20 * setup
+
+    def rounds(self, shape: Shape) -> Generator[list[int | None], list[Array], list[Array]]:
+        """A piece is the paths without one fold, or on all rows."""
+        return (yield [None, *range(min(self.folds, shape.units))])
+
+    def attempt(self, train: Training, piece: int | None) -> Array:
+        """Ratios × steps: a fold's mean squared errors, or the number of bands that all rows keep."""
+        shared = self._shared(train)
+        if not shared.penalties.any():
+            return shared.penalties
+        pairs = zip(self._ratios(), shared.penalties, strict=True)
+        if piece is None:
+            return np.array([shared.whole.path(*pair).any(axis=1).sum(axis=1) for pair in pairs])
+        held = np.flatnonzero(inner_folds(train, self.folds) == piece)
+        problem, (x, y) = shared.data.problem(without=held), shared.data.rows(held)
+        x, y = x - problem.x_mean, y - problem.y_mean
+        return np.array([_mean_squared_errors(problem.path(*pair), x, y) for pair in pairs])
+
+    def _shared(self, train: Training) -> _PathProblem:
+        shared: _PathProblem | None = vars(self).get("_problem")
+        if shared is None or shared.train is not train:
+            train.x.require_finite()
+            scaling, target = scaled_target(train, "none", self.scale_target and not train.classes)
+            # Two classes give mirror images of one fit.
+            targets = targets_of(replace(train, y=target))[:, int(train.classes == 2) :]
+            data = Standardised(train.x.values, targets)
+            whole = data.problem()
+            shares = np.geomspace(1, self.penalty_span, self.steps)
+            penalties = np.outer(whole.pull().max() / self._ratios(), shares)
+            self._problem = shared = _PathProblem(train, data, whole, penalties, scaling.spread)
+        return shared
+
+    def conclude(self, train: Training, summary: list[Array]) -> None:
+        shared = self._shared(train)
+        del self._problem
+        self._keep(train, self._selection(shared, summary[0], summary[1:]))
+
+    def _selection(self, shared: _PathProblem, sizes: Ints, errors: list[Floats]) -> Selection:
+        train, whole, ratios, penalties = shared.train, shared.whole, self._ratios(), shared.penalties
         pull = whole.pull()
         if not pull.any():
             return by_score(pull, pull > 0, self.min_bands, self.max_bands, Record())
-        ratios = self._ratios()
-        penalties = np.outer(pull.max() / ratios, np.geomspace(1, self.penalty_span, self.steps))
-        sizes = np.array(
-            [whole.path(*pair).any(axis=1).sum(axis=1) for pair in zip(ratios, penalties, strict=True)]
-        )
-        mse, standard_errors = _cross_validated(data, train, self.folds, ratios, penalties)
+        mse, standard_errors = _pooled(errors, np.bincount(inner_folds(train, self.folds)))
         search = PenaltyPaths(
-            ratios, penalties, sizes, mse * scaling.spread**2, standard_errors * scaling.spread**2
+            ratios, penalties, sizes, mse * shared.spread**2, standard_errors * shared.spread**2
         )
         ratio, step = self._best(search)
         path = np.array([per_band(point) for point in whole.path(ratios[ratio], penalties[ratio])])
@@ -163,17 +210,12 @@ class ElasticNet(Selector):
         )
 
 
-def _cross_validated(
-    data: Standardised, train: Training, folds: int, ratios: Floats, penalties: Floats
-) -> tuple[Floats, Floats]:
+def _setup_work(shape: Shape) -> float:
+    return 4e-11 * shape.rows * shape.width * min(shape.rows, shape.width)
+
+
+def _pooled(errors: list[Floats], counts: Ints) -> tuple[Floats, Floats]:
     """The pooled mean squared error, and its standard error over the folds."""
-    errors, counts = [], []
-    for _, held in fold_rows(inner_folds(train, folds)):
-        problem, (x, y) = data.problem(without=held), data.rows(held)
-        x, y = x - problem.x_mean, y - problem.y_mean
-        paths = (problem.path(*pair) for pair in zip(ratios, penalties, strict=True))
-        errors.append([_mean_squared_errors(path, x, y) for path in paths])
-        counts.append(len(held))
     mse = np.average(errors, axis=0, weights=counts)
     return mse, np.sqrt(np.average((errors - mse) ** 2, axis=0, weights=counts) / (len(counts) - 1))
 
