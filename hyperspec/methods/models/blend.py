@@ -91,7 +91,7 @@ class Blend(Model):
             charts=(chart,),
             tables=(table,),
             idle=(Idle(("folds",), "candidates", "unset"),),
-            words=worded(candidates="{value:candidate}", members="{value} of them with a weight"),
+            words=worded(candidates="{value} scored candidates", members="{value:member}"),
         )
 
     def preview(self, shape: Shape) -> Shape:

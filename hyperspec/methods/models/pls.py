@@ -146,7 +146,7 @@ class PLS(Model):
                     "": "{value:component}",
                 },
                 folds="chosen by {value}-fold inner cross-validation",
-                at_cap={"true": "the most that were allowed", "false": ""},
+                at_cap={"true": "as many as were allowed", "false": ""},
             ),
         )
 

@@ -55,7 +55,9 @@ class RandomForest(TuningHooks, Model):
 
     @classmethod
     def presentation(cls, classifies: bool) -> Presentation:
-        return Presentation(words=worded(min_samples_leaf="at least {value:sample} in a leaf"))
+        return Presentation(
+            words=worded(min_samples_leaf={"1": "", "": "at least {value} samples in a leaf"})
+        )
 
     def _split_features(self, shape: Shape) -> int:
         rule = self.features_per_split or ("sqrt" if shape.classes else "all")

@@ -39,7 +39,7 @@ class Ridge(LinearModel):
     @classmethod
     def presentation(cls, classifies: bool) -> Presentation:
         return Presentation(
-            words=worded(penalty={"null": "penalty chosen by cross-validation", "": "penalty {value}"})
+            words=worded(penalty={"null": "penalty chosen by cross-validation", "": "a penalty of {value}"})
         )
 
     def _scaling(self, values: Floats) -> Scaling:

@@ -183,6 +183,7 @@ class SVM(TuningHooks, Model):
                 degree="degree {value}",
                 coef0="kernel constant {value}",
                 epsilon="ε = {value}",
+                calibrate={"true": "calibrated probabilities", "false": ""},
                 converged={"true": "", "false": "stopped before convergence"},
             ),
         )

@@ -141,7 +141,7 @@ class CARS(Selector):
             charts=(chart,),
             words=worded(
                 runs="{value:run}",
-                sample="{percent} of the samples in each",
+                sample="{percent} of the samples in each run",
                 weighted_draw={"true": "bands thinned by a weighted draw", "false": ""},
             ),
         )
