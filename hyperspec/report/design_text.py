@@ -30,7 +30,7 @@ _DESIGNS = {
 # A run's notes speak to its user. These are what a paper owes its reader. The first match counts.
 _NOTES = {
     r"Left out .*(of titles|the summary at|no samples' spectra).*": "",
-    r"Left out (\S+ scans?) of a white reference.*": r"We had removed \1 of the white reference or of darkness.",
+    r"Left out (\S+ scans?) of a white .*": r"We had removed \1 of the white reference or of darkness.",
     r"Left out (\S+) row without (.+?)(, which .*|)\.": r"We had removed \1 spectrum without \2.",
     r"Left out (\S+) rows without (.+?)(, which .*|)\.": r"We had removed \1 spectra without \2.",
     r"Left out,? (.+?): (.+ nm)\.": r"We had removed the bands at \2, \1.",

@@ -132,7 +132,8 @@ def _axis(run: Run, axis: str, all_results: Sequence[TargetResults], wording: Wo
         yield f"The {noun}s were {'; '.join(first)}; and {last}."
     for label in shown if axis == "model" else ():
         if searches := _searches(label, all_results):
-            yield f"Each search{f' for {label}' * is_named} tried {search_extent(searches, 'candidate settings')}."
+            extent = search_extent(searches, "candidate settings")
+            yield f"Each search{f' for {label}' * is_named} tried {extent}."
 
 
 def _searches(label: str, all_results: Sequence[TargetResults]) -> list[Choice]:

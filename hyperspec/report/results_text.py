@@ -160,7 +160,8 @@ def _ties(verdict: Verdict) -> Iterator[str]:
         tied = len(verdict.tied)
         yield (
             f"Of the {others:,} other pipelines, {tied:,} {'was' if tied == 1 else 'were'} not "
-            f"distinguishably worse ({series(verdict.tied, most=5)}), so the data do not single out {verdict.best}."
+            f"distinguishably worse ({series(verdict.tied, most=5)}), so the data "
+            f"do not single out {verdict.best}."
         )
 
 
