@@ -176,7 +176,8 @@ class SearchFacts:
 
 Words: TypeAlias = str | Mapping[str, str]
 """A setting in prose: `window of {value:band}`, where a noun is counted. `{percent}` writes a share,
-`{span}` a pair as `400–700`, and `{ranges}` a list of numbers and pairs. A mapping gives the words by value,
+`{span}` a pair as `400–700`, `{ranges}` a list of numbers and pairs, and `{names}` identifiers as words.
+A mapping gives the words by value,
 with `share` for one between 0 and 1, `null` for none, and the empty key for any other. Empty words leave a
 setting unsaid."""
 

@@ -11,9 +11,9 @@ import pandas as pd
 from hyperspec.dataset.levels import coded_levels
 from hyperspec.dataset.repeats import FOUND, OVERRULE
 from hyperspec.errors import counted
-from hyperspec.evaluation.labels import number, span, with_unit
+from hyperspec.evaluation.labels import capitalised, number, span, with_unit
 from hyperspec.readers.archive import stored_arrays
-from hyperspec.report.prose import Pointer, Sentence, capitalised, series
+from hyperspec.report.prose import Pointer, Sentence, series
 from hyperspec.report.questions import what_is_new
 from hyperspec.report.results import TargetResults
 from hyperspec.runfolder.manifest import TargetEntry
@@ -179,9 +179,9 @@ def _response(run: Run, target: TargetEntry, values: Any) -> str:
     if target.classes:
         sizes = np.bincount(values.astype(int), minlength=len(target.classes))
         each = (f"{name} ({size:,})" for name, size in zip(target.classes, sizes, strict=True))
-        return f"{target.name}, with {rows} in {len(sizes):,} classes: {series(each, most=_MOST_CLASSES)}"
+        return f"{target.label}, with {rows} in {len(sizes):,} classes: {series(each, most=_MOST_CLASSES)}"
     return (
-        f"{target.name}, which was measured for {rows} and ranged from {number(values.min())} to "
+        f"{target.label}, which was measured for {rows} and ranged from {number(values.min())} to "
         f"{amount(number(values.max()), target.unit)} (mean {number(values.mean())}, standard deviation "
         f"{number(values.std(ddof=1))})"
     )
@@ -198,9 +198,9 @@ def split_sentences(all_results: Sequence[TargetResults], cite: Callable[[str], 
             f"Spectra whose {external['column']} was {_any_of(external['values'])} were set aside as an "
             "external set, which took no part in fitting or in comparing models."
         )
-    splits = {results.target.name: _split(results, cite) for results in all_results}
+    splits = {results.target.label: _split(results, cite) for results in all_results}
     if len(set(splits.values())) == 1 and len(splits) == len(run.manifest.targets):
-        yield capitalised(splits[all_results[0].target.name])
+        yield capitalised(splits[all_results[0].target.label])
     else:
         yield from (f"For {name}, {words}" for name, words in splits.items())
     yield f"This design tests how well a model predicts {what_is_new(run)}."

@@ -27,7 +27,7 @@ def write_manuscript(
 ) -> None:
     """`folder` holds `figures/` already."""
     verb = "Classification" if run.manifest.targets[0].classes else "Prediction"
-    names = series((target.name for target in run.manifest.targets), most=4)
+    names = series((target.label for target in run.manifest.targets), most=4)
     document = WordDocument(f"{verb} of {names} from {'simulated ' * is_simulated(run)}spectra")
     layout = _Layout(document, _exhibits(run, all_results, drawn), folder / "figures", _users_words(run))
     document.heading("Methods", 1)
@@ -55,15 +55,14 @@ def _exhibits(
     }
     exhibits[Pointer("Table", "", "responses")] = response_table(all_results)
     for figure in drawn:
-        prefix = prefixes.get(figure.target, "")
-        target = figure.target * figure.stem.startswith(prefix)
-        exhibits[Pointer("Figure", target, figure.stem.removeprefix(prefix))] = figure
+        name = figure.stem.removeprefix(prefixes.get(figure.target, ""))
+        exhibits[Pointer("Figure", figure.target, name)] = figure
     return exhibits
 
 
 def _users_words(run: Run) -> set[str]:
     targets = run.manifest.targets
-    words = {word for one in targets for word in (one.name, one.unit, *one.classes)}
+    words = {word for one in targets for word in (one.name, one.label, one.unit, *one.classes)}
     return (
         words | {word for column in ("by", "level") for word in run.scores_by[column]} | {*run.cells["cell"]}
     )

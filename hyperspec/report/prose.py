@@ -56,7 +56,3 @@ def series(items: Iterable[object], last: str = "and", most: int = _MOST_NAMED) 
     if len(names) > most + 1:
         names[most:] = [f"{len(names) - most:,} others"]
     return f" {last} ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
-
-
-def capitalised(text: str) -> str:
-    return text[:1].upper() + text[1:]

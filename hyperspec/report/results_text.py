@@ -37,15 +37,15 @@ def results_passages(all_results: Sequence[TargetResults], wording: Wording) -> 
             (sentence for one in verdict.breakdowns for sentence in _levels(verdict, one)),
             _diagnostics(results),
         )
-        passages.append(passage("Results" + f" for {verdict.target.name}" * several, *paragraphs))
+        passages.append(passage("Results" + f" for {verdict.target.label}" * several, *paragraphs))
     return passages
 
 
 def _overview(all_results: Sequence[TargetResults]) -> Iterator[str | Sentence]:
     verdicts = [results.verdict for results in all_results]
-    shows = (Pointer("Table", "", "responses"), Pointer("Figure", "", "targets"))
-    skilled = [one.target.name for one in verdicts if one.has_skill]
-    others = [one.target.name for one in verdicts if not one.has_skill]
+    shows = (Pointer("Table", "", "responses"), Pointer("Figure", "", "traits_predicted"))
+    skilled = [one.target.label for one in verdicts if one.has_skill]
+    others = [one.target.label for one in verdicts if not one.has_skill]
     guess = "chance" if verdicts[0].target.classes else "the mean"
     if skilled:
         but = f", but this could not be shown for {series(others, 'or')}" * bool(others)
@@ -55,7 +55,7 @@ def _overview(all_results: Sequence[TargetResults]) -> Iterator[str | Sentence]:
             f"For no response were predictions of new samples shown to be better than {guess}.", shows
         )
     reported = {one.target.name for one in verdicts}
-    if lost := [one.name for one in all_results[0].run.manifest.targets if one.name not in reported]:
+    if lost := [one.label for one in all_results[0].run.manifest.targets if one.name not in reported]:
         yield f"No pipeline could be fitted for {series(lost, 'or')}."
 
 
@@ -64,12 +64,12 @@ def _winner(results: TargetResults, wording: Wording) -> Iterator[str]:
     chain = stored_chain(run, verdict.best)
     if verdict.cells > 1:
         yield (
-            f"The best of the {verdict.cells:,} pipelines for {verdict.target.name} was {verdict.best}, "
+            f"The best of the {verdict.cells:,} pipelines for {verdict.target.label} was {verdict.best}, "
             f"which used {wording.chain(chain)}."
         )
     elif run.cells["cell"].nunique() > 1:
         yield f"The only pipeline that could be fitted was {verdict.best}, which used {wording.chain(chain)}."
-    parts = "folds" if results.split_count > results.repeat_count else "repetitions"
+    parts = "folds" if verdict.is_cross_validated else "repetitions"
     chosen: dict[str, list[str]] = {}
     for choice in (one for step in results.chains[verdict.best] for one in results.choices.get(step, ())):
         method, said = wording.chosen(chain, choice, parts)
@@ -94,7 +94,7 @@ def _winner(results: TargetResults, wording: Wording) -> Iterator[str]:
 
 def _accuracy(results: TargetResults) -> Iterator[str | Sentence]:
     verdict, name = results.verdict, results.target.name
-    if results.split_count > results.repeat_count:
+    if verdict.is_cross_validated:
         where = "In cross-validation"
     elif results.repeat_count > 1:
         where = f"Averaged over the {results.repeat_count:,} test sets"

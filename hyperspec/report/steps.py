@@ -155,6 +155,8 @@ class Wording:
     def _filled(self, form: str, noun: str | None, value: Any) -> str:
         if form == "percent" and isinstance(value, int | float):
             return f"{100 * value:g}%"
+        if form == "names":
+            return _spoken(self._value(value))
         if form in ("span", "ranges") and isinstance(value, list):
             parts = [
                 one if isinstance(one, list) else [one] for one in ([value] if form == "span" else value)

@@ -105,7 +105,7 @@ def test_unusual_runs_report_without_an_unexplained_nan(tmp_path, case):
     run = run_study(tmp_path, table, dataset, grid={"model": {"A": PLS, "B": ["standardize", PLS]}}, **study)
     page = write_report(run).page.read_text("utf-8").partition("<main>")[2].partition("</main>")[0]
     assert "Best cell for" in page
-    assert "nan" not in page.replace('data-value="nan"', "").replace("Discriminant", "").lower()
+    assert "nan" not in page.replace('data-value="nan"', "").lower().replace("discriminant", "")
 
 
 def test_a_run_in_which_every_cell_failed_is_refused(tmp_path):

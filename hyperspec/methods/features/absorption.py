@@ -52,7 +52,7 @@ class Absorption(FormulaFeatures):
             words=worded(
                 window="{span} nm",
                 band="depth read at {value} nm",
-                measures="measures {value}",
+                measures="measuring {names}",
                 undefined={"refuse": "", "median": "undefined values replaced by the training median"},
             )
         )

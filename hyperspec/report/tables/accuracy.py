@@ -20,8 +20,8 @@ def accuracy_tables(results: TargetResults) -> Iterator[Table]:
     target, ranking = results.target, results.ranking
     headline, train = headline_metrics(target), results.means("train")
     averaged = f" Scores are means over {results.repeat_count:,} repeats." * (results.repeat_count > 1)
-    pooled = " Test scores pool the folds' held-out rows, and training scores are means over the folds."
-    cells = texts("Cell", results.cells)
+    pooled = " Cross-validation pools the folds' held-out rows; training scores are means over the folds."
+    cells, test_name = texts("Cell", results.cells), results.verdict.test_name
     yield Table(
         "accuracy",
         "Accuracy by cell",
@@ -34,13 +34,13 @@ def accuracy_tables(results: TargetResults) -> Iterator[Table]:
             cells,
             counts("Features", ranking["features"]),
             *(scores(metric, target.unit, train[metric], SETS["train"]) for metric in headline[:2]),
-            *(scores(metric, target.unit, ranking[metric], SETS["test"]) for metric in headline),
+            *(scores(metric, target.unit, ranking[metric], test_name) for metric in headline),
             texts("Remark", map(", ".join, results.remarks)),
         ),
     )
     yield Table(
         "intervals",
-        "Test scores with intervals",
+        f"{test_name} scores with intervals",
         _interval_caption(results.held, results.test_rows) + averaged,
         [cells, *(scores(metric, target.unit, values) for metric, values in results.test_scores.items())],
     )
@@ -50,7 +50,7 @@ def accuracy_tables(results: TargetResults) -> Iterator[Table]:
         yield Table(
             "external",
             "External set",
-            "These rows chose nothing; the order is the test set's. "
+            "These rows chose nothing; the order is the ranking's. "
             + _interval_caption(held, results.external_rows)
             + averaged,
             [
@@ -89,7 +89,7 @@ def _controls(results: TargetResults) -> Table:
     return Table(
         "controls",
         "The best cell and its controls",
-        "Test scores." + explained * bool(p_values),
+        f"{verdict.test_name} scores." + explained * bool(p_values),
         filled(
             texts("Experiment", rows),
             counts("Features", frame["features"]),
@@ -107,7 +107,7 @@ def spread_tables(results: TargetResults) -> Iterator[Table]:
     yield Table(
         "spread",
         f"Spread over {spread.part}s",
-        f"The test scores of the {spread.scores.shape[1]:,} {spread.part}s. They share training rows, so "
+        f"The scores of the {spread.scores.shape[1]:,} {spread.part}s. They share training rows, so "
         "their SD is no standard error.",
         [
             texts("Cell", results.cells),

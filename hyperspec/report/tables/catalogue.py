@@ -30,7 +30,7 @@ def tables_by_target(run: Run, all_results: Mapping[str, TargetResults]) -> dict
     for target in run.manifest.targets:
         tables = list(_tables(all_results[target.name])) if target.name in all_results else []
         tables.append(failure_table(of_target(run.cells, target, status="failed")))
-        whose = f" for {target.name}" * (len(prefixes) > 1)
+        whose = f" for {target.label}" * (len(prefixes) > 1)
         taken: set[str] = set()
         found[target.name] = {
             prefixes[target.name] + free_name(table.name, taken): replace(table, title=table.title + whose)

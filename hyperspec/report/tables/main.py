@@ -7,7 +7,7 @@ import numpy as np
 from hyperspec.evaluation.class_intervals import class_scores
 from hyperspec.evaluation.controls import BASELINE, control_name
 from hyperspec.evaluation.estimates import headline_metrics
-from hyperspec.evaluation.labels import with_unit
+from hyperspec.evaluation.labels import capitalised, with_unit
 from hyperspec.report.levels import level_table
 from hyperspec.report.results import TargetResults
 from hyperspec.report.tables.samples import sample_tables
@@ -27,7 +27,7 @@ def main_tables(results: TargetResults) -> Iterator[Table]:
 
 
 def _scored_on(results: TargetResults) -> str:
-    return "in cross-validation" if results.split_count > results.repeat_count else "on the test set"
+    return "in cross-validation" if results.verdict.is_cross_validated else "on the test set"
 
 
 def _ranking(results: TargetResults) -> Table:
@@ -49,7 +49,7 @@ def _ranking(results: TargetResults) -> Table:
     which = f"the best {len(shown)} of {verdict.cells:,}" if len(shown) < verdict.cells else "the"
     return Table(
         "ranking",
-        f"Accuracy of {which} pipeline{'s' * (verdict.cells > 1)} for {target.name} {_scored_on(results)}",
+        f"Accuracy of {which} pipeline{'s' * (verdict.cells > 1)} for {target.label} {_scored_on(results)}",
         (
             _INTERVALS * verdict.has_intervals
             + " An asterisk marks those that are not distinguishably worse than the best."
@@ -78,7 +78,7 @@ def _levels(results: TargetResults) -> Iterator[Table]:
     metrics = ("oa", "kappa") if target.classes else ("rmse", "bias", "r2")
     yield Table(
         "levels",
-        f"Accuracy of {best} for {target.name} {_scored_on(results)}, by level",
+        f"Accuracy of {best} for {target.label} {_scored_on(results)}, by level",
         (
             "Bias is predicted minus measured, and R² refers to the level’s own mean." * (not target.classes)
             + " The repetitions are pooled." * (results.repeat_count > 1)
@@ -99,7 +99,7 @@ def _recall(results: TargetResults) -> Table:
     recall, precision = class_scores(held, 0)
     return Table(
         "recall",
-        f"Accuracy of {results.verdict.best} for each class of {target.name} {_scored_on(results)}",
+        f"Accuracy of {results.verdict.best} for each class of {target.label} {_scored_on(results)}",
         "Recall is the producer’s accuracy and precision the user’s."
         + _INTERVALS
         + " The repetitions are pooled." * (results.repeat_count > 1),
@@ -129,7 +129,9 @@ def response_table(all_results: Sequence[TargetResults]) -> Table:
             + _INTERVALS * any(one.has_intervals for one in verdicts)
         ).strip(),
         [
-            texts("Response", (with_unit(one.target.name, one.target.unit) for one in verdicts)),
+            texts(
+                "Response", (with_unit(capitalised(one.target.label), one.target.unit) for one in verdicts)
+            ),
             texts("Pipeline", (one.best for one in verdicts)),
             counts("n", [one.rows for one in verdicts]),
             *columns,
