@@ -101,8 +101,11 @@ class Season:
     def measured(self, model: Calibration, column: str) -> Target:
         """Its classes are the model's, followed by those that the model does not know."""
         known, spectra = model.target.classes, self.spectra
-        (found,) = read_targets(spectra, [column], {}, "classification" if known else "regression")
-        require_no_codes(found, spectra.ids, self.keys.not_missing)
+        try:
+            (found,) = read_targets(spectra, [column], {}, "classification" if known else "regression")
+            require_no_codes(found, spectra.ids, self.keys.not_missing)
+        except SettingError as error:
+            raise InputError(f"{self.lab_file}: {error}") from None
         if not known:
             return found
         classes = tuple(dict.fromkeys((*known, *found.classes)))

@@ -153,7 +153,7 @@ def _scored_rows(
     samples, more = season.samples(measured, scored) if scored.any() else (np.full(1, -1), [])
     if (count := int(samples.max()) + 1) < FEWEST_SAMPLES:
         raise InputError(
-            f"{season.name} has both {measured.name} and a prediction for {counted(count, 'sample')}. "
+            f"{season.name} has both {measured.name} and a prediction for {counted(count, 'new sample')}. "
             f"Validation needs at least {FEWEST_SAMPLES}, and better {_ADVISED_SAMPLES} or more."
             + "".join(f" {cause}" for cause in seen)
         )

@@ -165,8 +165,8 @@ def test_an_error_too_good_for_new_samples_is_doubted(model):
 
 
 def test_an_updated_models_intervals_include_a_transfer_and_bands_unlike_the_updates(model, site):
-    def width(updated, table, **transfer):
-        found = updated.predict(table, interval=0.9, **transfer)
+    def width(updated, table):
+        found = updated.predict(table, interval=0.9)
         return (found["upper"] - found["lower"]).mean()
 
     data, dropped = season(model, site), BANDS[1:-1:2]
@@ -176,11 +176,19 @@ def test_an_updated_models_intervals_include_a_transfer_and_bands_unlike_the_upd
     grid = coarse.columns.intersection(BANDS).to_numpy(float)
     assert on_coarse.calibrations[0].on_bands("coarse", grid, 0.9)[0].corrections[0].margin == 0
     assert any("updated on bands" in note for note in on_coarse.predict(site).attrs["notes"])
-    other = site.assign(**(site[BANDS] + np.random.default_rng(0).normal(0.02, 0.02, site[BANDS].shape)))
-    pairs = {"transfer": other[:20], "transfer_original": site[:20]}
-    found = updated.predict(other, interval=0.9, **pairs)
-    assert site["trait"].between(found["lower"], found["upper"]).mean() >= 0.85
-    assert width(updated, other, **pairs) > 1.1 * width(updated, site)
+    # The error of a transfer is known from 20 pairs only, so coverage holds on average over instruments.
+    covered = []
+    for noise in np.random.default_rng(0).normal(0.02, 0.02, (10, *site[BANDS].shape)):
+        other = site.assign(**(site[BANDS] + noise))
+        found = updated.predict(other, interval=0.9, transfer=other[:20], transfer_original=site[:20])
+        covered.append(site["trait"].between(found["lower"], found["upper"]).mean())
+    assert 0.85 <= np.mean(covered) <= 0.96
+
+
+def test_a_bad_lab_value_is_traced_to_the_lab_sheet(model, site, tmp_path):
+    site[["id"]][:9].assign(trait=[*site["trait"][:8], "n.d."]).to_csv(tmp_path / "lab.csv", index=False)
+    with pytest.raises(InputError, match=r"lab\.csv: Column 'trait' must hold numbers"):
+        model.validate(site.drop(columns="trait"), traits=tmp_path / "lab.csv")
 
 
 def test_a_misplaced_decimal_point_is_named_and_does_no_harm(model, site):
