@@ -122,7 +122,7 @@ class Season:
 
     def unseen(self, model: Calibration, rows: Bools) -> tuple[Bools, list[str]]:
         """Those of the `rows` that the model was not trained on, since it errs too little on the others."""
-        known, seen = model.training and model.training.checksums, np.zeros(len(rows), dtype=bool)
+        known, seen = model.training.checksums if model.training else None, np.zeros(len(rows), dtype=bool)
         if known is not None and len(known) and len(self.spectra.wavelengths) == len(model.axis):
             seen[rows] = np.isin(checksums(self.spectra.values, np.flatnonzero(rows)), known)
         count = counted(int(seen.sum()), "spectrum", "spectra")

@@ -141,8 +141,8 @@ def test_noise_gets_no_skill_from_rescans_unless_they_are_declared_independent(t
     )
     r2 = [r.metrics.query("set == 'test'")["r2"].mean() for r in (found, overruled)]
     assert r2[0] < 0.1 < 0.7 < r2[1]
-    assert "kept together: 120 rows in 40 sets" in " ".join(data_sentences(found))
-    assert "declared separate" in " ".join(data_sentences(overruled))
+    assert "120 spectra in 40 sets as repeats" in " ".join(data_sentences(found))
+    assert "treated as separate samples" in " ".join(data_sentences(overruled))
     with pytest.raises(InputError, match="both sides"):
         run("cut", {"split": {"column": {"name": "side", "test": [0]}}})
 
