@@ -7,12 +7,15 @@ from typing import Literal, Self
 import numpy as np
 
 from hyperspec.arrays import Array, Floats, Ints, Texts
+from hyperspec.covariates import Covariates, CovariateTerm
 from hyperspec.errors import InputError, counted, listing
 from hyperspec.wavelengths import band_name
 
 # `unscaled` is reflectance whose scale is ambiguous. `other` covers counts, radiance, and what
 # derivatives or scaling have made of a spectrum.
 Quantity = Literal["reflectance", "absorbance", "other", "unscaled"]
+COVARIATE = "covariate: "
+"""With its column's name, what a covariate's term has in place of a formula."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +39,10 @@ class Columns:
         blank = np.full(len(names), "")
         described = blank if formulas is None else np.array(formulas, dtype=np.str_)
         return cls(np.array(names, dtype=np.str_), np.full(len(names), np.nan), described, blank, "other")
+
+    @classmethod
+    def of_covariates(cls, terms: Sequence[CovariateTerm]) -> Self:
+        return cls.of_features([term.label for term in terms], [COVARIATE + term.column for term in terms])
 
     @classmethod
     def joined(cls, parts: Sequence[tuple[str, "Columns"]]) -> Self:
@@ -119,13 +126,15 @@ class Matrix:
     values: Floats
     columns: Columns
     windows: Windows | None = None
+    covariates: Covariates | None = None
 
     def __len__(self) -> int:
         return len(self.values)
 
     def take(self, rows: Ints) -> Self:
         windows = None if self.windows is None else self.windows.take(rows)
-        return replace(self, values=np.asarray(self.values[rows]), windows=windows)
+        covariates = self.covariates and self.covariates.take(rows)
+        return replace(self, values=np.asarray(self.values[rows]), windows=windows, covariates=covariates)
 
     def with_features(self, values: Floats, columns: Columns) -> Self:
         """The same rows after a step. What travels beside the features passes every step untouched."""

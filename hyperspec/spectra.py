@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from hyperspec.arrays import Floats, Ints, Texts
+from hyperspec.covariates import Covariates
 from hyperspec.matrix import Columns, Matrix, Quantity, Windows
 from hyperspec.wavelengths import band_name
 
@@ -45,6 +46,7 @@ class Spectra:
     pixels: Ints | None = None
     windows: Windows | None = None
     treatment: Treatment = Treatment()
+    covariates: Covariates | None = None
 
     def __len__(self) -> int:
         return len(self.values)
@@ -57,6 +59,7 @@ class Spectra:
             attributes=self.attributes.iloc[rows].reset_index(drop=True),
             pixels=None if self.pixels is None else self.pixels[rows],
             windows=None if self.windows is None else self.windows.take(rows),
+            covariates=self.covariates and self.covariates.take(rows),
         )
 
     def noting(self, *notes: str) -> Self:
@@ -64,7 +67,9 @@ class Spectra:
 
     def matrix(self) -> Matrix:
         values = np.ascontiguousarray(self.values, dtype=np.float64)
-        return Matrix(values, Columns.of_bands(self.wavelengths, self.quantity), self.windows)
+        return Matrix(
+            values, Columns.of_bands(self.wavelengths, self.quantity), self.windows, self.covariates
+        )
 
     def frame(self) -> pd.DataFrame:
         """The values with wavelengths as column names, which is how estimators learn the axis."""

@@ -11,6 +11,7 @@ from hyperspec.errors import InputError, SettingError, listing
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
+_MOST_CAMERA_BANDS = 20
 GAP_FACTOR = 5.0
 SAME_NM = 1e-6
 _MOST_BANDS = 100_000
@@ -32,6 +33,12 @@ def gaps(wavelengths: Floats) -> Bools:
 def _middle(triples: Floats) -> Floats:
     ordered = np.sort(triples, axis=1)
     return np.where(np.isnan(ordered[:, 1]), ordered[:, 0], ordered[:, 1])
+
+
+def are_multispectral(wavelengths: Floats) -> bool:
+    """Whether these are a camera's few bands, as opposed to a spectrum that is sampled at even steps."""
+    steps = np.diff(wavelengths)
+    return len(wavelengths) <= _MOST_CAMERA_BANDS and (len(steps) < 3 or bool(np.ptp(steps) > 1))
 
 
 def segments(wavelengths: Floats) -> list[slice]:

@@ -6,6 +6,7 @@ import numpy as np
 
 from hyperspec.arrays import Bools, Ints
 from hyperspec.dataset.bands import plan_bands
+from hyperspec.dataset.covariates import complete_rows, holds_numbers, with_covariates
 from hyperspec.dataset.dataset import Dataset, Target
 from hyperspec.dataset.groups import first_alike, merged_groups
 from hyperspec.dataset.imaging.labels import with_class_codes
@@ -39,6 +40,10 @@ _MOST_UNGROUPED = 0.2
 
 def load_dataset(section: DatasetSection, reach: int = 0) -> Dataset:
     """`reach` is how many pixels around each labelled pixel of a cube the study's textures need."""
+    if section.covariate_values:
+        raise SettingError(
+            "A study names the columns, as in [stage, height], and gives no values.", "covariates"
+        )
     source = open_source(section, reach)
     names = target_names(section) or list(source.units)
     if not names:
@@ -80,7 +85,7 @@ def load_dataset(section: DatasetSection, reach: int = 0) -> Dataset:
     del source, chosen
     if section.replicates == "mean":
         scans = spectra.ids.tolist()
-        spectra = _averaged(spectra, names, task, section.group)
+        spectra = _averaged(spectra, names, task, section)
         if groups is not None:
             groups = groups[first_alike(scans + spectra.ids.tolist())[len(scans) :]]
             groups = groups if grouping or len(set(groups)) < len(groups) else None
@@ -88,6 +93,7 @@ def load_dataset(section: DatasetSection, reach: int = 0) -> Dataset:
     targets = read_targets(spectra, names, units, task)
     for target in targets:
         require_variation(target)
+    spectra = with_covariates(spectra, section.covariate_columns, targets)
     if is_searched and section.replicates != "independent":
         groups, found = found_groups(spectra, targets, groups)
         notes = (*notes, *found)
@@ -154,7 +160,8 @@ def _usable(
                 f"Left out {lacking}, which could belong to any group: {listing(spectra.ids[ungrouped], 5)}."
             )
         usable &= ~ungrouped
-    return usable, tuple(notes)
+    usable, incomplete = complete_rows(spectra, section.covariate_columns, usable)
+    return usable, (*notes, *incomplete)
 
 
 def _cut(source: Source, rows: Ints, section: DatasetSection) -> Spectra:
@@ -174,6 +181,8 @@ def _cut(source: Source, rows: Ints, section: DatasetSection) -> Spectra:
     return spectra
 
 
-def _averaged(spectra: Spectra, targets: list[str], task: Task, group: str | None) -> Spectra:
+def _averaged(spectra: Spectra, targets: list[str], task: Task, section: DatasetSection) -> Spectra:
     measured, labels = (targets, []) if task == "regression" else ([], targets)
-    return averaged(spectra, measured, [*labels, group] if group else labels)
+    numbers = [name for name in section.covariate_columns if holds_numbers(spectra.attributes, name)]
+    texts = [name for name in (section.group, *section.covariate_columns) if name and name not in numbers]
+    return averaged(spectra, list(dict.fromkeys([*measured, *numbers])), [*labels, *texts])

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from hyperspec.readers.options import ReadOptions, TextEncoding, Wavelengths, WavelengthUnit
+from hyperspec.readers.tables.cells import plain_text
 
 Value = str | int | float | bool
 Range = tuple[float, float]
@@ -88,6 +89,8 @@ class DatasetSection(Section):
     """A column whose groups never straddle a split, inner folds included."""
     by: str | list[str] = Field(default=[], examples=[["site", "species"]])
     """Columns to break scores down by. `group` counts too, where its groups are large enough to score."""
+    covariates: str | list[str] | dict[str, Value] = Field(default=[], examples=[["stage", "height"]])
+    """Columns, numbers or text, that join the features at the model. No step before it touches them."""
     wavelengths: Wavelengths | None = Field(default=None, examples=[{"from": 400, "to": 1000}, "bands.txt"])
     """For numbered or untitled bands: `{from, to}`, `{from, step}`, a list, or a file of them."""
     wavelength_unit: WavelengthUnit | None = None
@@ -152,6 +155,16 @@ class DatasetSection(Section):
     @classmethod
     def _switched(cls, value: Any) -> Any:
         return {} if value is True else None if value is False else value
+
+    @property
+    def covariate_columns(self) -> list[str]:
+        names = [self.covariates] if isinstance(self.covariates, str) else self.covariates
+        return list(dict.fromkeys(map(plain_text, names)))
+
+    @property
+    def covariate_values(self) -> dict[str, str]:
+        given = self.covariates if isinstance(self.covariates, dict) else {}
+        return {plain_text(name): plain_text(str(value)) for name, value in given.items()}
 
     @property
     def imaging(self) -> Imaging:

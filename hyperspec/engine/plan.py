@@ -68,6 +68,10 @@ class Plan:
     def __init__(self, matrix: Matrix, seed: int) -> None:
         windows = () if matrix.windows is None else (matrix.windows.pool, matrix.windows.around)
         self.data_key = digest(matrix.values, matrix.columns.wavelengths, matrix.columns.quantity, *windows)
+        if covariates := matrix.covariates:
+            self.data_key = digest(
+                self.data_key, covariates.values, [term.label for term in covariates.terms]
+            )
         self.fits: dict[str, Fit] = {}
         self._seed, self._columns, self._has_windows = seed, matrix.columns, bool(windows)
         self._problems: dict[tuple[Target, Split], tuple[Problem, Shape]] = {}

@@ -6,6 +6,7 @@ is checked against it on the training spectra.
 
 import json
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import product
 from typing import get_args
@@ -15,8 +16,9 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from hyperspec.arrays import Floats
+from hyperspec.covariates import Covariates
 from hyperspec.errors import InputError
-from hyperspec.matrix import Matrix
+from hyperspec.matrix import Columns, Matrix
 from hyperspec.methods.model import Model
 from hyperspec.methods.protocol.chain import Chain
 from hyperspec.methods.protocol.parameters import as_json
@@ -33,6 +35,7 @@ _LEVEL = 0.95
 _CHECKED_ROWS = 200
 _PROBES_AT_ONCE = 500
 _SAME = 1e-8
+_LEVELS = " A term such as stage=V6 is 1 for a sample of that level, and 0 for any other."
 _UNDO = {"none": "", "sqrt": " Then square it.", "log": " Then take its exponential."}
 
 
@@ -41,6 +44,8 @@ def equation_table(study: StoredStudy, model: Calibration) -> pd.DataFrame:
         raise _refusal(model, "predicts classes" if model.target.classes else "uses textures")
     rows = study.target.measured
     x = study.dataset.spectra.take(rows[:: -(-len(rows) // _CHECKED_ROWS)]).matrix()
+    if x.covariates:
+        x = replace(x, covariates=Covariates(x.covariates.on(model.covariates), model.covariates))
     stated, table = next(_tables(model, x), (0, None))
     if table is None:
         raise _refusal(model, "is not linear, or has a step such as msc that a table cannot state")
@@ -64,12 +69,15 @@ def equation_table(study: StoredStudy, model: Calibration) -> pd.DataFrame:
         scale=table.scale,
         bands=len(model.axis),
         axis=None if np.array_equal(features.wavelengths, model.axis) else model.axis.tolist(),
+        covariates=model.covariates,
     )
+    features = Columns.joined([("", features), ("", Columns.of_covariates(model.covariates))])
     names = " and then ".join(step.describe() for step in study.steps(model.card.cell)[:stated])
     expects = (
         f"Input: {input_sentence(model)}{f' Apply {names} to each spectrum first.' * bool(stated)} "
         f"{model.target.name} is the intercept plus the sum of each coefficient times its term."
-        f"{_UNDO[table.scale]} The limits are {_LEVEL:.0%} intervals from a jackknife of {count} parts."
+        f"{_LEVELS * any(term.level for term in model.covariates)}{_UNDO[table.scale]} "
+        f"The limits are {_LEVEL:.0%} intervals from a jackknife of {count} parts."
     )
     columns = {
         "term": [INTERCEPT, *features.labels()],
@@ -106,32 +114,40 @@ def _tables(model: Calibration, x: Matrix) -> Iterator[tuple[int, CoefficientTab
             for one in lead
         ]
         quantity, none = model.profile.quantity, np.empty((0, len(row)))
-        table = CoefficientTable(model.axis, quantity, json.dumps(listed), row[None], none, scale)
+        table = CoefficientTable(
+            model.axis, quantity, json.dumps(listed), row[None], none, scale, model.covariates
+        )
         try:
             table.check_state()
         except (ValueError, InputError):
             return
-        if _agree(table.estimates(x.values.take(table.bands, axis=1))[0], expected):
+        if _agree(table.estimates(x.values.take(table.bands, axis=1), None, x.covariates)[0], expected):
             yield stated, table
 
 
 def _coefficients(chains: Sequence[Chain], stated: int, x: Matrix, scale: TargetScale) -> Floats | None:
     """The intercept and slopes of the chains' mean on the output of their first steps, if it has any."""
     features = Chain(chains[0].steps[:stated]).apply(x)
-    rows = []
+    rows, width = [], len(features.columns)
+    terms = x.covariates.values if x.covariates else x.values[:, :0]
     for chain in chains:
         lead, model = Chain(chain.steps[stated:]).pruned(features.columns)
         inputs = features.keep(lead.inputs)
         with np.errstate(all="ignore"):
-            own = _probed(partial(_estimates, lead, model, inputs, scale), inputs.values)
+            own = _probed(partial(_estimates, lead, model, inputs, scale), np.hstack([inputs.values, terms]))
         if own is None:
             return None
-        rows.append(np.bincount(np.r_[0, lead.inputs + 1], own, len(features.columns) + 1))
+        rows.append(
+            np.bincount(np.r_[-1, lead.inputs, width + np.arange(terms.shape[1])] + 1, own, width + 1)
+        )
     return np.asarray(np.mean(rows, axis=0))
 
 
 def _estimates(lead: Narrowed, model: Model, like: Matrix, scale: TargetScale, values: Floats) -> Floats:
-    features = lead.apply(like.with_features(values, like.columns))
+    """`values` has the columns of `like`, and then its covariates."""
+    bands, terms = np.hsplit(values, [len(like.columns)])
+    like = replace(like, covariates=like.covariates and replace(like.covariates, values=terms))
+    features = lead.apply(like.with_features(bands, like.columns))
     found = model.estimate(features) if np.isfinite(features.values).all() else np.full(len(values), np.nan)
     return np.log(found) if scale == "log" else np.sqrt(found) if scale == "sqrt" else found
 

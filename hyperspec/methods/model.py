@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.utils import ClassifierTags, RegressorTags
@@ -13,6 +13,7 @@ from hyperspec.errors import InputError
 from hyperspec.matrix import Matrix, Training
 from hyperspec.methods.method import Method, method
 from hyperspec.methods.numerics.blas import one_thread
+from hyperspec.methods.protocol.covariate_block import CovariateBlock
 from hyperspec.methods.protocol.record import Equation
 from hyperspec.methods.protocol.state import State, require
 
@@ -24,10 +25,13 @@ class Model(Method):
     """Implement `_fit` and `_estimate`.
 
     `_fit` sees only classes that have training rows, coded from 0 without holes; there are at least two.
+    Any covariates follow the features in what both get, unless the model holds chains to hand them on to.
     """
 
     kind = "model"
-    fitted_state = State(class_count_=int, seen_classes_=Ints | None)
+    fitted_state = State(class_count_=int, seen_classes_=Ints | None, covariates_=CovariateBlock | None)
+    repeats_covariates: ClassVar[bool] = True
+    """False for a model in which one column counts as much as many copies of it."""
 
     def _estimate(self, x: Matrix) -> Floats:
         """One value per row or, for classes, a row of probabilities whose largest is the prediction."""
@@ -40,9 +44,24 @@ class Model(Method):
         """The weight of each of its `children`, where the estimate is a weighted sum of theirs."""
         return None
 
+    def joins_covariates(self) -> bool:
+        return not self.given_chains()
+
+    def covariate_block(self) -> CovariateBlock | None:
+        """The covariates that this fitted model itself uses."""
+        return getattr(self, "covariates_", None)
+
+    def joined(self, x: Matrix) -> Matrix:
+        """The rows as `_estimate` gets them."""
+        block: CovariateBlock | None = getattr(self, "covariates_", None)
+        return block.joined(x) if block else x
+
     def admitted(self, train: Training) -> Training:
         """The training rows as `_fit` gets them."""
         train.x.require_finite()
+        given = train.x.covariates if train.x.covariates and self.joins_covariates() else None
+        self.covariates_ = CovariateBlock.of(train.x.values, given, self.repeats_covariates)
+        train = train.with_x(self.joined(train.x)) if self.covariates_ else train
         self.class_count_ = train.classes
         if not train.classes:
             return train
@@ -61,7 +80,7 @@ class Model(Method):
             require(np.array_equal(seen, np.intersect1d(seen, range(self.class_count_))), "distinct classes")
 
     def estimate(self, x: Matrix) -> Floats:
-        estimates = np.asarray(self._estimate(x), dtype=np.float64)
+        estimates = np.asarray(self._estimate(self.joined(x)), dtype=np.float64)
         if not self.class_count_ or len(self.seen_classes_) == self.class_count_:
             return estimates
         probabilities = np.zeros((len(x), self.class_count_))

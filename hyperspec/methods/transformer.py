@@ -1,7 +1,7 @@
 """Steps that turn features into features."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -62,7 +62,8 @@ class Transformer(TransformerMixin, Method):  # type: ignore[misc]
         foreseen = self.preview(train.shape).columns
         self.columns_: Columns = train.x.columns if foreseen is None else foreseen
         self.width_in_ = len(train.x.columns)
-        return super().learn(train, choice)
+        # Covariates are for the chain's model, and not for one that a selector fits to rank features.
+        return super().learn(train.with_x(replace(train.x, covariates=None)), choice)
 
     def apply(self, x: Matrix) -> Matrix:
         return x.with_features(self._apply(x), self.columns_)

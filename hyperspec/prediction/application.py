@@ -1,7 +1,7 @@
 """A model's calibrations, applied to a table of spectra or to a cube."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -15,7 +15,15 @@ from hyperspec.dataset.section import DatasetSection
 from hyperspec.errors import InputError, listing
 from hyperspec.methods.numerics.blas import one_thread
 from hyperspec.prediction.calibration import Calibration
-from hyperspec.prediction.inputs import Input, name_of, new_cube, new_samples, new_spectra, path_of
+from hyperspec.prediction.inputs import (
+    Input,
+    name_of,
+    new_cube,
+    new_samples,
+    new_spectra,
+    path_of,
+    with_columns,
+)
 from hyperspec.prediction.outputs import prediction_output, require_suffix, write_predictions
 from hyperspec.prediction.table import joined, predict_table
 from hyperspec.progress import Observer
@@ -27,8 +35,8 @@ from hyperspec.storage.paths import user_path
 Place = str | PathLike[str]
 
 # The model settles the bands, the splices and the target.
-_CUBE_KEYS = ("scale", "quantity", "wavelengths", "wavelength_unit", "part", "encoding")
-TABLE_KEYS = (*_CUBE_KEYS, "id", "id_pattern", "keep", "drop", "replicates")
+_CUBE_KEYS = ("scale", "quantity", "wavelengths", "wavelength_unit", "part", "encoding", "covariates")
+TABLE_KEYS = (*_CUBE_KEYS, "id", "id_pattern", "keep", "drop", "replicates", "traits")
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,6 +100,7 @@ class Application:
         with given_dataset("predict", name, self.overrides.items(), takes=TABLE_KEYS) as keys:
             self._check_outputs(outputs, keys, sources)
             batches = new_spectra(self.input, first.profile, first.axis, keys)
+            batches = [replace(batch, spectra=with_columns(batch.spectra, keys)) for batch in batches]
             pairs = self._pairs(first, keys)
         with one_thread():
             found = {
@@ -121,7 +130,9 @@ class Application:
             self._check_outputs(files.paths(), keys, sources)
             cube, pairs = new_cube(name, model.profile, keys), self._pairs(model, keys)
         with one_thread():
-            predictor, plan, notes = model.on_bands(name, cube.wavelengths, self.interval, pairs, True)
+            predictor, plan, notes = model.on_bands(
+                name, cube.wavelengths, self.interval, pairs, True, keys.covariate_values
+            )
             reader, title = PixelReader(cube, plan, model.estimator.reach), f"{name.name}: {model.card.cell}"
             table = write_map(predictor, reader, files, title, self.jobs or cpu_count(), self.observer)
         return table, [*cube.notes, *notes], files.paths()

@@ -1,6 +1,6 @@
 """The model of one target, with all that applying it needs."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -9,15 +9,20 @@ from typing import Self
 import numpy as np
 
 from hyperspec.arrays import Bools, Floats
+from hyperspec.covariates import CovariateTerm
 from hyperspec.dataset.bands import BandPlan
+from hyperspec.dataset.covariates import described, for_all_rows
 from hyperspec.dataset.dataset import Target
 from hyperspec.errors import InputError
 from hyperspec.evaluation.outliers import FEWEST_ROWS
 from hyperspec.matrix import Columns
+from hyperspec.methods.method import walk
+from hyperspec.methods.model import Model
 from hyperspec.methods.protocol.chain import Chain
 from hyperspec.methods.protocol.ensemble import Ensemble
 from hyperspec.methods.protocol.state import require
 from hyperspec.prediction.adaptation import adapted
+from hyperspec.prediction.camera import NOTE, camera_of
 from hyperspec.prediction.conformal import Conformal
 from hyperspec.prediction.correction import Correction
 from hyperspec.prediction.estimators import CoefficientTable, Estimator, estimator_of
@@ -64,6 +69,8 @@ class Calibration:
     notes: tuple[str, ...] = ()
     interval_notes: tuple[str, ...] = ()
     corrections: tuple[Correction, ...] = ()
+    covariates: tuple[CovariateTerm, ...] = ()
+    """Those that occur in its training rows."""
 
     @cached_property
     def estimator(self) -> Estimator:
@@ -81,6 +88,13 @@ class Calibration:
         require(axis.ndim == 1 and axis[0] > 0 and (np.diff(axis) > 0).all(), "ascending wavelengths")
         require(bool(self.chains) != bool(self.table), "either chains or equations")
         require(not self.table or np.array_equal(self.table.axis, axis), "equations on the model's bands")
+        inner = (step for chain in self.chains for _, step in walk(chain.model) if isinstance(step, Model))
+        used = [block.terms for step in inner if (block := step.covariate_block())]
+        used += [self.table.covariates] if self.table else []
+        require(
+            set(self.covariates).issuperset(term for own in used for term in own),
+            "the covariates that it uses",
+        )
         if self.chains:
             source = Columns.of_bands(axis, self.profile.quantity)
             Ensemble.on(self.chains, source).try_out(len(self.target.classes))
@@ -103,6 +117,20 @@ class Calibration:
             return self
         return replace(self, training=self.training.summary([np.flatnonzero(self.needed)]))
 
+    def for_camera(self, name: Path, given: Floats) -> Self:
+        """Without its first step, if the wavelengths `given` are those of the camera that this simulates."""
+        camera = (
+            None
+            if self.corrections or self.estimator.reach
+            else camera_of(self.chains, self.axis, name, given)
+        )
+        if camera is None:
+            return self
+        training = self.training and camera.sees(self.training)
+        return replace(
+            self, axis=camera.axis, chains=camera.chains, training=training, notes=(*self.notes, NOTE)
+        )
+
     def on_bands(
         self,
         name: Path,
@@ -110,16 +138,27 @@ class Calibration:
         level: float | None = None,
         pairs: Sequence[tuple[Path, Spectra]] = (),
         is_image: bool = False,
+        everywhere: Mapping[str, str] | None = None,
     ) -> tuple[Predictor, BandPlan, list[str]]:
         """For the input `name` on the wavelengths `given`: the predictor, the way onto its bands, and notes.
 
         `pairs` are the sides of a transfer, the input's first. Nothing depends on the input's values.
+        `everywhere` gives an image's covariates.
         """
+        if (model := self.for_camera(name, given)) is not self:
+            return model.on_bands(name, given, level, pairs, is_image, everywhere)
         estimator, training = self.estimator, self.training
         if estimator.reach and not is_image:
             raise InputError(
                 f"'{self.card.cell}' uses textures, which need a cube, and {name} is none. "
                 "Choose another --cell."
+            )
+        if is_image and (lacking := [t for t in self.covariates if t.column not in (everywhere or {})]):
+            raise InputError(
+                f"'{self.card.cell}' needs the covariate {described(lacking)}, and a cube has no "
+                "columns. Give one value for the whole map, as in "
+                f"--set dataset.covariates.{lacking[0].column}="
+                f"{lacking[0].level or f'{lacking[0].high:g}'}, or predict a table of plots."
             )
         bands = np.flatnonzero(self._bands(name, given, pairs, is_image))
         level, notes = self._supported(level)
@@ -132,7 +171,10 @@ class Calibration:
             self.conformal.at(level) if self.conformal and level and not self.corrections else None,
             level,
             self.corrections,
+            covariates=self.covariates,
         )
+        if is_image and self.covariates:
+            predictor = replace(predictor, everywhere=for_all_rows(everywhere or {}, self.covariates))
         if pairs:
             predictor, more = transferred(predictor, Pairs(*pairs[0], self._originals(pairs)), level, given)
         else:

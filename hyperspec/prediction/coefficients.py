@@ -14,6 +14,7 @@ import pandas as pd
 from pydantic import BaseModel
 
 from hyperspec.arrays import Floats
+from hyperspec.covariates import CovariateTerm
 from hyperspec.dataset.dataset import Target
 from hyperspec.errors import InputError
 from hyperspec.prediction.calibration import Calibration, Card
@@ -42,6 +43,7 @@ class EquationRecord(BaseModel):
     scale: TargetScale
     bands: int
     axis: list[float] | None
+    covariates: tuple[CovariateTerm, ...] = ()
 
 
 def read_equation(path: Path, scale: str | None, vector_norm: str | None) -> Calibration:
@@ -93,14 +95,24 @@ def _exported(path: Path, table: pd.DataFrame) -> Calibration:
     if json.loads(text)["format"] > EquationRecord.model_fields["format"].default:
         raise InputError(f"A later release of hyperspec wrote {path}. Upgrade hyperspec.")
     record = EquationRecord.model_validate_json(text)
-    axis = np.array(record.axis or table["wavelength"].iloc[1:].astype(float).tolist())
+    axis = np.array(
+        record.axis
+        or table["wavelength"].iloc[1 : len(table) - len(record.covariates)].astype(float).tolist()
+    )
     rows = _numbers(path, table.filter(regex=r"^(coefficient|jackknife_\d+)$")).T
     steps = json.dumps(record.preprocess)
-    equation = CoefficientTable(axis, record.profile.quantity, steps, rows[:1], rows[1:], record.scale)
+    equation = CoefficientTable(
+        axis, record.profile.quantity, steps, rows[:1], rows[1:], record.scale, record.covariates
+    )
     if table["term"].tolist() != [INTERCEPT, *equation.terms] or record.bands != len(axis):
         raise ValueError("Rows were moved or left out.")
     model = Calibration(
-        Target(record.target, record.unit, np.empty(0)), axis, record.profile, record.card, table=equation
+        Target(record.target, record.unit, np.empty(0)),
+        axis,
+        record.profile,
+        record.card,
+        table=equation,
+        covariates=record.covariates,
     )
     model.check_state()
     return model

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from hyperspec.dataset.covariates import described
 from hyperspec.errors import counted, listing
 from hyperspec.methods.protocol.storing import disclosures
 from hyperspec.prediction.calibration import Calibration
@@ -50,6 +51,7 @@ def card_of(model: Calibration) -> list[tuple[str, str]]:
         ("Chain", card.chain + f" (the mean of {len(model.chains)} models)" * (len(model.chains) > 1)),
         ("Input", input_sentence(model)),
         ("Bands needed", needs),
+        ("Covariates", described(model.covariates)),
         ("Trained on", training),
         ("Validated", scores and f"{scores} ({card.design})"),
         ("Intervals", f"From the errors of {units:,} held-out samples or groups" * bool(units)),

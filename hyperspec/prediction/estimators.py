@@ -9,8 +9,9 @@ from typing import Literal, Protocol
 import numpy as np
 
 from hyperspec.arrays import Floats, Ints
+from hyperspec.covariates import Covariates, CovariateTerm
 from hyperspec.matrix import Columns, Matrix, Quantity, Training, Windows
-from hyperspec.methods.method import Method
+from hyperspec.methods.method import Method, walk
 from hyperspec.methods.model import Model
 from hyperspec.methods.protocol.chain import Chain
 from hyperspec.methods.protocol.ensemble import Ensemble
@@ -31,7 +32,9 @@ class Estimator(Protocol):
     @property
     def reach(self) -> int: ...
 
-    def estimates(self, values: Floats, windows: Windows | None = None) -> Floats:
+    def estimates(
+        self, values: Floats, windows: Windows | None = None, covariates: Covariates | None = None
+    ) -> Floats:
         """Models × rows, and × classes for probabilities. NaN where a row's features are undefined."""
 
 
@@ -67,7 +70,9 @@ class LinearEnsemble:
     def bands(self) -> Ints:
         return self.lead.inputs
 
-    def estimates(self, values: Floats, windows: Windows | None = None) -> Floats:
+    def estimates(
+        self, values: Floats, windows: Windows | None = None, covariates: Covariates | None = None
+    ) -> Floats:
         with np.errstate(all="ignore"):
             features = self.lead.apply(Matrix(values, self.columns)).values
             estimates = self.slopes @ features.T + self.intercepts[:, None]
@@ -78,6 +83,9 @@ class LinearEnsemble:
 def _shared(chains: Sequence[Chain], example: Matrix) -> LinearEnsemble | None:
     """Where the chains differ only in which features they keep, how they scale them, and their equations."""
     if chains[0].model.class_count_ or any(chain.reach() for chain in chains):
+        return None
+    steps = (step for chain in chains for _, step in walk(chain.model))
+    if any(isinstance(step, Model) and step.covariate_block() for step in steps):
         return None
     equations, first = [], None
     for chain in chains:
@@ -124,6 +132,7 @@ class CoefficientTable:
 
     The features are what `preprocess` makes of spectra on `axis`. That is JSON: a list of the names and
     parameters of steps which learn nothing. The mean of the `equations` predicts, once `scale` is undone.
+    The slopes of any `covariates` come last.
     """
 
     axis: Floats
@@ -132,17 +141,18 @@ class CoefficientTable:
     equations: Floats
     jackknife: Floats
     scale: TargetScale = "none"
+    covariates: tuple[CovariateTerm, ...] = ()
 
     @cached_property
     def _linear(self) -> LinearEnsemble:
         rows = np.vstack([self.equations, self.jackknife])
         lead, source = preprocessing(self.preprocess, self.axis, self.quantity)
-        return LinearEnsemble.of(lead, source, rows[:, 0], rows[:, 1:])
+        return LinearEnsemble.of(lead, source, rows[:, 0], rows[:, 1 : rows.shape[1] - len(self.covariates)])
 
     @cached_property
     def terms(self) -> list[str]:
         lead, source = preprocessing(self.preprocess, self.axis, self.quantity)
-        return lead.output(source).labels()
+        return [*lead.output(source).labels(), *(term.label for term in self.covariates)]
 
     def check_state(self) -> None:
         width = len(self.terms) + 1
@@ -157,15 +167,21 @@ class CoefficientTable:
     def reach(self) -> int:
         return 0
 
-    def _all(self, values: Floats) -> Floats:
-        return unscaled(self._linear.estimates(values), self.scale)
+    def _all(self, values: Floats, covariates: Covariates | None) -> Floats:
+        estimates = self._linear.estimates(values)
+        if self.covariates and covariates:
+            slopes = np.vstack([self.equations, self.jackknife])[:, -len(self.covariates) :]
+            estimates += slopes @ covariates.on(self.covariates).T
+        return unscaled(estimates, self.scale)
 
-    def estimates(self, values: Floats, windows: Windows | None = None) -> Floats:
-        return self._all(values)[: len(self.equations)]
+    def estimates(
+        self, values: Floats, windows: Windows | None = None, covariates: Covariates | None = None
+    ) -> Floats:
+        return self._all(values, covariates)[: len(self.equations)]
 
-    def replicates(self, values: Floats) -> Floats:
+    def replicates(self, values: Floats, covariates: Covariates | None = None) -> Floats:
         """The estimates of the jackknife's equations."""
-        return self._all(values)[len(self.equations) :]
+        return self._all(values, covariates)[len(self.equations) :]
 
 
 def unscaled(estimates: Floats, scale: TargetScale) -> Floats:

@@ -18,6 +18,7 @@ from hyperspec.dataset.replicates import averaged
 from hyperspec.dataset.rows import chosen_rows
 from hyperspec.dataset.sample_ids import with_pattern
 from hyperspec.dataset.section import DatasetSection
+from hyperspec.dataset.traits import join_on_keys, join_traits
 from hyperspec.errors import InputError, SettingError, counted, listing
 from hyperspec.readers.archive import is_archive, read_archive
 from hyperspec.readers.axes import on_axis
@@ -92,6 +93,13 @@ def new_spectra(input: Input, profile: InputProfile, axis: Floats, keys: Dataset
             members = pd.Series(members).groupby(scans).min()[spectra.ids].to_numpy()
         batches.append(Batch(spectra, members))
     return batches
+
+
+def with_columns(spectra: Spectra, keys: DatasetSection) -> Spectra:
+    """With the columns of the table in `traits`, and those covariates that have one value for all rows."""
+    if sheet := keys.lab_sheet:
+        spectra = join_on_keys(spectra, keys, sheet) if sheet.keys else join_traits(spectra, keys, sheet.path)
+    return replace(spectra, attributes=spectra.attributes.assign(**keys.covariate_values))
 
 
 def new_samples(input: Input, profile: InputProfile, axis: Floats, keys: DatasetSection) -> Spectra:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from hyperspec.arrays import Bools, Floats, Ints
+from hyperspec.covariates import Covariates, CovariateTerm
 from hyperspec.dataset.dataset import Target
 from hyperspec.evaluation.averaging import joint_prediction
 from hyperspec.evaluation.outliers import OutlierModel
@@ -50,6 +51,10 @@ class Predictor:
     corrections: tuple[Correction, ...] = ()
     transfer: Transfer | None = None
     restoration: Restoration | None = None
+    covariates: tuple[CovariateTerm, ...] = ()
+    """Those that `predict` needs of each row."""
+    everywhere: Covariates | None = None
+    """One row of them that holds for every pixel of a map."""
 
     def _inputs(self, values: Floats, windows: Windows | None) -> tuple[Floats, Windows | None]:
         if self.restoration is not None:
@@ -57,20 +62,28 @@ class Predictor:
         whole = len(self.used) == len(self.wavelengths)
         return values if whole else values.take(self.used, axis=1), windows
 
-    def estimates(self, values: Floats, windows: Windows | None = None) -> Floats:
-        return self.ensemble.estimates(*self._inputs(values, windows))
+    def estimates(
+        self, values: Floats, windows: Windows | None = None, covariates: Covariates | None = None
+    ) -> Floats:
+        return self.ensemble.estimates(*self._inputs(values, windows), covariates)
 
-    def predict(self, values: Floats, windows: Windows | None = None) -> Predictions:
+    def predict(
+        self, values: Floats, windows: Windows | None = None, covariates: Covariates | None = None
+    ) -> Predictions:
+        if self.everywhere:
+            covariates = self.everywhere.take(np.zeros(len(values), dtype=np.int64))
+        if self.covariates and covariates is None:
+            raise ValueError("This model needs covariates.")
         if self.transfer is not None:
             values, windows = converted(self.transfer.apply, values, windows)
-        estimates = self.estimates(values, windows)
+        estimates = self.estimates(values, windows, covariates)
         found = Predictions(joint_prediction(estimates), novelty(self.outliers, values))
         if self.target.classes:
             found = replace(found, probabilities=estimates.mean(axis=0))
         elif self.conformal is not None:
             found = replace(found, bounds=self.conformal.bounds(estimates))
         elif isinstance(table := self.ensemble, CoefficientTable) and len(table.jackknife) > 1:
-            found = self._jackknifed(found, table.replicates(self._inputs(values, windows)[0]))
+            found = self._jackknifed(found, table.replicates(self._inputs(values, windows)[0], covariates))
         for correction in self.corrections:
             found = self._corrected(found, correction, values)
         return found

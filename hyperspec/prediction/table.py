@@ -1,12 +1,14 @@
 """Predictions for a table of spectra."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from hyperspec.arrays import Floats
 from hyperspec.dataset.bands import BandPlan
+from hyperspec.dataset.covariates import new_covariates
 from hyperspec.errors import InputError, counted, listing
 from hyperspec.prediction.inputs import Batch
 from hyperspec.prediction.predictor import Predictor
@@ -24,18 +26,27 @@ def predict_table(
     Spectra whose bands would be refused in a file of their own get no prediction, and stop no other.
     """
     tables, notes, refused = [], [], []
+    explained: list[int] = []
     for batch in batches:
         try:
             predictor, plan, more = on_bands(batch.spectra.wavelengths)
         except InputError as refusal:
             refused.append((batch, refusal))
             continue
-        tables.append(_predicted(predictor, batch.spectra, plan).set_axis(batch.rows))
+        spectra, far = replace(batch.spectra, covariates=None), np.zeros(len(batch.rows), dtype=bool)
+        if predictor.covariates:
+            covariates, far, remarks = new_covariates(spectra, predictor.covariates)
+            spectra, more = replace(spectra, covariates=covariates), [*more, *remarks]
+            explained += batch.rows[np.isnan(covariates.values).any(axis=1)].tolist()
+        tables.append(_predicted(predictor, spectra, plan).set_axis(batch.rows))
+        tables[-1]["novel"] |= far
         notes += [*batch.spectra.notes, *more]
     if not tables:
         raise refused[0][1]
     table = pd.concat(tables).sort_index()
-    if len(lacking := table["id"][table["predicted"].isna()]):
+    if len(explained) == len(table):
+        raise InputError(" ".join(note for note in notes if note.startswith("No prediction")))
+    if len(lacking := table["id"][table["predicted"].isna() & ~table.index.isin(explained)]):
         notes.append(
             f"No prediction for {counted(len(lacking), 'row')} ({listing(lacking, 5)}): a band that the "
             "model needs is empty, or a feature is undefined, as after a division by zero."
@@ -50,7 +61,12 @@ def _predicted(predictor: Predictor, spectra: Spectra, plan: BandPlan) -> pd.Dat
     size = max(1, _VALUES_AT_ONCE // len(plan.wavelengths))
     blocks = np.split(np.arange(len(spectra)), range(size, len(spectra), size))
     with np.errstate(invalid="ignore"):
-        parts = [predictor.predict(plan.apply(spectra.values, rows)) for rows in blocks]
+        parts = [
+            predictor.predict(
+                plan.apply(spectra.values, rows), None, spectra.covariates and spectra.covariates.take(rows)
+            )
+            for rows in blocks
+        ]
     predicted = np.concatenate([part.predicted for part in parts])
     table = pd.DataFrame({"id": spectra.ids, "predicted": predicted})
     if classes := predictor.target.classes:

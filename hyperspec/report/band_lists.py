@@ -7,6 +7,7 @@ import pandas as pd
 
 from hyperspec.arrays import Floats
 from hyperspec.errors import counted
+from hyperspec.matrix import COVARIATE
 from hyperspec.report.held_rows import of_target
 from hyperspec.runfolder.run import Run
 from hyperspec.wavelengths import band_name, gaps
@@ -18,6 +19,17 @@ _SHORTEST_STRIDE = 6
 def band_list(run: Run, target_name: str | None, cell: str) -> str:
     """`417–420, 532 nm`, by branch. With several splits, the features that most of them kept."""
     return listed_bands(of_target(run.bands, run.target(target_name), cell=cell), run.wavelengths)
+
+
+def without_covariates(bands: pd.DataFrame) -> pd.DataFrame:
+    """Rows of `bands.csv`."""
+    return bands[~bands["formula"].str.startswith(COVARIATE)]
+
+
+def covariate_terms(run: Run, target_name: str, cell: str) -> pd.Series:
+    """The names of a cell's features that are covariates, such as `stage=V6`."""
+    rows = of_target(run.bands, run.target(target_name), cell=cell)
+    return rows["feature"].drop(without_covariates(rows).index).drop_duplicates()
 
 
 def selection_frequencies(bands: pd.DataFrame) -> pd.DataFrame:
@@ -34,6 +46,10 @@ def split_count(rows: pd.DataFrame) -> int:
 
 def listed_bands(bands: pd.DataFrame, axis: Floats) -> str:
     """`band_list`, from one cell's rows of `bands.csv`."""
+    own = without_covariates(bands)
+    if len(own) < len(bands):
+        columns = bands["formula"].drop(own.index).str.removeprefix(COVARIATE).unique()
+        return f"{listed_bands(own, axis)}, with {' and '.join(columns)}"
     splits = split_count(bands)
     if splits < 2:
         return listed_features(bands, axis)

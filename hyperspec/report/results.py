@@ -17,7 +17,7 @@ from hyperspec.evaluation.labels import AXES
 from hyperspec.evaluation.stability import jaccard_stability
 from hyperspec.evaluation.verdict import Verdict
 from hyperspec.presentation import Exhibit, Presentation
-from hyperspec.report.band_lists import listed_bands, selection_frequencies
+from hyperspec.report.band_lists import listed_bands, selection_frequencies, without_covariates
 from hyperspec.report.choices import Choice, choices_by_step
 from hyperspec.report.held_rows import held_out, of_target, set_rows
 from hyperspec.runfolder.manifest import TargetEntry
@@ -179,13 +179,13 @@ class TargetResults:
         ]
 
     def _selection(self, name: str, cells: list[str], rows: pd.DataFrame) -> FeatureSet:
+        listed, rows = listed_bands(rows, self.run.wavelengths), without_covariates(rows)
         stability = np.nan
         if self.split_count > 1 and len(rows):
             splits, features = (
                 rows.groupby(by).ngroup() for by in (["repeat", "fold"], ["branch", "feature"])
             )
             stability = jaccard_stability(splits.to_numpy(), features.to_numpy())
-        listed = listed_bands(rows, self.run.wavelengths)
         count = len(rows) / self.split_count
         return FeatureSet(
             name or "All cells", tuple(cells), selection_frequencies(rows), listed, count, stability

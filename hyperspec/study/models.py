@@ -78,6 +78,7 @@ def calibration_of(study: StoredStudy, cell: str, refit: bool, intervals: bool) 
         Conformal.of(residuals) if residuals else None,
         tuple(notes),
         tuple(interval_notes),
+        covariates=spectra.covariates.take(rows).seen() if spectra.covariates else (),
     )
 
 

@@ -117,8 +117,8 @@ def stored_config(experiment: Experiment, manifest: Manifest) -> bytes:
     )
     if experiment.by:
         stored = stored.model_copy(update={"by": list(experiment.by)})
-    if experiment.by:
-        stored = stored.model_copy(update={"by": list(experiment.by)})
+    if covariates := experiment.study.dataset.covariate_columns:
+        stored = stored.model_copy(update={"covariates": covariates})
     config = {**experiment.study.spelled_out(), "dataset": stored.model_dump(mode="json", exclude_unset=True)}
     lines = to_yaml(manifest.data.source).splitlines()
     lines[_MOST_ORIGIN_LINES:] = ["(manifest.json has the rest)"] * (len(lines) > _MOST_ORIGIN_LINES)

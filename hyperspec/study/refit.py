@@ -51,6 +51,7 @@ class StoredStudy:
             target=study.dataset.target,
             task=study.dataset.task,
             unit=study.dataset.unit,
+            covariates=study.dataset.covariates,
         )
         dataset = load_dataset(section)
         resources = resources or Resources(Cache(cache_directory()))

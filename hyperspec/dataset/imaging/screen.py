@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from hyperspec.arrays import Array, Bools, Floats, Ints
-from hyperspec.bandmath.catalogue import catalogue
+from hyperspec.bandmath.catalogue import catalogue_on
 from hyperspec.bandmath.formula import Formula, evaluate, parse_condition, terms_of
 from hyperspec.bandmath.terms import Readings, described, lacking
 from hyperspec.dataset.imaging.calibration import References, calibrated
@@ -38,7 +38,8 @@ class Mask:
     @classmethod
     def of(cls, text: str, cube: Cube) -> Self:
         try:
-            condition = parse_condition(text, {i.name: i.formula for i in catalogue() if not i.fitted})
+            known = catalogue_on(cube.wavelengths)
+            condition = parse_condition(text, {i.name: i.formula for i in known if not i.fitted})
         except InputError as error:
             raise SettingError(str(error), "mask") from None
         terms = tuple(dict.fromkeys(terms_of(condition)))

@@ -28,7 +28,8 @@ class _Data(WorkerPlugin):
         windows = matrix.windows and Windows(
             np.asarray(matrix.windows.pool), np.asarray(matrix.windows.around)
         )
-        self._matrix = Matrix(np.asarray(matrix.values), matrix.columns, windows)
+        covariates = matrix.covariates and matrix.covariates.take(slice(None))
+        self._matrix = Matrix(np.asarray(matrix.values), matrix.columns, windows, covariates)
 
     def setup(self, worker: Any) -> None:
         # Never undone: a worker's threads would otherwise lift the limit under each other.

@@ -50,6 +50,7 @@ class Linear(LinearModel):
     """
 
     title = "multiple linear regression"
+    repeats_covariates = False
 
     def _coefficients(self, centred: Floats, train: Training) -> Floats:
         solution = lstsq(

@@ -1,12 +1,13 @@
 """A cell's fitted chains, cut down to the bands and features that their models use."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from hyperspec.arrays import Floats, Ints
+from hyperspec.covariates import Covariates
 from hyperspec.matrix import Columns, Matrix, Windows
 from hyperspec.methods.features.glcm import NoWindows
 from hyperspec.methods.model import Model
@@ -58,11 +59,13 @@ class Ensemble:
         with np.errstate(all="ignore"):
             return self.members[member][0].among(self.bands).apply(Matrix(values, self.columns, windows))
 
-    def estimates(self, values: Floats, windows: Windows | None = None) -> Floats:
+    def estimates(
+        self, values: Floats, windows: Windows | None = None, covariates: Covariates | None = None
+    ) -> Floats:
         """Models × rows, and × classes for probabilities. NaN where a row's features are undefined."""
         return np.stack(
             [
-                _estimate(model, self.features(values, windows, at))
+                _estimate(model, replace(self.features(values, windows, at), covariates=covariates))
                 for at, (_, model) in enumerate(self.members)
             ]
         )
@@ -75,6 +78,8 @@ def _made_up_spectrum(bands: int) -> Floats:
 def _estimate(model: Model, x: Matrix) -> Floats:
     with np.errstate(all="ignore"):
         defined = np.isfinite(x.values @ np.ones(len(x.columns)))
+        if x.covariates:
+            defined &= np.isfinite(x.covariates.values).all(axis=1)
         estimates = np.full((len(x), model.class_count_) if model.class_count_ else len(x), np.nan)
         if defined.any():
             estimates[defined] = model.estimate(x if defined.all() else x.take(np.flatnonzero(defined)))

@@ -23,7 +23,7 @@ class FittedStep:
     """What one fitted method says of itself, and the same for the chains inside it.
 
     `columns` are a transformer's output. `probe` is a linear model's input for a few rows that are the
-    same in every split.
+    same in every split. The terms of a model's `covariates` follow its input there and in its equation.
     """
 
     name: str
@@ -39,6 +39,7 @@ class FittedStep:
     equation: Equation | None = None
     shares: Mapping[str, float] | None = None
     probe: Floats | None = None
+    covariates: Columns | None = None
 
     def children(self) -> Mapping[str, tuple["FittedStep", ...]]:
         return self.chains
@@ -73,8 +74,13 @@ def summarised(method: Method, name: str, source: Columns, probe: Matrix | None,
         subset = method.subset() if isinstance(method, Selector) else None
         return replace(step, columns=method.columns_, rescaling=method.rescaling(), subset=subset)
     if isinstance(method, Model):
-        equation = method.equation()
+        equation, block = method.equation(), method.covariate_block()
         values = probe.values if probe and equation else None
+        if block:
+            step = replace(step, covariates=Columns.of_covariates(block.terms))
+            equation = equation and block.restated(equation)
+            if values is not None and probe and probe.covariates:
+                values = np.hstack([values, probe.covariates.on(block.terms)])
         return replace(step, equation=equation, shares=method.shares(), probe=values)
     return step
 
@@ -115,9 +121,11 @@ class FittedChain:
     @cached_property
     def _inputs(self) -> tuple[Columns, Ints | None]:
         """The features and, for several models, the place among them of each one's inputs in turn."""
-        parts = [
-            (one.branch, (one.lead[-1].columns if one.lead else None) or self.source) for one in self._models
-        ]
+        parts = []
+        for one in self._models:
+            parts.append((one.branch, (one.lead[-1].columns if one.lead else None) or self.source))
+            if one.model.covariates:
+                parts.append(("", one.model.covariates))
         if len(parts) == 1 and not parts[0][0]:
             return parts[0][1], None
         places: dict[tuple[str, str], int] = {}
@@ -132,7 +140,12 @@ class FittedChain:
 
     @cached_property
     def _scalings(self) -> list[tuple[Floats, Floats]]:
-        return [_scaling(one.lead, np.arange(one.model.width_in)) for one in self._models]
+        scalings = []
+        for one in self._models:
+            offset, scale = _scaling(one.lead, np.arange(one.model.width_in))
+            terms = len(one.model.covariates or ())
+            scalings.append((np.r_[offset, np.zeros(terms)], np.r_[scale, np.ones(terms)]))
+        return scalings
 
     @property
     def is_linear(self) -> bool:

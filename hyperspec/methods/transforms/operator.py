@@ -1,5 +1,7 @@
 """Transforms whose every output is a weighted sum of a few bands."""
 
+from typing import ClassVar
+
 import numpy as np
 from scipy import sparse
 
@@ -16,6 +18,8 @@ class BandOperator(Transformer):
     """Implement `_output` and `_weights`. Both depend on the wavelengths alone."""
 
     fitted_state = State(weights_=sparse.csr_array)
+    is_camera: ClassVar[bool] = False
+    """Whether its outputs are what a camera records, so that a real one's bands can take their place."""
 
     def _output(self, source: Columns) -> Columns:
         raise NotImplementedError

@@ -148,7 +148,7 @@ class Trials:
     ) -> Iterable[Floats]:
         if self.design.left_out:
             return hooks_of(model).left_out(model.admitted(kept), stages, self._memo)
-        model.learn(kept)
+        held = model.learn(kept).joined(held)
         return hooks_of(model).staged(held, stages) if stages else [model._estimate(held)]
 
 

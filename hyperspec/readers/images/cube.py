@@ -8,8 +8,9 @@ from typing import Self
 import numpy as np
 
 from hyperspec.arrays import Bools, Floats, Ints
-from hyperspec.errors import InputError, counted
+from hyperspec.errors import InputError, counted, listing
 from hyperspec.matrix import Quantity
+from hyperspec.readers.band_names import NOTE, are_guessed, named_wavelengths
 from hyperspec.readers.files import with_listed_wavelengths
 from hyperspec.readers.illumination import uncalibrated
 from hyperspec.readers.images.envi_header import in_nanometres
@@ -73,6 +74,12 @@ def open_cube(
     raster, options = open_raster(path), with_listed_wavelengths(options)
     stored = _wavelengths(raster, options)
     spectral = np.isfinite(stored) | [not band.is_alpha for band in raster.bands]
+    alpha, remarks, titles = np.flatnonzero(~spectral), [], [band.name for band in raster.bands]
+    is_given = options.wavelengths is not None and "wavelengths" not in options.remembered
+    if not is_given and np.isnan(stored).all() and (named := named_wavelengths(titles)) is not None:
+        others = [titles[at] or f"band {at + 1}" for at in np.flatnonzero(spectral & np.isnan(named))]
+        remarks = [NOTE] * are_guessed(titles, named) + [f"Left out: {listing(others)}."] * bool(others)
+        stored, spectral = named, np.isfinite(named)
     gains, offsets = np.array([(band.gain, band.offset) for band in raster.bands]).T
     if options.wavelengths is not None:
         stored[spectral] = options.axis(stored[spectral], path)
@@ -89,10 +96,10 @@ def open_cube(
         good &= raster.header.good_bands(_listed_bands(raster))[bands]
     if not good.any():
         raise InputError(f"{path} marks every band as bad. Correct its bad-band list (bbl).")
-    footprint = Footprint.of(raster, np.flatnonzero(~spectral))
+    footprint = Footprint.of(raster, alpha)
     sample = _sample(footprint, bands, good)
     good &= np.nan_to_num(sample).any(axis=0)
-    notes = order.notes
+    notes = (*remarks, *order.notes)
     if not good.all():
         left_out = f"{counted(int((~good).sum()), 'band')} ({as_ranges(stored[bands], ~good, 6)} nm)"
         notes += (f"Left out as empty or marked bad: {left_out}.",)

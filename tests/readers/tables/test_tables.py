@@ -164,7 +164,7 @@ def test_a_missing_value_is_nan_and_touches_nothing_else(tmp_path, cell):
         (titled(lambda nm: nm if nm < 700 else nm - 300), "400, 420.* more than once"),
         ("id;400;500;600\na;1,234;987;2,345\n", "line 2: .* decimal mark or a thousands separator"),
         (HEADER, "no spectra below"),
-        ("id,blue,green,red,nir\na,400,700,900,3000\nb,410,720,800,3100\n", "no wavelengths were found"),
+        ("id,north,east,south,west\na,400,700,900,3000\nb,410,720,800,3100\n", "no wavelengths were found"),
         ("", "is empty"),
     ],
     ids=range(14),

@@ -108,7 +108,7 @@ def _scored(designs: Sequence[CandidateDesign], train: Training, seed: int) -> I
         pretreatment: list(own)
         for pretreatment, own in groupby(designs, key=lambda design: design.pretreatment)
     }
-    for pretreatment, _, values in treated(by_pretreatment, train):
+    for pretreatment, _, _, values in treated(by_pretreatment, train):
         for standardised, own in groupby(
             by_pretreatment[pretreatment], key=lambda design: design.standardised
         ):

@@ -1,7 +1,7 @@
 """The final fit of a default candidate that got a weight."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from hyperspec.methods.models.blending.targets import TargetScale
 from hyperspec.methods.numerics.blocks import row_blocks
 from hyperspec.methods.numerics.moments import targets_of
 from hyperspec.methods.protocol.chain import Chain
+from hyperspec.methods.protocol.covariate_block import CovariateBlock
 
 FOCUS_ROUNDS = 3
 FOCUSED_KERNEL_ROWS = 1000
@@ -29,12 +30,15 @@ class Member:
     weights: Floats
     function: Function
     scale: TargetScale
+    covariates: CovariateBlock | None = None
 
     def estimate(self, x: Matrix) -> Floats:
         """Rows × targets."""
         estimates = np.empty((len(x), len(self.function.bias)))
         for block in row_blocks(len(x), len(x.columns)):
             values = self.treatment.apply(Matrix(x.values[block], x.columns)).values
+            if self.covariates:
+                values = self.covariates.beside(values, x.covariates and x.covariates.take(block))
             estimates[block] = self.function((values - self.centre) * self.weights)
         return self.scale.back(estimates)
 
@@ -42,8 +46,8 @@ class Member:
 def fitted_members(candidates: Sequence[Candidate], train: Training, seed: int) -> list[Member]:
     pretreatments = treated([candidate.design.pretreatment for candidate in candidates], train)
     return [
-        _focused(candidate, treatment, values, train, seed)
-        for candidate, (_, treatment, values) in zip(candidates, pretreatments, strict=True)
+        replace(_focused(candidate, treatment, values, train, seed), covariates=block)
+        for candidate, (_, treatment, block, values) in zip(candidates, pretreatments, strict=True)
     ]
 
 

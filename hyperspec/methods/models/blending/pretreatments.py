@@ -10,6 +10,7 @@ import numpy as np
 from hyperspec.arrays import Floats
 from hyperspec.matrix import Matrix, Training
 from hyperspec.methods.protocol.chain import Chain
+from hyperspec.methods.protocol.covariate_block import CovariateBlock
 from hyperspec.methods.transformer import Transformer
 from hyperspec.methods.transforms.absorbance import Absorbance
 from hyperspec.methods.transforms.resample import Resample
@@ -78,8 +79,11 @@ def _smoothings(nm: Floats) -> list[_Part]:
 
 def treated(
     pretreatments: Iterable[Pretreatment], train: Training
-) -> Iterator[tuple[Pretreatment, Chain, Floats]]:
-    """Each pretreatment, its fitted steps and the training values. A shared start is computed once."""
+) -> Iterator[tuple[Pretreatment, Chain, CovariateBlock | None, Floats]]:
+    """Each pretreatment, its fitted steps, how covariates join their output, and the training values.
+
+    A shared start is computed once.
+    """
     done: list[tuple[Transformer, Transformer, Training]] = []
     for pretreatment in pretreatments:
         for depth, step in enumerate(pretreatment.steps):
@@ -89,8 +93,7 @@ def treated(
                 fitted = copy(step).learn(before)
                 done.append((step, fitted, before.with_x(fitted.apply(before.x))))
         own = done[: len(pretreatment.steps)]
-        yield (
-            pretreatment,
-            Chain(tuple(fitted for _, fitted, _ in own)),
-            (own[-1][2] if own else train).x.values,
-        )
+        x = (own[-1][2] if own else train).x
+        block = CovariateBlock.of(x.values, x.covariates)
+        values = block.beside(x.values, x.covariates) if block else x.values
+        yield pretreatment, Chain(tuple(fitted for _, fitted, _ in own)), block, values

@@ -1,0 +1,174 @@
+"""`dataset.covariates`: columns read as terms, for a study and for the rows that a model predicts."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from hyperspec.arrays import Bools, Floats
+from hyperspec.covariates import Covariates, CovariateTerm, columns_of
+from hyperspec.dataset.dataset import Target
+from hyperspec.dataset.levels import coded_levels
+from hyperspec.dataset.rows import column_of
+from hyperspec.errors import InputError, SettingError, counted, listing
+from hyperspec.readers.tables.cells import folded, number
+from hyperspec.spectra import Spectra
+
+_KEY = "covariates"
+_MOST_LEVELS = 100
+_MOST_LACKING = 0.2
+_SAME_ORDER = 0.999
+
+
+def complete_rows(spectra: Spectra, names: Sequence[str], usable: Bools) -> tuple[Bools, list[str]]:
+    """The `usable` rows that have every covariate; and notes."""
+    complete, notes = usable.copy(), []
+    for name in names:
+        empty = usable & (np.array(column_of(spectra.attributes, name, _KEY), dtype=object) == "")
+        lacking = f"{counted(int(empty.sum()), 'row')} without a value for the covariate {name}"
+        complete &= ~empty
+        if complete.sum() < (1 - _MOST_LACKING) * usable.sum():
+            raise SettingError(
+                f"There are {lacking}: {listing(spectra.ids[empty], 5)}. Too few would be left, so fill "
+                "them in, or do without this covariate.",
+                _KEY,
+            )
+        if empty.any():
+            notes.append(f"Left out {lacking}: {listing(spectra.ids[empty], 5)}.")
+    return complete, notes
+
+
+def holds_numbers(attributes: pd.DataFrame, name: str) -> bool:
+    return all(number(cell) is not None for cell in set(column_of(attributes, name, _KEY)))
+
+
+def with_covariates(spectra: Spectra, names: Sequence[str], targets: Sequence[Target]) -> Spectra:
+    if not names:
+        return spectra
+    if spectra.pixels is not None:
+        raise SettingError(
+            "A study of labelled pixels maps its cube, whose other pixels have no covariates. Leave them "
+            "out, or give labels an id, so that each row is a plot.",
+            _KEY,
+        )
+    terms: list[CovariateTerm] = []
+    blocks = []
+    for name in names:
+        own = _terms(spectra.attributes, name)
+        blocks.append(_values(column_of(spectra.attributes, name, _KEY), own))
+        for target in targets:
+            if name == target.name or _gives_away(blocks[-1], bool(own[0].level), target):
+                what = "is a target" if name == target.name else f"gives away the target '{target.name}'"
+                raise SettingError(
+                    f"Column '{name}' {what}, so a model would only read the answer off it. A covariate "
+                    "is something that you know of a new sample without the lab.",
+                    _KEY,
+                )
+        terms += own
+    return replace(spectra, covariates=Covariates(np.hstack(blocks), tuple(terms)))
+
+
+def _terms(attributes: pd.DataFrame, name: str) -> list[CovariateTerm]:
+    levels = coded_levels(column_of(attributes, name, _KEY)).names
+    if len(levels) < 2:
+        raise SettingError(f"Column '{name}' is the same in every row, so it tells a model nothing.", _KEY)
+    if holds_numbers(attributes, name):
+        return [CovariateTerm(name)]
+    texts = [level for level in levels if number(level) is None]
+    if len(levels) > 4 * len(texts):
+        raise SettingError(
+            f"Column '{name}' holds numbers, but also {listing(map(repr, texts), 3)}. Correct or empty "
+            "those cells. If the numbers are only names, put a letter before each.",
+            _KEY,
+        )
+    if len(levels) > min(_MOST_LEVELS, len(attributes) / 2):
+        raise SettingError(
+            f"Column '{name}' has {len(levels):,} different texts in {len(attributes):,} rows, too many to "
+            "learn an effect for each. Name a column of numbers, or one that sorts the samples.",
+            _KEY,
+        )
+    return [CovariateTerm(name, level) for level in levels]
+
+
+def _values(cells: Sequence[str], terms: Sequence[CovariateTerm]) -> Floats:
+    """Rows × one column's terms, with NaN for an empty cell, an unknown level, or text for a number."""
+    of_row, distinct = pd.factorize(np.array(cells, dtype=object))
+    if terms[0].level:
+        levels = [folded(term.level) for term in terms]
+        values = np.array(
+            [[folded(cell) == level for level in levels] for cell in distinct], dtype=np.float64
+        )
+        values[~values.any(axis=1)] = np.nan
+    else:
+        values = np.array([[number(cell)] for cell in distinct], dtype=np.float64)
+        values[np.isinf(values)] = np.nan
+    return np.asarray(values[of_row])
+
+
+def _gives_away(values: Floats, is_text: bool, target: Target) -> bool:
+    """Whether the column is the target again: in another unit, on another scale, or under other names."""
+    own = values.argmax(axis=1) if is_text else values[:, 0]
+    rows = pd.DataFrame({"own": own, "target": target.values}).dropna()
+    if not (is_text or target.classes):
+        return bool(abs(rows.rank().corr().to_numpy()[0, 1]) >= _SAME_ORDER)
+    return bool(len(rows.drop_duplicates()) == rows["own" if is_text else "target"].nunique())
+
+
+def described(terms: Sequence[CovariateTerm]) -> str:
+    """`stage (V6, V10, R1) and height (a number)`."""
+    levels = {name: [term.level for term in terms if term.column == name] for name in columns_of(terms)}
+    return " and ".join(
+        f"{name} ({listing(own, 8) if own[0] else 'a number'})" for name, own in levels.items()
+    )
+
+
+def _is_far(values: Floats, term: CovariateTerm) -> Bools:
+    """Which numbers lie beyond the training range by over half its width."""
+    return (np.abs(values[:, 0] - (term.low + term.high) / 2) > term.high - term.low) & (not term.level)
+
+
+def for_all_rows(given: Mapping[str, str], terms: Sequence[CovariateTerm]) -> Covariates:
+    """One row of a model's terms. It will hold for a whole map, so a doubtful value is refused."""
+    blocks = []
+    for name in columns_of(terms):
+        own = [term for term in terms if term.column == name]
+        blocks.append(_values([given[name]], own))
+        if np.isnan(blocks[-1]).any() or _is_far(blocks[-1], own[0]).any():
+            span = f", from {own[0].low:g} to {own[0].high:g}" * (not own[0].level)
+            raise InputError(
+                f"The model was trained on {described(own)}{span}, and cannot map '{given[name]}'. "
+                f"Correct dataset.covariates.{name}."
+            )
+    return Covariates(np.hstack(blocks), tuple(terms))
+
+
+def new_covariates(spectra: Spectra, terms: Sequence[CovariateTerm]) -> tuple[Covariates, Bools, list[str]]:
+    """A model's terms for new rows; which rows lie far outside its training values; and notes."""
+    blocks, notes, far = [], [], np.zeros(len(spectra), dtype=bool)
+    for name in columns_of(terms):
+        own = [term for term in terms if term.column == name]
+        if name not in spectra.attributes:
+            raise InputError(
+                f"The model needs the covariate {described(own)}, and the spectra have no column of that "
+                f"name. Add it, join a table that has it with --set dataset.traits=FILE, or give one "
+                f"value for all rows with --set dataset.covariates.{name}=VALUE."
+            )
+        cells = np.array(column_of(spectra.attributes, name), dtype=object)
+        blocks.append(_values(cells.tolist(), own))
+        lost = np.isnan(blocks[-1][:, 0])
+        if lost.any():
+            found = listing((repr(cell) if cell else "empty" for cell in dict.fromkeys(cells[lost])), 5)
+            notes.append(
+                f"No prediction for {counted(int(lost.sum()), 'row')} ({listing(spectra.ids[lost], 5)}), "
+                f"where {name} is {found}. The model was trained on {described(own)}. Correct those cells, "
+                "or run the study again with such samples or without this covariate."
+            )
+        if (beyond := _is_far(blocks[-1], own[0])).any():
+            far |= beyond
+            notes.append(
+                f"In {counted(int(beyond.sum()), 'row')} ({listing(spectra.ids[beyond], 5)}), {name} is far "
+                f"outside the training range of {own[0].low:g} to {own[0].high:g}, so they count as novel. "
+                "Check its unit."
+            )
+    return Covariates(np.hstack(blocks), tuple(terms)), far, notes
