@@ -26,6 +26,7 @@ app = typer.Typer(
 for command in (
     init.init,
     run.run,
+    report.summary,
     report.report,
     predict.predict,
     season.validate,

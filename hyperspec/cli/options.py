@@ -51,3 +51,6 @@ VectorNorm = Annotated[
         "vector-normalised, or none.",
     ),
 ]
+Everything = Annotated[
+    bool, typer.Option("--all", help="Print every cell, control, band and failure, not one screen's worth.")
+]

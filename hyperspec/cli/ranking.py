@@ -1,5 +1,7 @@
-"""The summary of a run in the terminal."""
+"""The summary of a run in the terminal, which fits a screen unless all is asked for."""
 
+import re
+from itertools import accumulate
 from typing import Any
 
 import pandas as pd
@@ -7,14 +9,19 @@ from rich.console import Console
 
 from hyperspec.cli.terminal import as_argument, results, show_notes, table
 from hyperspec.errors import counted
+from hyperspec.evaluation.controls import BASELINE
+from hyperspec.evaluation.labels import with_unit
+from hyperspec.evaluation.verdict import Verdict
 from hyperspec.report.band_lists import band_list
 from hyperspec.report.importance import leading_regions, region_table
 from hyperspec.report.verdict import verdict
 from hyperspec.runfolder.manifest import TargetEntry
 from hyperspec.runfolder.run import Run
 
-_MOST_ROWS = 60
-_MOST_FAILURES = 20
+_MOST_CELLS, _FEWEST_CELLS = 10, 3
+_MOST_FAILURES = 3
+_LONGEST_BAND_LIST = 130
+_WIDEST_PROSE = 120
 _REGRESSION = {"r2": ("R²", ".3f"), "rmse": ("RMSE", "#.4g"), "rpd": ("RPD", ".2f")}
 _CLASSIFICATION = {
     "kappa": ("Kappa", ".3f"),
@@ -23,71 +30,112 @@ _CLASSIFICATION = {
 }
 
 
-def show_run(run: Run) -> None:
+def show_run(run: Run, everything: bool = False) -> None:
+    """What `hyperspec run` prints when it is done."""
+    show_summary(run, everything)
+    timings = run.manifest.timings
+    results().print(
+        f"{counted(timings.fitted, 'fit')} made and {timings.cached:,} from the cache, "
+        f"in {timings.seconds:.1f} s.\nWrote {run.path}. Next: hyperspec report {as_argument(run.path)}",
+        soft_wrap=True,
+    )
+
+
+def show_summary(run: Run, everything: bool = False) -> None:
     console = results()
-    for target in run.manifest.targets:
-        _show_target(console, run, target)
+    cuts = [_show_target(console, run, target, everything) for target in run.manifest.targets]
     show_notes(run.manifest.notes)
     failed = run.manifest.failed
-    for failure in failed[:_MOST_FAILURES]:
+    shown = failed if everything else failed[:_MOST_FAILURES]
+    for failure in shown:
         where = f" for {failure.target}" if len(run.manifest.targets) > 1 else ""
         console.print(f"Failed: {failure.cell}{where}. {failure.reason}", style="red", soft_wrap=True)
-    if len(failed) > _MOST_FAILURES:
-        console.print(
-            f"{len(failed) - _MOST_FAILURES:,} more cells failed; cells.csv gives the reasons.", style="red"
-        )
-    timings = run.manifest.timings
-    console.print(
-        f"{counted(timings.fitted, 'fit')} made and {timings.cached:,} from the cache, "
-        f"in {timings.seconds:.1f} s."
-    )
-    console.print(f"Wrote {run.path}. Next: hyperspec report {as_argument(run.path)}", soft_wrap=True)
+    if more := len(failed) - len(shown):
+        console.print(f"{counted(more, 'more cell')} failed.", style="red")
+    if more or any(cuts):
+        console.print(f"To see everything: hyperspec summary {as_argument(run.path)} --all", soft_wrap=True)
 
 
-def _show_target(console: Console, run: Run, target: TargetEntry) -> None:
+def _show_target(console: Console, run: Run, target: TargetEntry, everything: bool) -> bool:
+    """Returns whether anything was left out."""
     ranking = run.ranking(target.name)
     if ranking.empty:
-        return
+        return False
     judged = verdict(run, target.name)
-    shown = _CLASSIFICATION if target.classes else _REGRESSION
-    unit = f" ({target.unit})" if target.unit else ""
     console.print(
-        f"{target.name}{unit}: {counted(len(ranking), 'cell')} on {ranking['n'].mean():,.0f} test rows",
+        f"{with_unit(target.name, target.unit)}: {counted(len(ranking), 'cell')} on "
+        f"{ranking['n'].mean():,.0f} {'cross-validated' if judged.is_cross_validated else 'test'} rows",
         style="bold",
     )
+    _show_verdict(console, judged, everything)
+    console.print()
+    most = len(ranking) if everything else max(_FEWEST_CELLS, _MOST_CELLS // len(run.manifest.targets))
+    _show_ranking(console, run, target, judged, ranking, most, everything)
+    bands = band_list(run, target.name, judged.best)
+    shown = bands if everything else _cut(bands)
+    console.print(f"Bands of {judged.best}: {shown}")
+    if len(regions := region_table(run, target)):
+        console.print(f"It relies most on: {leading_regions(regions)}")
+    console.print()
+    return most < len(ranking) or shown != bands
+
+
+def _show_verdict(console: Console, judged: Verdict, everything: bool) -> None:
+    doubts = judged.doubts()
+    others = [sentence for sentence in judged.sentences() if sentence not in doubts]
+    for sentences, style in ((doubts, "yellow"), (others, "")):
+        if sentences:
+            # Each on a line of its own they are easier to read, and take half as many lines again.
+            is_screen = console.is_terminal and not everything
+            width = min(console.width, _WIDEST_PROSE) if console.is_terminal else None
+            console.print((" " if is_screen else "\n").join(sentences), style=style, width=width)
+
+
+def _show_ranking(
+    console: Console,
+    run: Run,
+    target: TargetEntry,
+    judged: Verdict,
+    ranking: pd.DataFrame,
+    most: int,
+    everything: bool,
+) -> None:
+    shown = _CLASSIFICATION if target.classes else _REGRESSION
     lines = table("#", "Cell", *(title for title, _ in shown.values()), "Bands", "", numbers_from=2)
     lines.columns[0].justify = "right"
-    tied = set(judged.tied)
-    for row in ranking.head(_MOST_ROWS).to_dict("records"):
-        marks = ("=" if row["cell"] in tied and row["rank"] > 1 else "") + (
-            "!" if row["found_nothing"] else ""
-        )
-        lines.add_row(
-            str(row["rank"]),
-            row["cell"],
-            *_figures(row, shown),
-            marks,
-            style="bold green" if row["rank"] == 1 else "",
-        )
-    if len(ranking) > _MOST_ROWS:
-        lines.add_row("", f"and {len(ranking) - _MOST_ROWS:,} more in metrics.csv", style="dim")
+    best = ranking.head(most)
+    for row in best.to_dict("records"):
+        marks = "=" * (row["cell"] in judged.tied) + "!" * bool(row["found_nothing"])
+        style = "bold green" if row["rank"] == 1 else ""
+        lines.add_row(str(row["rank"]), row["cell"], *_figures(row, shown), marks, style=style)
     controls = run.controls[(run.controls["target"] == target.name) & (run.controls["set"] == "test")]
     for name, rows in controls.groupby("control", sort=False):
-        typical = rows.groupby("draw")[[*shown, "features"]].mean().median()
-        lines.add_row("", f"{name} (control)", *_figures(typical, shown), style="cyan")
+        # The verdict has given the scores of the others.
+        if everything or name == BASELINE:
+            typical = rows.groupby("draw")[[*shown, "features"]].mean().median()
+            lines.add_row("", f"{name} (control)", *_figures(typical, shown), style="cyan")
     console.print(lines)
-    legend = ["= ties with the best"] if tied else []
-    if ranking["found_nothing"].any():
-        legend.append("! a selector found nothing and kept its best few")
-    console.print("   ".join(legend), style="dim")
-    best = ranking["cell"].iloc[0]
-    console.print(f"Bands of {best}: {band_list(run, target.name, best)}")
-    if len(regions := region_table(run, target)):
-        console.print(f"Wavelengths that it relies on most: {leading_regions(regions)}")
-    console.print()
-    for sentence in judged.sentences():
-        console.print(sentence)
-    console.print()
+    legend = [
+        *[f"{counted(len(ranking) - most, 'more cell')} not shown"] * (len(ranking) > most),
+        *["= ties with the best"] * bool(judged.tied),
+        *["! its selector found nothing, and kept the best few"] * bool(best["found_nothing"].any()),
+    ]
+    if legend:
+        console.print("   ".join(legend), style="dim")
+
+
+def _cut(bands: str) -> str:
+    """Between two entries. A remark on how many splits kept them stays."""
+    if len(bands) <= _LONGEST_BAND_LIST:
+        return bands
+    remark = re.search(r" \((in more than half|the commonest).*\)$", bands)
+    entries = re.split(r"(?<=[,;]) ", bands[: remark.start()] if remark else bands)
+    fitting = max(
+        1, sum(end <= _LONGEST_BAND_LIST - 30 for end in accumulate(len(one) + 1 for one in entries))
+    )
+    if fitting == len(entries):
+        return bands
+    return f"{' '.join(entries[:fitting])} and {len(entries) - fitting:,} more{remark[0] if remark else ''}"
 
 
 def _figures(row: Any, shown: dict[str, tuple[str, str]]) -> list[str]:

@@ -3,9 +3,21 @@ from typing import Annotated
 
 import typer
 
+from hyperspec.cli.options import Everything
+
+
+def summary(
+    run: Annotated[Path, typer.Argument(metavar="RUN", help="A run folder.")], everything: Everything = False
+) -> None:
+    """Print the verdict and the ranking of a finished run."""
+    from hyperspec.cli.ranking import show_summary
+    from hyperspec.runfolder.run import load_run
+
+    show_summary(load_run(run), everything)
+
 
 def report(run: Annotated[Path, typer.Argument(metavar="RUN", help="A run folder.")]) -> None:
-    """Write report.html, tables/ and figures/ into a run folder."""
+    """Write a run's page, manuscript, tables and figures into its folder."""
     from hyperspec.cli.terminal import messages, results, show_notes
     from hyperspec.errors import counted
     from hyperspec.runfolder.run import load_run
@@ -20,7 +32,7 @@ def report(run: Annotated[Path, typer.Argument(metavar="RUN", help="A run folder
         for path in written.set_aside
     )
     results().print(
-        f"Wrote {written.page}, with {counted(written.tables, 'table')} in tables/ and "
-        f"{counted(written.figures, 'figure')} in figures/.",
+        f"Wrote {written.page} and {written.manuscript.name}, with {counted(written.tables, 'table')} in "
+        f"tables/ and {counted(written.figures, 'figure')} in figures/.",
         soft_wrap=True,
     )

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from hyperspec.cli.options import CacheDir, Jobs
+from hyperspec.cli.options import CacheDir, Everything, Jobs
 
 if TYPE_CHECKING:
     from hyperspec.config.study import Study
@@ -36,6 +36,7 @@ def run(
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")
     ] = None,
+    everything: Everything = False,
 ) -> None:
     """Run a study's grid, print the ranking and write a run folder."""
     try:
@@ -61,7 +62,7 @@ def run(
             # A normal exit would wait for the fit that is under way in a thread.
             os._exit(_INTERRUPTED)
         raise typer.Exit(_INTERRUPTED) from None
-    show_run(finished)
+    show_run(finished, everything)
     if finished.manifest.failed:
         raise typer.Exit(1)
 

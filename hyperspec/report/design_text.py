@@ -94,7 +94,7 @@ def _spectra(run: Run) -> Iterator[str]:
     if step := source.get("resample"):
         done.append(f"resampled to {step:g} nm")
     if done:
-        yield f"The measured spectra had been {series(done)}."
+        yield f"They had been {series(done)}."
     if dropped := source.get("drop_ranges"):
         yield f"The bands at {series(f'{start:g}–{end:g}' for start, end in dropped)} nm had been removed."
 

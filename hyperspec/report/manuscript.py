@@ -26,9 +26,12 @@ def write_manuscript(
     drawn: Sequence[FigureFiles],
 ) -> None:
     """`folder` holds `figures/` already."""
-    verb = "Classification" if run.manifest.targets[0].classes else "Prediction"
     names = series((target.label for target in run.manifest.targets), most=4)
-    document = WordDocument(f"{verb} of {names} from {'simulated ' * is_simulated(run)}spectra")
+    spectra = f"{'simulated ' * is_simulated(run)}spectra"
+    classifies = run.manifest.targets[0].classes
+    document = WordDocument(
+        f"Classification of {spectra} by {names}" if classifies else f"Prediction of {names} from {spectra}"
+    )
     layout = _Layout(document, _exhibits(run, all_results, drawn), folder / "figures", _users_words(run))
     document.heading("Methods", 1)
     for passage in text.methods:
@@ -89,10 +92,10 @@ class _Layout:
             self._document.paragraph(" ".join(self._citing(*sentence) for sentence in paragraph))
             for pointer, number in list(self._numbers.items())[placed:]:
                 exhibit = self._exhibits[pointer]
-                caption = self._for_readers(f"{exhibit.title}. {exhibit.caption}".strip())
                 if isinstance(exhibit, Table):
-                    self._document.table(number, caption, exhibit)
+                    self._document.table(number, f"{exhibit.title}. {exhibit.caption}".strip(), exhibit)
                 else:
+                    caption = self._for_readers(exhibit.caption)
                     self._document.figure(number, caption, self._figures / f"{exhibit.stem}.png")
 
     def _citing(self, text: str, shows: tuple[Pointer, ...]) -> str:
@@ -100,9 +103,12 @@ class _Layout:
         for pointer in filter(self._exhibits.__contains__, shows):
             earlier = sum(one.kind == pointer.kind for one in self._numbers)
             cited.append(f"{pointer.kind} {self._numbers.setdefault(pointer, earlier + 1)}")
-        return f"{text[:-1]} ({'; '.join(cited)})." if cited else text
+        if not cited:
+            return text
+        opening = f"{text[:-2]}; " if re.search(r"\([^()]* [^()]*\)\.$", text) else f"{text[:-1]} ("
+        return f"{opening}{'; '.join(cited)})."
 
     def _for_readers(self, caption: str) -> str:
-        """The report's captions say "cell", which to a plant scientist is something else."""
+        """The figures' captions say "cell", which to a plant scientist is something else."""
         words = {"cell": "pipeline", "Cell": "Pipeline"}
         return self._cell.sub(lambda found: words.get(found["ours"], found[0]), caption)

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain, cycle
+from string import ascii_lowercase
 
 from hyperspec.errors import counted
 from hyperspec.evaluation.controls import BASELINE, LEAKY
@@ -71,9 +73,11 @@ def methods_text(run: Run, all_results: Sequence[TargetResults]) -> MethodsText:
         passage("Validation", split_sentences(all_results, cited.cite)),
         passage(
             "Models",
-            _pipelines(run),
-            *(_axis(run, axis, all_results, wording) for axis in AXES),
-            _controls(run, all_results[0]),
+            chain(
+                _pipelines(run),
+                *(_axis(run, axis, all_results, wording) for axis in ("preprocess", "select")),
+            ),
+            chain(_axis(run, "model", all_results, wording), _controls(run, all_results[0])),
         ),
         passage(
             "Statistics", _statistics(all_results, cite), _diagnostics(all_results, cite), [_software(run)]
@@ -128,7 +132,7 @@ def _axis(run: Run, axis: str, all_results: Sequence[TargetResults], wording: Wo
         yield f"{_ONLY[axis]} {options[0]}."
     else:
         options += [f"{len(chains) - len(shown):,} others"] * (len(chains) > len(shown))
-        *first, last = (f"({number}) {words}" for number, words in enumerate(options, 1))
+        *first, last = (f"({letter}) {words}" for letter, words in zip(cycle(ascii_lowercase), options))
         yield f"The {noun}s were {'; '.join(first)}; and {last}."
     for label in shown if axis == "model" else ():
         if searches := _searches(label, all_results):
@@ -140,8 +144,8 @@ def _searches(label: str, all_results: Sequence[TargetResults]) -> list[Choice]:
     return [
         choice
         for results in all_results
-        for model, chain in zip(results.ranking["model"], results.chains.values(), strict=True)
-        for choice in results.choices.get(chain[-1], ())
+        for model, steps in zip(results.ranking["model"], results.chains.values(), strict=True)
+        for choice in results.choices.get(steps[-1], ())
         if model == label and choice.search
     ]
 

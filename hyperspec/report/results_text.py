@@ -230,8 +230,7 @@ def _levels(verdict: Verdict, one: Breakdown) -> Iterator[str | Sentence]:
             text += ", so it did little more than tell these levels apart"
         elif one.within <= 0 < one.unbiased:
             text += f", or {score(skill, one.unbiased)} once each level’s bias was removed"
-        shows = (Pointer("Table", target.name, "levels"), Pointer("Figure", target.name, "predicted_by"))
-        yield Sentence(f"{text}.", shows)
+        yield Sentence(f"{text}.", (Pointer("Table", target.name, "levels"),))
     if one.extremes and not target.classes:
         yield "R² ranged from {} to {}.".format(
             *(f"{score(skill, end.skill)} ({one.column} {end.name})" for end in one.extremes)

@@ -1,9 +1,11 @@
 """The few short tables of a manuscript."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
+from hyperspec.dataset.levels import FEWEST_TO_SCORE
 from hyperspec.evaluation.class_intervals import class_scores
 from hyperspec.evaluation.controls import BASELINE, control_name
 from hyperspec.evaluation.estimates import headline_metrics
@@ -19,11 +21,18 @@ _INTERVALS = " Parentheses hold 95% confidence intervals."
 
 
 def main_tables(results: TargetResults) -> Iterator[Table]:
-    yield from sample_tables(results)
+    yield from _samples(results)
     yield _ranking(results)
     yield from _levels(results)
     if results.target.classes:
         yield _recall(results)
+
+
+def _samples(results: TargetResults) -> Iterator[Table]:
+    """Of one set alone, the text has said it all."""
+    for table in sample_tables(results):
+        if (len(table.columns) - 1 if results.target.classes else len(table)) > 1:
+            yield replace(table, title=table.caption.removesuffix("."), caption="")
 
 
 def _scored_on(results: TargetResults) -> str:
@@ -76,11 +85,15 @@ def _levels(results: TargetResults) -> Iterator[Table]:
     table = every[every.groupby("by")["n"].rank(method="first", ascending=False) <= _MOST_LEVELS]
     table = table.iloc[table["by"].factorize()[0].argsort(kind="stable")]
     metrics = ("oa", "kappa") if target.classes else ("rmse", "bias", "r2")
+    is_small = table["n"] < FEWEST_TO_SCORE
+    table = table.assign(**{metrics[-1]: table[metrics[-1]].mask(is_small)})
+    name = "Kappa" if target.classes else "R²"
     yield Table(
         "levels",
         f"Accuracy of {best} for {target.label} {_scored_on(results)}, by level",
         (
             "Bias is predicted minus measured, and R² refers to the level’s own mean." * (not target.classes)
+            + f" {name} is not given for fewer than {FEWEST_TO_SCORE} samples." * bool(is_small.any())
             + " The repetitions are pooled." * (results.repeat_count > 1)
             + f" Of each factor, at most the {_MOST_LEVELS} largest levels are shown."
             * (len(table) < len(every))
@@ -99,7 +112,7 @@ def _recall(results: TargetResults) -> Table:
     recall, precision = class_scores(held, 0)
     return Table(
         "recall",
-        f"Accuracy of {results.verdict.best} for each class of {target.label} {_scored_on(results)}",
+        f"Accuracy of {results.verdict.best} for {target.label} {_scored_on(results)}, by class",
         "Recall is the producer’s accuracy and precision the user’s."
         + _INTERVALS
         + " The repetitions are pooled." * (results.repeat_count > 1),
