@@ -81,9 +81,7 @@ def _show_target(console: Console, run: Run, target: TargetEntry, everything: bo
 
 
 def _show_verdict(console: Console, judged: Verdict, everything: bool) -> None:
-    doubts = judged.doubts()
-    others = [sentence for sentence in judged.sentences() if sentence not in doubts]
-    for sentences, style in ((doubts, "yellow"), (others, "")):
+    for sentences, style in ((judged.doubts(), "yellow"), (judged.findings(), "")):
         if sentences:
             # Each on a line of its own they are easier to read, and take half as many lines again.
             is_screen = console.is_terminal and not everything

@@ -1,0 +1,58 @@
+import re
+
+import numpy as np
+import pytest
+from typer.testing import CliRunner
+
+from hyperspec.cli.app import app
+from tests.report.studies import run_study
+from tests.support import simulated_table
+
+SCREEN = {"TTY_COMPATIBLE": "1", "COLUMNS": "100", "TERM": "xterm"}
+SCATTERED = [nm for at, nm in enumerate(range(400, 1001, 10)) if at % 5 in (0, 2)]
+
+
+def printed(*arguments, env=None):
+    done = CliRunner().invoke(app, list(map(str, arguments)), env=env)
+    assert done.exit_code == 0, done.output
+    return re.sub(r"\x1b\[[0-9;]*m", "", done.stdout)
+
+
+@pytest.fixture(scope="module")
+def noise_run(tmp_path_factory):
+    """52 cells that predict nothing, each from the same 25 scattered bands."""
+    table = simulated_table().assign(trait=np.random.default_rng(0).normal(size=60))
+    grid = {
+        "select": {"S": {"bands": SCATTERED}},
+        "model": {f"ridge{at}": {"ridge": {"penalty": at + 1}} for at in range(52)},
+    }
+    return run_study(tmp_path_factory.mktemp("noise"), table, {"target": "trait"}, split="random", grid=grid)
+
+
+def test_the_summary_fits_a_screen_and_opens_with_the_reasons_for_distrust(noise_run):
+    lines = printed("summary", noise_run.path, env=SCREEN).splitlines()
+    text = " ".join(" ".join(lines).split())
+    assert sum(-(-len(line) // 100) or 1 for line in lines) <= 36
+    assert text.index("No skill can be claimed") < text.index("The best of 52 cells")
+    assert [line.split()[1] for line in lines if re.match(r" ?\d+  S-", line)] == list(
+        noise_run.ranking()["cell"][:10]
+    )
+    assert "plsr_baseline (control)" in text
+    listed, more = re.search(r"Bands of \S+ ([\d, ]+), and (\d+) more", text).groups()
+    assert len(listed.split(", ")) + int(more) == len(SCATTERED)
+    assert "--all" in text
+
+
+def test_all_prints_every_cell_and_band(noise_run):
+    text = printed("summary", noise_run.path, "--all")
+    assert len(re.findall(r"^ ?\d+  S-", text, re.M)) == 52
+    assert ", ".join(map(str, SCATTERED)) + " nm" in text
+    assert "--all" not in text
+
+
+def test_help_lists_every_command_once_under_a_stage_of_work():
+    stages = printed("--help").partition("Prepare the data:")[2]
+    names = [command.name or command.callback.__name__ for command in app.registered_commands]
+    assert sorted(re.findall(r"^  (\w+) ", stages, re.M)) == sorted([*names, "cache"])
+    assert stages.index("  init") < stages.index("Find a model:") < stages.index("  run")
+    assert "..." not in stages
