@@ -1,7 +1,9 @@
 """The summary of a run in the terminal, which fits a screen unless all is asked for."""
 
+import math
 import re
 from itertools import accumulate
+from textwrap import wrap
 from typing import Any
 
 import pandas as pd
@@ -19,6 +21,8 @@ from hyperspec.runfolder.manifest import TargetEntry
 from hyperspec.runfolder.run import Run
 
 _MOST_CELLS, _FEWEST_CELLS = 10, 3
+_MOST_FULL_VERDICTS, _FEWEST_FINDINGS = 2, 3
+_VERDICT_LINES = 16
 _MOST_FAILURES = 3
 _LONGEST_BAND_LIST = 130
 _WIDEST_PROSE = 120
@@ -67,26 +71,29 @@ def _show_target(console: Console, run: Run, target: TargetEntry, everything: bo
         f"{ranking['n'].mean():,.0f} {'cross-validated' if judged.is_cross_validated else 'test'} rows",
         style="bold",
     )
-    _show_verdict(console, judged, everything)
+    targets, findings = len(run.manifest.targets), judged.findings()
+    told = findings if everything or targets <= _MOST_FULL_VERDICTS else findings[:_FEWEST_FINDINGS]
+    _show_verdict(console, judged, told, math.inf if everything else _VERDICT_LINES / targets)
     console.print()
-    most = len(ranking) if everything else max(_FEWEST_CELLS, _MOST_CELLS // len(run.manifest.targets))
+    most = len(ranking) if everything else max(_FEWEST_CELLS, _MOST_CELLS // targets)
     _show_ranking(console, run, target, judged, ranking, most, everything)
     bands = band_list(run, target.name, judged.best)
     shown = bands if everything else _cut(bands)
     console.print(f"Bands of {judged.best}: {shown}")
     if len(regions := region_table(run, target)):
-        console.print(f"It relies most on: {leading_regions(regions)}")
+        console.print(f"Wavelengths that it relies on most: {leading_regions(regions)}")
     console.print()
-    return most < len(ranking) or shown != bands
+    return most < len(ranking) or shown != bands or told != findings
 
 
-def _show_verdict(console: Console, judged: Verdict, everything: bool) -> None:
-    for sentences, style in ((judged.doubts(), "yellow"), (judged.findings(), "")):
+def _show_verdict(console: Console, judged: Verdict, findings: list[str], most_lines: float) -> None:
+    """Each sentence starts a line, unless they then take too many."""
+    width = min(console.width, _WIDEST_PROSE) if console.is_terminal else console.width
+    lines = sum(len(wrap(sentence, width)) for sentence in (*judged.doubts(), *findings))
+    between = " " if console.is_terminal and lines > most_lines else "\n"
+    for sentences, style in ((judged.doubts(), "yellow"), (findings, "")):
         if sentences:
-            # Each on a line of its own they are easier to read, and take half as many lines again.
-            is_screen = console.is_terminal and not everything
-            width = min(console.width, _WIDEST_PROSE) if console.is_terminal else None
-            console.print((" " if is_screen else "\n").join(sentences), style=style, width=width)
+            console.print(between.join(sentences), style=style, width=width)
 
 
 def _show_ranking(

@@ -69,7 +69,7 @@ def as_argument(path: Path) -> str:
 def show_notes(notes: Iterable[str]) -> None:
     console = results()
     for note in notes:
-        console.print(f"Note: {note}", style="yellow", soft_wrap=True)
+        console.print(f"Note: {note}", style="yellow", soft_wrap=not console.is_terminal)
 
 
 def table(*headers: str, numbers_from: int = 1) -> Table:
