@@ -52,7 +52,8 @@ class Curve:
     """One panel: `y` ± `spread` against `x`, with a ring around the row that is `chosen`.
 
     With `paths` there is a line for each `feature`. `trace` is by default the chart's. With fewer than
-    `least_rows` the panel is left out, and so is its `remark` in the caption.
+    `least_rows` the panel is left out, and so is its `remark` in the caption. `beside` is a trace whose
+    rows are drawn as points for comparison, each with its `name`.
     """
 
     x: str
@@ -66,6 +67,7 @@ class Curve:
     paths: bool = False
     least_rows: int = 1
     remark: str = ""
+    beside: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -235,6 +237,8 @@ class Presentation:
     listed: str = ""
     search: SearchFacts | None = None
     rescales: bool = False
+    target_scale: str = ""
+    """The setting that says on which scale the steps inside it get the target."""
     words: Mapping[str, Words] = field(default_factory=dict)
 
     @property

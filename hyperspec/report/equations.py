@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from hyperspec.report.band_lists import covariate_terms
 from hyperspec.report.held_rows import of_target
 from hyperspec.report.results import TargetResults
 from hyperspec.report.steps import StoredChain, Wording, stored_chain
@@ -68,7 +69,11 @@ def expected_input(results: TargetResults, cell: str) -> str:
         for label in one.split("/")
     ):
         prepared.append("then prepared as the name of each feature's branch says")
-    return f"Its input is {', '.join(prepared)}. Any scaling after that is already in the coefficients."
+    levels = covariate_terms(run, results.target.name, cell).str.contains("=").any()
+    return (
+        f"Its input is {', '.join(prepared)}. Any scaling after that is already in the coefficients."
+        + " A term such as stage=V6 is 1 for a sample of that level, and 0 for any other." * bool(levels)
+    )
 
 
 def _not_taken_in(

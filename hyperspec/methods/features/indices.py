@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from hyperspec.bandmath.catalogue import SpectralIndex, catalogue
+from hyperspec.bandmath.catalogue import SpectralIndex, catalogue_on
 from hyperspec.bandmath.formula import SPECTRA, parse, terms_of
 from hyperspec.bandmath.terms import derivative_of
 from hyperspec.errors import InputError, SettingError, suggestion
@@ -44,6 +44,10 @@ class Indices(FormulaFeatures):
     `mean(R, 750, 800)` summarises a range, as do max, min, integral, and symmetry (the share of the integral
     left of the maximum). A formula may have 1,000 characters and nest 100 deep; it is never executed.
 
+    On a camera's bands (at most 20, unevenly spaced, as after `sensor` or `filters`), NDVI, GNDVI, NDRE, RVI,
+    SAVI, OSAVI, EVI2, CIrededge, REDVI, RERVI, MCARI, TCARI, ARI and SIPI take its own blue, green, red,
+    red-edge and near-infrared band. For Sentinel-2 those are B2, B3, B4, B5 and B8.
+
     A wavelength between two bands is interpolated. An index is refused if it needs one in a gap, over 10 nm
     outside the range, or over 10 nm from both of two bands that are over 30 nm apart. A zero denominator
     is refused among the training rows and gives a missing value elsewhere, unless `undefined` is `median`.
@@ -71,16 +75,20 @@ class Indices(FormulaFeatures):
     def supervised(self) -> bool:  # type: ignore[override]
         return any(entry.fitted for entry in self._entries())
 
-    def _entries(self) -> list[SpectralIndex]:
+    def _known(self, source: Columns | None) -> tuple[SpectralIndex, ...]:
+        return catalogue_on(source.wavelengths if source else None, self.first_release)
+
+    def _entries(self, source: Columns | None = None) -> list[SpectralIndex]:
+        known = self._known(source)
         if self.include is None:
             by_formula: dict[str, SpectralIndex] = {}
-            for entry in catalogue(self.first_release):
+            for entry in known:
                 if not entry.fitted and entry.set != "potassium":
                     by_formula.setdefault(entry.formula, entry)
             return list(by_formula.values())
         items = [self.include] if isinstance(self.include, str | Mapping) else self.include
         entries: dict[str, SpectralIndex] = {}
-        for entry in (entry for item in items for entry in _meant_by(item, catalogue(self.first_release))):
+        for entry in (entry for item in items for entry in _meant_by(item, known)):
             if entries.setdefault(entry.name, entry).formula != entry.formula:
                 raise SettingError(f"Two indices are called '{entry.name}'. Rename your own.", "include")
         if not 0 < len(entries) <= _MOST_INDICES:
@@ -88,10 +96,8 @@ class Indices(FormulaFeatures):
         return list(entries.values())
 
     def _usable(self, source: Columns | None) -> list[SpectralIndex]:
-        entries = self._entries()
-        fixed = [
-            _feature(entry.name, entry.formula, self.first_release) for entry in entries if not entry.fitted
-        ]
+        entries, known = self._entries(source), self._known(source)
+        fixed = [_feature(entry.name, entry.formula, known) for entry in entries if not entry.fitted]
         if source is None:
             return entries
         source.require_reflectance()
@@ -118,13 +124,13 @@ class Indices(FormulaFeatures):
 
     def _fit_chosen(self, train: Training, choice: Any) -> None:
         self.pairs_: dict[str, _Pair] = {}
-        features = []
+        features, known = [], self._known(train.x.columns)
         for entry in self._usable(train.x.columns):
             formula = entry.formula
             if entry.fitted:
                 self.pairs_[entry.name] = _fitted_pair(entry, train, choice.get(entry.name))
                 formula = self.pairs_[entry.name].formula
-            features.append(_feature(entry.name, formula, self.first_release))
+            features.append(_feature(entry.name, formula, known))
         self._learn_formulas(train, features, self.undefined)
 
     def choice(self) -> Any:
@@ -168,11 +174,9 @@ def _answers_to(entry: SpectralIndex, word: str) -> bool:
 
 
 @lru_cache(maxsize=_MOST_INDICES)
-def _feature(name: str, text: str, first_release: bool) -> Feature:
+def _feature(name: str, text: str, known: tuple[SpectralIndex, ...]) -> Feature:
     try:
-        formula = parse(
-            text, {entry.name: entry.formula for entry in catalogue(first_release) if not entry.fitted}
-        )
+        formula = parse(text, {entry.name: entry.formula for entry in known if not entry.fitted})
         if not any(terms_of(formula)):
             raise InputError("It uses no band. Quote a formula that holds commas.")
     except InputError as error:

@@ -17,6 +17,7 @@ from hyperspec.methods.models.landmarks import kernel_columns
 from hyperspec.methods.numerics.calibration import softmax
 from hyperspec.methods.numerics.moments import targets_of
 from hyperspec.methods.protocol.chain import Chain, Steps
+from hyperspec.methods.protocol.covariate_block import CovariateBlock
 from hyperspec.methods.protocol.parameters import Nested
 from hyperspec.methods.protocol.record import Record, Scalar
 from hyperspec.methods.protocol.state import KERNEL_DISCLOSURE, State
@@ -115,6 +116,13 @@ class Blend(Model):
         scoring = pretreatments * (2e-3 + 2.5e-7 * rows**2 + 1e-8 * rows * shape.width)
         final = 4e-10 * shape.rows * kernel_columns(shape.rows) ** 2
         return scoring + (final if shape.rows > ALL_SCORED_ROWS else 0)
+
+    def joins_covariates(self) -> bool:
+        """Each default candidate joins them itself, after its own pretreatment."""
+        return False
+
+    def covariate_block(self) -> CovariateBlock | None:
+        return None if self.candidates else self.members_[0].covariates
 
     def _fit(self, train: Training) -> None:
         if self.candidates:

@@ -63,6 +63,7 @@ class CatBoost(TuningHooks, Model):
     """
 
     title = "CatBoost"
+    repeats_covariates = False
     reference = (
         "Prokhorenkova, Gusev, Vorobev, Dorogush and Gulin (2018), "
         "Advances in Neural Information Processing Systems 31"

@@ -26,7 +26,7 @@ class TransformTarget(Wrapper):
     largest training value the way back is a straight line, so that an odd spectrum cannot explode.
 
     If the training rows hold a zero, `log` first adds half the smallest positive value. Negative values
-    need an `offset`. The cell has no equation, and the inner model's RMSECV is on the transformed scale.
+    need an `offset`. The cell has no equation, and the report marks the inner RMSECV as transformed.
     To search parameters, put `tune` inside this step.
     """
 
@@ -47,6 +47,7 @@ class TransformTarget(Wrapper):
     def presentation(cls, classifies: bool) -> Presentation:
         return Presentation(
             phrase="{model}, fitted to the {scale} of the response and transformed back",
+            target_scale="scale",
             idle=(Idle(("model", "scale")), Idle(("folds",), "correct_bias", "unset")),
             words=worded(
                 scale={"log": "logarithm", "sqrt": "square root"},

@@ -65,6 +65,7 @@ class XGBoost(TuningHooks, Model):
     """
 
     title = "XGBoost"
+    repeats_covariates = False
     reference = "Chen and Guestrin (2016), Proceedings of the 22nd ACM SIGKDD Conference, 785–794"
     shorthand = "trees"
     libraries = ("xgboost",)

@@ -2,7 +2,7 @@ import csv
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 import numpy as np
 from pydantic import Field, PositiveFloat
@@ -17,6 +17,9 @@ from hyperspec.methods.protocol.record import Record
 from hyperspec.methods.transforms.operator import BandOperator
 from hyperspec.presentation import Presentation, worded
 from hyperspec.wavelengths import band_name, coverage
+
+SensorName = Literal["sentinel2", "micasense"]
+SENSORS: tuple[SensorName, ...] = get_args(SensorName)
 
 _GAUSSIAN_REACH = 1.5
 """In widths to either side: 99.96% of the response."""
@@ -54,14 +57,16 @@ class Sensor(BandOperator):
     A band is made only if the spectra cover its whole width and, where their bands are over 30 nm apart,
     have one inside it or within 10 nm of its centre. A built-in sensor leaves the others out and lists them
     in `fitted.csv`; a band that you name or define is refused instead. The new bands are named by their
-    centres. The other sensor's noise and pixel size are not simulated.
+    centres. The other sensor's noise and pixel size are not simulated. A model whose first step this is
+    also predicts files from the real sensor.
     """
 
     title = "resampling to another sensor's bands"
     shorthand = "name"
     needs_wavelengths = True
+    is_camera = True
 
-    name: Annotated[Literal["sentinel2", "micasense"] | None, Field(description="A built-in sensor.")] = None
+    name: Annotated[SensorName | None, Field(description="A built-in sensor.")] = None
     bands: Annotated[
         tuple[str, ...], Field(description="Which of its bands; by default all that the spectra cover.")
     ] = ()
