@@ -13,7 +13,7 @@ from hyperspec.evaluation.labels import AXES, span
 from hyperspec.report.choices import Choice, search_extent
 from hyperspec.report.design_text import data_sentences, split_sentences, target_sentences
 from hyperspec.report.importance import region_table
-from hyperspec.report.prose import Passage, References, passage, series
+from hyperspec.report.prose import Bibliography, Passage, passage, series
 from hyperspec.report.results import TargetResults
 from hyperspec.report.results_text import baseline_name, results_passages
 from hyperspec.report.steps import Wording
@@ -41,7 +41,7 @@ _REFERENCES = {
 class MethodsText:
     methods: list[Passage]
     results: list[Passage]
-    cited: References
+    cited: Bibliography
 
     @property
     def sections(self) -> list[tuple[str, list[str]]]:
@@ -62,7 +62,7 @@ class MethodsText:
 
 
 def methods_text(run: Run, all_results: Sequence[TargetResults]) -> MethodsText:
-    cited, introduced = References(), set[str]()
+    cited, introduced = Bibliography(), set[str]()
     wording = Wording(run, cited.cite, introduced)
 
     def cite(source: str) -> str:

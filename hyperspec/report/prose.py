@@ -37,7 +37,7 @@ def passage(heading: str, *paragraphs: Iterable[str | Sentence]) -> Passage:
 
 
 @dataclass(frozen=True)
-class References:
+class Bibliography:
     listed: list[str] = field(default_factory=list)
 
     def cite(self, reference: str) -> str:

@@ -208,7 +208,11 @@ class Blend(Model):
             return ""
         if any(member.function.centres is not None for member in self.members_):
             return KERNEL_DISCLOSURE
-        return "the largest lab value" if any(member.scale.name for member in self.members_) else ""
+        return (
+            "the largest lab value, and an offset that depends on the smallest"
+            if any(member.scale.name for member in self.members_)
+            else ""
+        )
 
 
 def _error(estimates: Floats, train: Training) -> float:
