@@ -58,7 +58,8 @@ def known_quantity(run: Run) -> str:
         return run.quantity * (run.quantity == "absorbance")
     is_known = source.get("quantity") or source.get("white")
     if profile and not is_known:
-        red, infrared = np.interp([_RED_NM, _INFRARED_NM], *np.array(profile.outline).T, np.nan, np.nan)
+        nm, typical = np.array(profile.outline).T
+        red, infrared = np.interp([_RED_NM, _INFRARED_NM], nm, typical, np.nan, np.nan)
         is_known = profile.treatment.stated_quantity or infrared > _RED_EDGE * red
     return run.quantity * bool(is_known)
 
@@ -145,8 +146,9 @@ def target_sentences(run: Run) -> Iterator[str | Sentence]:
     with stored_arrays(run.path / "spectra.npz") as stored:
         attributes = json.loads(stored["attributes"].item())
     designed = [*_as_list(source.get("by")), *_as_list(source.get("group"))]
-    for section, key in ((run.config.get("external"), "column"), (*run.config["split"].values(), "name")):
-        designed += _as_list((section or {}).get(key))
+    [split] = run.config["split"].values()
+    designed += [*_as_list((split or {}).get("name")), *_as_list((split or {}).get("columns"))]
+    designed += _as_list((run.config.get("external") or {}).get("column"))
     levels = {name: coded_levels(attributes[name]) for name in dict.fromkeys(designed) if name in attributes}
     for at, target in enumerate(run.manifest.targets):
         values = run.measured(target.name)

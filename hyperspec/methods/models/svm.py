@@ -12,7 +12,7 @@ from hyperspec.matrix import Matrix, Shape, Training
 from hyperspec.methods.folds import fold_rows, inner_folds
 from hyperspec.methods.method import method
 from hyperspec.methods.model import Model
-from hyperspec.methods.models.kernel_system import rbf, squared_distances
+from hyperspec.methods.models.kernel_system import anonymous, rbf, squared_distances
 from hyperspec.methods.numerics.blocks import row_blocks
 from hyperspec.methods.numerics.calibration import inverse_temperature, softmax
 from hyperspec.methods.numerics.scaling import Scale, ScaleTarget, Scaling, scaled_target
@@ -119,7 +119,9 @@ class SVM(TuningHooks, Model):
         solver.fit(self._kernel(values, values) if precomputed else values, y)
         support = values[solver.support_]
         if not classes:
-            return _Machine(support, solver.dual_coef_.T, solver.intercept_, not solver.fit_status_)
+            return _Machine(
+                *anonymous(support, solver.dual_coef_.T), solver.intercept_, not solver.fit_status_
+            )
         weights = np.zeros((len(support), len(solver.intercept_)))
         sides = y[solver.support_]
         for pair, (first, second) in enumerate(class_pairs(classes)):
@@ -127,7 +129,7 @@ class SVM(TuningHooks, Model):
             weights[sides == second, pair] = solver.dual_coef_[first, sides == second]
         # With two classes scikit-learn turns LIBSVM's signs round.
         sign = -1 if classes == 2 else 1
-        return _Machine(support, sign * weights, sign * solver.intercept_, not solver.fit_status_)
+        return _Machine(*anonymous(support, sign * weights), sign * solver.intercept_, not solver.fit_status_)
 
     def _decisions(self, machine: _Machine, values: Floats) -> Floats:
         return self._kernel(values, machine.support) @ machine.weights + machine.biases
