@@ -11,6 +11,7 @@ from hyperspec.evaluation.labels import fixed, p_stated, score, score_range
 from hyperspec.evaluation.levels import Breakdown
 from hyperspec.evaluation.verdict import Verdict
 from hyperspec.report.band_lists import are_bands
+from hyperspec.report.controls import control_scores
 from hyperspec.report.design_text import amount, rows_counted
 from hyperspec.report.importance import leading_regions, region_table
 from hyperspec.report.prose import Passage, Pointer, Sentence, passage, series
@@ -33,7 +34,7 @@ def results_passages(all_results: Sequence[TargetResults], wording: Wording) -> 
         verdict = results.verdict
         paragraphs = (
             [*_winner(results, wording), *_accuracy(results), *_doubts(verdict)],
-            [*_ties(verdict), *_controls(verdict)],
+            [*_ties(verdict), *_same_as_baseline(results), *_controls(verdict)],
             (sentence for one in verdict.breakdowns for sentence in _levels(verdict, one)),
             _diagnostics(results),
         )
@@ -79,15 +80,16 @@ def _winner(results: TargetResults, wording: Wording) -> Iterator[str]:
             ).extend(said)
     if chosen:
         each = (f"{series(said)} for {title}" for title, said in chosen.items())
-        yield f"Fitting on the training data gave {', and '.join(each)}."
+        yield f"Fitting on the training data gave {('; ' if len(chosen) > 2 else ', and ').join(each)}."
     features = results.selections[0]
     noun = "band" if are_bands(features.features) else "feature"
+    besides = " and the covariates" * bool(run.manifest.data.source.get("covariates"))
     if noun == "band" and features.mean_count == run.manifest.data.bands:
-        yield f"The model used all {counted(run.manifest.data.bands, 'band')}."
+        yield f"The model used all {counted(run.manifest.data.bands, 'band')}{besides}."
     else:
         average = " on average" * (features.stability < 1)
         listed = f": {features.listed}" * (len(features.listed) <= _LONGEST_BAND_LIST)
-        yield f"The model used {counted(round(features.mean_count), noun)}{average}{listed}."
+        yield f"The model used {counted(round(features.mean_count), noun)}{average}{besides}{listed}."
     if verdict.found_nothing:
         yield "No feature had passed the threshold of the selection, so the highest-ranked ones were kept."
 
@@ -163,6 +165,11 @@ def _ties(verdict: Verdict) -> Iterator[str]:
             f"distinguishably worse ({series(verdict.tied, most=5)}), so the data "
             f"do not single out {verdict.best}."
         )
+
+
+def _same_as_baseline(results: TargetResults) -> Iterator[str]:
+    if results.verdict.baseline is None and control_scores(results.run, results.target, BASELINE):
+        yield f"The predictions were those of the baseline, {baseline_name(results.target)}."
 
 
 def _controls(verdict: Verdict) -> Iterator[str]:

@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from hyperspec.presentation import SEARCH_LIMITS, Idle, Words
 from hyperspec.readers.tables.cells import number as parsed
 from hyperspec.report.choices import Choice, summarised, value_text
@@ -16,6 +18,7 @@ from hyperspec.runfolder.run import Run
 StoredChain: TypeAlias = list[dict[str, Any]]
 
 _SEARCHED = object()
+_SMALLEST_PLAIN = 1e-5
 _ABBREVIATED = re.compile(r".* \((\S+)\)")
 
 
@@ -92,9 +95,12 @@ class Wording:
             is_given = not searched and key in settings and settings[key] == value
             if (searched or key in words or key in settings) and not is_given:
                 text = self._setting(key, value, words.get(key))
-                if text and spread:
-                    is_range = " to " in spread
-                    text += f" (median; {spread[:-1]} over the {parts})" if is_range else f" ({spread}"
+                if text and " to " in spread and len(choice.values[key]) == 2:
+                    text = f"{self._setting(key, spread[:-1], words.get(key))} in the two {parts}"
+                elif text and " to " in spread:
+                    text += f" (median; {spread[:-1]} over the {parts})"
+                elif text and spread:
+                    text += f" ({spread}"
                 made, splits = len(choice.values[key]), max(map(len, choice.values.values()))
                 said += [text + f" in {made} of the {splits} {parts}" * (made < splits)] * bool(text)
         return name, said
@@ -120,13 +126,12 @@ class Wording:
 
     def _running(self, name: str, settings: Mapping[str, Any]) -> str:
         shown = self.run.presentations[name]
-        mark = "" if shown.phrase else self.cite(self.run.manifest.methods[name].reference)
         title, said = self.step(name, settings)
         if shown.search:
             return f"{title} over {said}"
+        mark = self.cite(self.run.manifest.methods[name].reference)
         if said and _ABBREVIATED.fullmatch(title) and not shown.phrase:
             return f"{title[:-1]}; {said}){mark}"
-        mark = mark or self.cite(self.run.manifest.methods[name].reference)
         return title + f" ({said})" * bool(said) + mark
 
     def _setting(self, key: str, value: Any, words: Words | None) -> str:
@@ -191,7 +196,9 @@ class Wording:
         if isinstance(value, bool) or value is None:
             return {True: "yes", False: "no", None: "automatic"}[value]
         if not isinstance(value, dict):
-            return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
+            if isinstance(value, float) and not 0 < abs(value) < _SMALLEST_PLAIN:
+                return np.format_float_positional(value, trim="-")
+            return str(value)
         if {"from", "to"} <= value.keys():
             step = f" in steps of {value['step']}" if "step" in value else ""
             return f"{value['from']} to {value['to']}{step}{' on a log scale' * bool(value.get('log'))}"

@@ -145,7 +145,10 @@ class PairIndex(Transformer):
             charts=(chart,),
             choices=table,
             words=worded(
-                form={"normalized_difference": "a normalised difference", "": "a {value}"}, map_bands=""
+                form={"normalized_difference": "a normalised difference", "": "a {value}"},
+                map_bands="",
+                first="a first band at {value} nm",
+                second="a second at {value} nm",
             ),
         )
 

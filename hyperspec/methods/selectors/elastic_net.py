@@ -44,7 +44,7 @@ class _PathProblem:
     data: Standardised
     whole: LeastSquares
     penalties: Floats
-    spread: float
+    spread: Floats
 
 
 @method
