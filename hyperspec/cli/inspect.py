@@ -35,16 +35,20 @@ def inspect(
         Path | None,
         typer.Option(metavar="FOLDER", help="Draw each cube with its plots or objects and its mask."),
     ] = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE.html", help="Write a page with the spectra, their scores and influence."),
+    ] = None,
 ) -> None:
     """Say what a file or folder holds, and what looks wrong in it. Of a .hsmodel file, give the card."""
     if data.suffix.lower() == ".hsmodel":
-        _show_card(data)
+        _show_card(data, out)
         return
     from hyperspec.cli.terminal import results
     from hyperspec.config.given_data import given_dataset
     from hyperspec.config.study_file import parse_assignments
     from hyperspec.starter.contents import KEYS, contents_of
-    from hyperspec.starter.pictures import draw_checks
+    from hyperspec.starter.pictures import draw_checks, draw_page, page_output
 
     options = {
         "traits": traits,
@@ -57,19 +61,26 @@ def inspect(
     }
     overrides = parse_assignments(assignments or [])
     with given_dataset("inspect", data, overrides, takes=KEYS, options=options, may_be_study=True) as section:
+        output = page_output(section, out) if out else None
         # The pictures come first, since they show why a count of objects is refused.
         if checks:
             results().print(draw_checks(section, checks), soft_wrap=True)
         contents = contents_of(section, is_drawn=bool(checks))
     _show(str(data), contents)
+    if output:
+        draw_page(section, contents, output)
+        results().print(f"\nWrote {out}.", soft_wrap=True)
 
 
-def _show_card(path: Path) -> None:
+def _show_card(path: Path, out: Path | None) -> None:
     from hyperspec.cli.terminal import results
+    from hyperspec.errors import InputError
     from hyperspec.prediction.description import card_of
     from hyperspec.prediction.model_file import read_model
     from hyperspec.storage.paths import user_path
 
+    if out:
+        raise InputError(f"--out draws spectra, and {path} is a model. Leave --out off to see its card.")
     console, calibrations = results(), read_model(user_path(path))
     console.print(str(path), style="bold", soft_wrap=True)
     for calibration in calibrations:

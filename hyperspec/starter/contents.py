@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from hyperspec.arrays import Floats
+from hyperspec.arrays import Floats, Texts
 from hyperspec.dataset.imaging.checks import checked_cubes
 from hyperspec.dataset.imaging.regions import DOUBTS
 from hyperspec.dataset.imaging.tiles import PixelReader
@@ -22,6 +22,7 @@ from hyperspec.matrix import Quantity
 from hyperspec.readers.illumination import LOOK_LIKE
 from hyperspec.readers.images.raster import open_raster
 from hyperspec.readers.tables.cells import number
+from hyperspec.spectra import Spectra
 from hyperspec.starter.chosen import chosen_spectra, unlabelled_cubes
 from hyperspec.starter.inspection import band_findings, findings
 from hyperspec.wavelengths import coverage, gaps
@@ -51,6 +52,13 @@ class Contents:
     attributes: pd.DataFrame | None
     notes: list[str]
     problems: list[str]
+    ids: Texts | None = None
+
+    def spectra(self) -> Spectra:
+        rows = range(len(self.values))
+        ids = np.array([f"sampled pixel {row + 1}" for row in rows]) if self.ids is None else self.ids
+        attributes = pd.DataFrame(index=rows) if self.attributes is None else self.attributes
+        return Spectra(self.values, self.wavelengths, ids, attributes, self.quantity)
 
     def bands(self) -> str:
         steps = np.diff(self.wavelengths)[~gaps(self.wavelengths)]
@@ -94,7 +102,9 @@ def contents_of(section: DatasetSection, is_drawn: bool = False) -> Contents:
     size = counted(len(spectra), "spectrum", "spectra")
     size += f" of {counted(samples, 'sample')}" if samples < len(spectra) else ""
     remarks = _parted(spectra.noting(*notes).notes, [*refusals, *findings(spectra)])
-    return Contents(size, spectra.values, spectra.wavelengths, spectra.quantity, spectra.attributes, *remarks)
+    return Contents(
+        size, spectra.values, spectra.wavelengths, spectra.quantity, spectra.attributes, *remarks, spectra.ids
+    )
 
 
 def _of_a_run(section: DatasetSection) -> tuple[Sequence[str], list[str]]:

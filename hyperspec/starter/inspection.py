@@ -10,7 +10,7 @@ from hyperspec.dataset.groups import first_alike, first_identical
 from hyperspec.dataset.soundness import holes, on_another_scale, white_and_dark
 from hyperspec.dataset.targets import task_of
 from hyperspec.errors import counted, listing
-from hyperspec.evaluation.outliers import FEWEST_ROWS, fit_outliers
+from hyperspec.evaluation.influence import Influence, influence
 from hyperspec.methods.numerics.blas import one_thread
 from hyperspec.readers.instruments.splice import find_seams, sides
 from hyperspec.readers.scale import brightness
@@ -137,18 +137,34 @@ def band_findings(values: Floats, wavelengths: Floats, is_absorbance: bool = Fal
     return found
 
 
-def _outliers(spectra: Spectra, rows: Bools, bands: Bools) -> Iterator[str]:
-    values = spectra.values if rows.all() else spectra.values[rows]
-    usable = np.flatnonzero(bands & (np.abs(values) < 1e100).all(axis=0))
-    if rows.sum() < FEWEST_ROWS or not len(usable):
-        return
-    values = values[:, usable[:: -(-len(usable) // 500)]]
+def influence_of(spectra: Spectra) -> Influence | None:
+    """On the bands that are whole and quiet. Scans that are plainly wrong do not shape the components."""
+    quiet = ~noisy_bands(spectra.values, spectra.wavelengths)
+    with np.errstate(all="ignore"):
+        wrong = [~np.isfinite(spectra.values).any(axis=1), *_odd_scans(spectra, quiet).values()]
+        return _influence(spectra, ~np.any(wrong, axis=0), quiet)
+
+
+def _influence(spectra: Spectra, rows: Bools, bands: Bools) -> Influence | None:
+    usable = np.flatnonzero(bands & (np.abs(spectra.values) < 1e100)[rows].all(axis=0))
+    if not len(usable):
+        return None
+    values = spectra.values[:, usable[:: -(-len(usable) // 500)]]
+    is_whole = (np.abs(values) < 1e100).all(axis=1)
+    values[~is_whole] = 0
     with one_thread():
-        model = fit_outliers(values)
-        t2, q = model.distances(values)
+        found = influence(values, rows)
+    for array in (found.scores, found.t2, found.q) if found else ():
+        array[~is_whole] = np.nan
+    return found
+
+
+def _outliers(spectra: Spectra, rows: Bools, bands: Bools) -> Iterator[str]:
+    if (found := _influence(spectra, rows, bands)) is None:
+        return
     for excess, problem in (
-        (t2 / model.t2_limit, "Extreme within the main components (T²"),
-        (q / model.q_limit, "Shaped unlike the others (Q"),
+        (found.t2[rows], "Extreme within the main components (T²"),
+        (found.q[rows], "Shaped unlike the others (Q"),
     ):
         worst = np.argsort(-excess)[: int((excess > 1).sum())]
         if len(worst):

@@ -1,20 +1,16 @@
 """The page, from its template."""
 
-import base64
-import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from importlib.resources import files
 from pathlib import PureWindowsPath
 from typing import Any
-
-import jinja2
 
 from hyperspec.errors import counted
 from hyperspec.report.figures.gallery import FigureFiles
 from hyperspec.report.held_rows import of_target
 from hyperspec.report.methods_text import MethodsText
 from hyperspec.report.page.details import details
+from hyperspec.report.page.document import rendered
 from hyperspec.report.page.ranking import Ranking, ranking
 from hyperspec.report.page.summary import Summary, summary
 from hyperspec.report.results import TargetResults
@@ -68,12 +64,7 @@ def part(
 
 
 def page(run: Run, parts: Sequence[Part], methods: MethodsText) -> str:
-    environment = jinja2.Environment(
-        autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
-    )
-    environment.filters |= {"base64": _base64, "counted": counted}
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    script, data = _asset("plots.js") + _asset("report.js"), run.manifest.data
+    data = run.manifest.data
     facts = [
         PureWindowsPath(str(data.source.get("path", ""))).name,
         counted(data.rows, "spectrum", "spectra"),
@@ -81,7 +72,9 @@ def page(run: Run, parts: Sequence[Part], methods: MethodsText) -> str:
         counted(run.cells["cell"].nunique(), "cell"),
         run.manifest.started[:10],
     ]
-    return environment.from_string(_asset("report.html.jinja")).render(
+    return rendered(
+        __package__,
+        "report",
         manifest=run.manifest,
         facts=filter(None, facts),
         parts=parts,
@@ -89,15 +82,4 @@ def page(run: Run, parts: Sequence[Part], methods: MethodsText) -> str:
         workbook=WORKBOOK,
         most_rows=_MOST_ROWS,
         first_rows=slice(_MOST_ROWS),
-        style=_asset("report.css"),
-        script=script,
-        script_digest=_base64(hashlib.sha256(script.encode()).digest()),
     )
-
-
-def _asset(name: str) -> str:
-    return files(__package__).joinpath(name).read_text("utf-8")
-
-
-def _base64(content: bytes) -> str:
-    return base64.b64encode(content).decode()

@@ -6,7 +6,7 @@ import pytest
 
 from hyperspec.report.build import write_report
 from tests.report.studies import HOSTILE_ID, TRAIT, run_study
-from tests.support import simulated_table
+from tests.support import hyperspec, simulated_table
 
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
 
@@ -22,10 +22,10 @@ def browser():
 @pytest.fixture
 def visit(browser):
     """Opens a run's page, and fails the test on any console message, error, alert or request."""
-    context, problems = browser.new_context(offline=True), []
+    context, problems = browser.new_context(offline=True, has_touch=True), []
 
-    def opened(run, width=1200):
-        page, address = context.new_page(), (run.path / "report.html").as_uri()
+    def opened(run, width=1200, file=None):
+        page, address = context.new_page(), (file or run.path / "report.html").as_uri()
         page.set_viewport_size({"width": width, "height": 800})
         for event in ("console", "pageerror", "dialog"):
             page.on(event, lambda problem: problems.append(str(problem)))
@@ -119,3 +119,35 @@ def test_a_thousand_cells_stay_usable(visit, tmp_path):
     page.get_by_label("Filter cells").fill("b650-r17")
     page.get_by_role("button", name="B650-R17").click()
     assert page.locator("dialog .features").text_content() == "650–750 nm"
+
+
+def test_inspect_writes_a_page_on_which_samples_are_found_by_pointer_keys_and_search(visit, tmp_path):
+    table = simulated_table(3000)
+    table.loc[7, "id"], table.loc[7, "tree"] = HOSTILE_ID, "</script><b>"
+    table.iloc[7, 4:] += 0.3
+    table.to_csv(tmp_path / "leaves.csv", index=False)
+    done = hyperspec("inspect", "leaves.csv", "--out", "leaves.html", cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    page = visit(None, 375, tmp_path / "leaves.html")
+    named = page.locator("#sample b")
+    assert page.evaluate("document.documentElement.scrollWidth") <= 375
+
+    page.locator("#influence").press("ArrowRight")
+    assert named.text_content() == HOSTILE_ID
+    assert "tree: </script><b>" in page.locator("#sample").text_content()
+    page.locator("#influence").press("Escape")
+    assert named.count() == 0
+    # The brightest spectrum ends in the top right corner.
+    corner = {"x": page.locator("#spectra").bounding_box()["width"] - 15, "y": 8}
+    page.locator("#spectra").hover(position=corner)
+    assert named.text_content() == HOSTILE_ID
+    page.get_by_label("Find a sample").fill("S2999")
+    assert named.text_content() == "s2999"
+    page.get_by_label("Find a sample").fill("")
+    page.locator("#spectra").tap(position=corner)
+    assert named.text_content() == HOSTILE_ID
+
+    page.get_by_label("Colour by").select_option(label="level")
+    assert sorted(page.locator("#key span").all_text_contents()) == ["high", "low", "mid"]
+    page.get_by_label("Colour by").select_option(label="trait")
+    assert page.locator("#key span").first.text_content() == f"from {table['trait'].min():.4g}"
