@@ -1,6 +1,6 @@
 """The rows, bands and targets of a study, ready to be split."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -26,6 +26,18 @@ class Target:
 
 
 @dataclass(frozen=True, eq=False)
+class Omitted:
+    """What `dataset.omit` left out. `spectra` are those of its rows that a model could predict.
+
+    `groups` has an entry for each kept row and then for each of these, shared by rows that are one unit.
+    """
+
+    reasons: dict[str, str]
+    spectra: Spectra
+    groups: Texts
+
+
+@dataclass(frozen=True, eq=False)
 class Dataset:
     """Finite spectra, each with a value for at least one target.
 
@@ -36,3 +48,6 @@ class Dataset:
     spectra: Spectra
     targets: tuple[Target, ...]
     groups: Texts | None = None
+    omitted: Omitted | None = None
+    odd_scans: dict[str, float] = field(default_factory=dict)
+    """The scans that disagree with the others of their sample, and how many times the limit they reach."""

@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass, field, replace
 
+import numpy as np
 import pandas as pd
 
 from hyperspec.arrays import Texts
+from hyperspec.dataset.dataset import Omitted
 from hyperspec.dataset.imaging.pixels import labelled_spectra
 from hyperspec.dataset.imaging.regions import gives_means, region_means
 from hyperspec.dataset.imaging.series import CubeFile, cube_files
@@ -26,7 +28,8 @@ class Source:
 
     `units` has the targets that it supplies. `group` is a column that it groups by, and `groups`
     are groups that were already merged. With `is_cut`, the section's bands are already chosen.
-    With `is_stored`, a run has settled the rows, the groups and the targets in `units`.
+    With `is_stored`, a run has settled the rows, the groups and the targets in `units`. The rows
+    that it `omitted` come last.
     """
 
     spectra: Spectra
@@ -38,6 +41,8 @@ class Source:
     scale_is_open: bool = False
     is_stored: bool = False
     is_imaged: bool = False
+    omitted: Omitted | None = None
+    odd_scans: dict[str, float] = field(default_factory=dict)
 
 
 def open_source(section: DatasetSection, reach: int = 0) -> Source:
@@ -62,7 +67,12 @@ def open_source(section: DatasetSection, reach: int = 0) -> Source:
         spectra = replace(stored.spectra, quantity=section.quantity or stored.spectra.quantity)
         units = {target.name: target.unit for target in stored.targets}
         task: Task = "classification" if stored.targets[0].classes else "regression"
-        return Source(_with_traits(spectra, section), units, task, groups=stored.groups, is_stored=True)
+        groups, omitted = stored.groups, stored.omitted
+        if omitted and len(omitted.spectra):
+            groups = None if groups is None else np.r_[groups, omitted.groups[len(groups) :]]
+            spectra = spectra.followed_by(omitted.spectra)
+        source = Source(_with_traits(spectra, section), units, task, groups=groups, is_stored=True)
+        return replace(source, omitted=omitted, odd_scans=stored.odd_scans)
     spectra = spectra_of(section)
     # Instrument files have no columns of their own, so there `id` names a column of the traits.
     in_traits = (

@@ -1,13 +1,16 @@
 """A dataset as a run folder keeps it, in `spectra.npz`."""
 
+import json
 from pathlib import Path
 
 import numpy as np
 
 from hyperspec.arrays import Array
-from hyperspec.dataset.dataset import Dataset, Target
+from hyperspec.dataset.dataset import Dataset, Omitted, Target
 from hyperspec.errors import InputError
-from hyperspec.readers.archive import read_archive, write_archive
+from hyperspec.readers.archive import read_archive, spectra_arrays, taken_spectra, write_archive
+
+_OMITTED = "omitted_"
 
 
 def store_dataset(dataset: Dataset, path: Path) -> None:
@@ -21,6 +24,11 @@ def store_dataset(dataset: Dataset, path: Path) -> None:
         extras[f"classes_{position}"] = np.array(target.classes, dtype=np.str_)
     if dataset.groups is not None:
         extras["groups"] = dataset.groups
+    if dataset.odd_scans:
+        extras["odd_scans"] = np.array(json.dumps(dataset.odd_scans))
+    if omitted := dataset.omitted:
+        own = {"reasons": np.array(json.dumps(omitted.reasons)), "groups": omitted.groups}
+        extras |= {_OMITTED + name: array for name, array in (spectra_arrays(omitted.spectra) | own).items()}
     write_archive(path, dataset.spectra, extras)
 
 
@@ -38,4 +46,7 @@ def stored_dataset(path: Path) -> Dataset:
         )
         for position, (name, unit) in enumerate(described)
     )
-    return Dataset(spectra, targets, extras.get("groups"))
+    own = {name.removeprefix(_OMITTED): array for name, array in extras.items() if name.startswith(_OMITTED)}
+    omitted = Omitted(json.loads(own["reasons"].item()), taken_spectra(own), own["groups"]) if own else None
+    odd_scans = json.loads(extras["odd_scans"].item()) if "odd_scans" in extras else {}
+    return Dataset(spectra, targets, extras.get("groups"), omitted, odd_scans)

@@ -25,8 +25,11 @@ from hyperspec.evaluation.labels import (
 from hyperspec.evaluation.learning import Outlook
 from hyperspec.evaluation.levels import Breakdown
 from hyperspec.evaluation.losses import ranking_losses
+from hyperspec.evaluation.omission import Omission
 from hyperspec.evaluation.ties import tied_with
 
+OPTIMISTIC = "A score is optimistic if samples were omitted because they were predicted badly."
+_MOST_SUSPECTS = 4
 _ROUNDING = 1e-6
 _WORTHWHILE_GAIN = 0.03
 _LEAST_SKILL = 0.1
@@ -61,6 +64,9 @@ class Verdict:
     question: str
     breakdowns: tuple[Breakdown, ...]
     outlook: Outlook | None
+    omission: Omission | None
+    suspects: tuple[tuple[str, str], ...]
+    """Ids and reasons, the most suspect first."""
     is_cross_validated: bool
 
     @property
@@ -123,12 +129,14 @@ class Verdict:
             _within_fields,
             _beaten,
             _result,
+            _omitted,
             _skill,
             _question,
             _levels,
             _ties,
             _controls,
             _more_samples,
+            _suspects,
         )
         return [sentence for part in parts for sentence in part(self)]
 
@@ -184,6 +192,36 @@ def _result(verdict: Verdict) -> Iterator[str]:
         corrected = {metric: estimate.value for metric, estimate in verdict.corrected.items()}
         expected = _plain(target, corrected) + " within these fields" * verdict.is_within_fields
         yield f"Corrected for having been picked from {verdict.cells:,}, expect {expected}."
+
+
+def _omitted(verdict: Verdict) -> Iterator[str]:
+    if omission := verdict.omission:
+        yield f"The study omits {counted(omission.names, 'sample or scan', 'samples or scans')}. {OPTIMISTIC}"
+        yield from with_omitted_sentences(verdict.target, omission)
+
+
+def with_omitted_sentences(target: TargetFacts, omission: Omission, is_named: bool = False) -> Iterator[str]:
+    whose = f" for {target.name}" * is_named
+    for name, (count, scores) in omission.scores.items():
+        yield (
+            f"With the {counted(count, 'omitted sample')} that could be scored, the best cell{whose} has "
+            f"{'external ' * (name == 'external')}{_plain(target, scores)}. The models that predicted them "
+            "trained neither on them nor on their groups."
+        )
+    if not omission.scores:
+        yield (
+            f"There is no score{whose} with them: each lacks a value or a whole spectrum, or belongs to a "
+            "sample or group that was used."
+        )
+
+
+def _suspects(verdict: Verdict) -> Iterator[str]:
+    first: dict[str, str] = {}
+    for id, reason in verdict.suspects:
+        first.setdefault(id, reason)
+    if first:
+        named = listing((f"{id} ({reason})" for id, reason in first.items()), _MOST_SUSPECTS)
+        yield f"Worth checking: {named}. See suspects.csv."
 
 
 def _skill(verdict: Verdict) -> Iterator[str]:

@@ -47,5 +47,6 @@ def _verdict(run: Run, target: str, cell: str) -> list[str]:
 
     if run.ranking(target).empty:
         return []
-    sentences = verdict(run, target).sentences()
+    # A model file is passed on, and so names no sample.
+    sentences = replace(verdict(run, target), suspects=()).sentences()
     return sentences if cell == run.best(target) else ["This is not the run's best cell.", *sentences]

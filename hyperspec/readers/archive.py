@@ -23,6 +23,12 @@ def is_archive(path: Path) -> bool:
 
 
 def write_archive(path: Path, spectra: Spectra, extras: Mapping[str, Array]) -> None:
+    arrays: dict[str, Any] = {**spectra_arrays(spectra), **extras}
+    with path.open("wb") as file:
+        np.savez(file, allow_pickle=False, **arrays)
+
+
+def spectra_arrays(spectra: Spectra) -> dict[str, Array]:
     # As JSON, since a fixed-width array would give every cell the room of the longest remark.
     attributes = json.dumps({name: spectra.attributes[name].tolist() for name in spectra.attributes})
     arrays: dict[str, Any] = {
@@ -32,14 +38,12 @@ def write_archive(path: Path, spectra: Spectra, extras: Mapping[str, Array]) -> 
         "quantity": np.array(spectra.quantity),
         "attributes": np.array(attributes.encode()),
         "notes": np.array(spectra.notes, dtype=np.str_),
-        **extras,
     }
     if spectra.pixels is not None:
         arrays["pixels"] = spectra.pixels
     if spectra.windows is not None:
         arrays |= {"window_pool": spectra.windows.pool, "window_around": spectra.windows.around}
-    with path.open("wb") as file:
-        np.savez(file, allow_pickle=False, **arrays)
+    return arrays
 
 
 @contextmanager
@@ -56,16 +60,17 @@ def read_archive(path: Path) -> tuple[Spectra, dict[str, Array]]:
     """The spectra, and the other arrays by name."""
     with stored_arrays(path) as archive:
         arrays = dict(archive)
-        values, wavelengths, ids = arrays.pop("values"), arrays.pop("wavelengths"), arrays.pop("ids")
-        attributes = pd.DataFrame(
-            json.loads(arrays.pop("attributes").item()), index=range(len(ids)), dtype=object
-        )
-        windows = (
-            Windows(arrays.pop("window_pool"), arrays.pop("window_around"))
-            if "window_pool" in arrays
-            else None
-        )
-        quantity, notes = arrays.pop("quantity").item(), tuple(arrays.pop("notes").tolist())
-    return Spectra(
-        values, wavelengths, ids, attributes, quantity, notes, arrays.pop("pixels", None), windows
-    ), arrays
+        return taken_spectra(arrays), arrays
+
+
+def taken_spectra(arrays: dict[str, Any]) -> Spectra:
+    """Takes out of `arrays` what `spectra_arrays` gave."""
+    values, wavelengths, ids = arrays.pop("values"), arrays.pop("wavelengths"), arrays.pop("ids")
+    attributes = pd.DataFrame(
+        json.loads(arrays.pop("attributes").item()), index=range(len(ids)), dtype=object
+    )
+    windows = (
+        Windows(arrays.pop("window_pool"), arrays.pop("window_around")) if "window_pool" in arrays else None
+    )
+    quantity, notes = arrays.pop("quantity").item(), tuple(arrays.pop("notes").tolist())
+    return Spectra(values, wavelengths, ids, attributes, quantity, notes, arrays.pop("pixels", None), windows)

@@ -8,6 +8,7 @@ from hyperspec.report.held_rows import held_out, of_target, set_rows
 from hyperspec.report.learning import curve_outlook
 from hyperspec.report.levels import breakdowns
 from hyperspec.report.questions import split_question
+from hyperspec.report.review import omission
 from hyperspec.runfolder.manifest import TargetEntry
 from hyperspec.runfolder.run import Run
 
@@ -52,6 +53,8 @@ def verdict(run: Run, target_name: str | None = None) -> Verdict:
         question=split_question(run),
         breakdowns=breakdowns(run, target, its_own.sort_values(["repeat", "spectrum"]), winner),
         outlook=curve_outlook(run, target),
+        omission=omission(run, target),
+        suspects=tuple(of_target(run.suspects, target)[["id", "reason"]].itertuples(index=False, name=None)),
         is_cross_validated=rows["fold"].nunique() > 1,
     )
 

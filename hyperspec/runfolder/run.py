@@ -67,10 +67,21 @@ class Run:
     def control_predictions(self) -> pd.DataFrame:
         return self._predictions("control_predictions")
 
+    @cached_property
+    def omitted(self) -> pd.DataFrame:
+        return optional_table(self.path, "omitted", self.manifest.format, self._class_columns)
+
+    @cached_property
+    def suspects(self) -> pd.DataFrame:
+        table = optional_table(self.path, "suspects", self.manifest.format)
+        return table.assign(value=pd.to_numeric(table["value"], errors="coerce"))
+
+    @property
+    def _class_columns(self) -> tuple[str, ...]:
+        return ("measured", "predicted") if self.manifest.targets[0].classes else ()
+
     def _predictions(self, name: str) -> pd.DataFrame:
-        classifies = self.manifest.targets[0].classes
-        also_text = ("measured", "predicted") if classifies else ()
-        return read_table(self.path / f"{name}.csv", self.manifest.format, also_text)
+        return read_table(self.path / f"{name}.csv", self.manifest.format, self._class_columns)
 
     @cached_property
     def config(self) -> dict[str, Any]:

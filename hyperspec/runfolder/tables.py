@@ -28,6 +28,8 @@ COLUMNS = {
     "control_predictions": _PREDICTIONS,
     "scores_by": ("target", "cell", "by", "level", "set", "n"),
     "importance": ("target", "cell", "from", "to", "bands", "increase", "standard_error", "share"),
+    "suspects": ("target", "id", "reason", "value"),
+    "omitted": ("target", "cell", "repeat", "set", "id", "measured", "predicted", "weight"),
     "learning_curve": ("target", "cell", "share", "draw", "units", "rows"),
 }
 PROBABILITY_PREFIX = "probability_"
@@ -69,10 +71,10 @@ def _with_text(table: pd.DataFrame, change: Callable[[str], str]) -> pd.DataFram
     return table.rename(columns=lambda title: change(str(title)))
 
 
-def optional_table(folder: Path, name: str, format: int) -> pd.DataFrame:
+def optional_table(folder: Path, name: str, format: int, also_text: tuple[str, ...] = ()) -> pd.DataFrame:
     """A table that not every run has. It has no rows where the file is absent."""
     path = folder / f"{name}.csv"
-    return read_table(path, format) if path.exists() else pd.DataFrame(columns=COLUMNS[name])
+    return read_table(path, format, also_text) if path.exists() else pd.DataFrame(columns=COLUMNS[name])
 
 
 def read_table(path: Path, format: int, also_text: tuple[str, ...] = ()) -> pd.DataFrame:

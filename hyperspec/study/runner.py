@@ -28,9 +28,11 @@ from hyperspec.study.controls import LEARNING_CURVE, run_controls
 from hyperspec.study.experiment import Experiment, plan_study, split_study
 from hyperspec.study.importance import importance_rows
 from hyperspec.study.learning_curve import learning_curve
+from hyperspec.study.omitted import write_omitted
 from hyperspec.study.provenance import STORED_SPECTRA, starting_manifest, stored_config
 from hyperspec.study.remarks import fit_notes
 from hyperspec.study.results import Validations, metrics_table, write_learning_curves, write_tables
+from hyperspec.study.suspects import write_suspects
 from hyperspec.study.validation import Ranking, Validation
 from hyperspec.study.views import view_from, viewpoints
 
@@ -86,6 +88,8 @@ def run_study(study: Study, out: Path | None, resources: Resources) -> Run:
         write_tables(folder, experiment, cells, controls)
         notes += _write_learning_curves(folder, experiment, rankings, executor)
         notes += _write_importance(folder, experiment, rankings, executor, resources.cache)
+        write_suspects(folder, experiment.dataset, rankings)
+        notes += write_omitted(folder, experiment, rankings, executor)
         _write_pictures(folder, experiment, rankings, executor)
         ending = {
             "state": "finished",

@@ -19,6 +19,7 @@ from hyperspec.report.figures import (
     search,
     selected_bands,
     spectra,
+    suspects,
 )
 from hyperspec.report.figures.declared import declared_figures
 from hyperspec.report.figures.sheet import CaptionedFigure
@@ -42,6 +43,7 @@ KINDS: dict[ReportSection, tuple[Kind, ...]] = {
         predictions.by_level,
         predictions.residuals,
         confusion.confusion,
+        suspects.suspects,
         ranking.ranking,
         grid.axis_effects,
         ranking.spread,
