@@ -27,6 +27,7 @@ _BUILT_IN = {
     "sensor": "transforms.sensor:Sensor",
     "indices": "features.indices:Indices",
     "pair_index": "features.pair_index:PairIndex",
+    "filters": "features.filters:Filters",
     "absorption": "features.absorption:Absorption",
     "pca": "features.pca:PCA",
     "glcm": "features.glcm:GLCM",

@@ -21,10 +21,18 @@ from hyperspec.dataset.section import DatasetSection
 from hyperspec.dataset.soundness import reference_scans, scan_names, without_scans
 from hyperspec.dataset.sources import open_source
 from hyperspec.dataset.targets import read_targets, require_no_codes
-from hyperspec.dataset.traits import join_on_keys, join_traits
 from hyperspec.errors import InputError, SettingError, counted, listing, suggestion
 from hyperspec.prediction.calibration import Calibration
-from hyperspec.prediction.inputs import Batch, Input, available, name_of, new_spectra, path_of, resampling
+from hyperspec.prediction.inputs import (
+    Batch,
+    Input,
+    available,
+    name_of,
+    new_spectra,
+    path_of,
+    resampling,
+    with_columns,
+)
 from hyperspec.prediction.membership import checksums
 from hyperspec.prediction.model import TrainedModel
 from hyperspec.prediction.table import predict_table
@@ -64,15 +72,23 @@ class Season:
         if path_of(data):
             require_path(name)
         batches = new_spectra(data, model.profile, model.axis, reading)
-        spectra = _on_one_axis(batches, model.axis)
+        spectra = _on_one_axis(batches, model.for_camera(name, batches[0].spectra.wavelengths).axis)
         if model.profile.id_pattern and not keys.id_pattern:
             # New files need not be named as the study's were.
             with suppress(SettingError):
                 spectra = with_pattern(spectra, model.profile.id_pattern)
-        if sheet := keys.lab_sheet:
-            spectra = (
-                join_on_keys(spectra, keys, sheet) if sheet.keys else join_traits(spectra, keys, sheet.path)
+        spectra = with_columns(spectra, keys)
+        # A model's covariates may be among the lab's columns.
+        in_order = np.sort(np.concatenate([batch.rows for batch in batches]))
+        batches = [
+            replace(
+                one,
+                spectra=replace(
+                    one.spectra, attributes=spectra.attributes.iloc[in_order.searchsorted(one.rows)]
+                ),
             )
+            for one in batches
+        ]
         rows = np.arange(len(spectra))
         if reading is not keys:
             rows = rows[chosen_rows(spectra.attributes.assign(id=spectra.ids.tolist()), keys)]

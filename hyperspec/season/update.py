@@ -48,7 +48,9 @@ def update(
         updated, refusals = {}, []
         for one, measured in with_lab_values(season, model, columns):
             try:
-                updated[one.target.name], more = _updated(one, season, measured)
+                updated[one.target.name], more = _updated(
+                    one.for_camera(season.name, season.batches[0].spectra.wavelengths), season, measured
+                )
             except _TooFew as refusal:
                 refusals.append(refusal)
                 more = [str(refusal)]

@@ -102,7 +102,7 @@ class Validation:
     def scores(self) -> Iterator[Score]:
         for repeat, group in groupby(self.fitted, lambda one: one.split.repeat):
             folds = list(group)
-            features = _mean([len(one.chain.features) for one in folds])
+            features = _mean([one.chain.feature_count for one in folds])
             train, test, *external = zip(*(one.sets for one in folds), strict=True)
             per_fold = [self._metrics(part.rows, part.estimates[None]) for part in train]
             means = {name: sum(metrics[name] for metrics in per_fold) / len(folds) for name in per_fold[0]}

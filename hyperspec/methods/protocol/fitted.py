@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from hyperspec.arrays import Floats, Ints
-from hyperspec.matrix import Columns, Matrix
+from hyperspec.matrix import COVARIATE, Columns, Matrix
 from hyperspec.methods.method import Kind, Method, walk
 from hyperspec.methods.model import Model
 from hyperspec.methods.protocol.decision import Subset
@@ -137,6 +137,11 @@ class FittedChain:
     def features(self) -> Columns:
         """What the model gets or, where it holds others, what those get."""
         return self._inputs[0]
+
+    @property
+    def feature_count(self) -> int:
+        """Without the covariates, which are no bands."""
+        return int(np.count_nonzero(~np.char.startswith(self.features.formulas, COVARIATE)))
 
     @cached_property
     def _scalings(self) -> list[tuple[Floats, Floats]]:

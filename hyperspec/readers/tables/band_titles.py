@@ -9,6 +9,7 @@ import numpy as np
 
 from hyperspec.arrays import Bools, Floats, Ints
 from hyperspec.errors import SettingError, listing
+from hyperspec.readers.band_names import NOTE, are_guessed, named_wavelengths
 from hyperspec.readers.options import UNSET, ReadOptions
 from hyperspec.readers.reading import BareWavenumbersError
 from hyperspec.readers.statements import names_length, stated
@@ -64,6 +65,10 @@ def band_titles(
     ranked = sorted(
         filter(None, found), key=lambda bands: len(bands) * (20 if bands.sure else 1), reverse=True
     )
+    if not (ranked and ranked[0].sure) and (named := named_wavelengths(titles)) is not None:
+        at = np.flatnonzero(np.isfinite(named))
+        notes = (NOTE,) * (options.wavelengths is None and are_guessed(titles, named))
+        return BandTitles(at, named[at], named[at], True, unit="nm", notes=notes)
     if not ranked:
         return None
     best = ranked[0]
@@ -196,9 +201,15 @@ def _are_years(stored: Floats) -> bool:
     )
 
 
+def may_be_camera(positions: Ints, stored: Floats) -> bool:
+    """A camera's few bands may be out of order: MicaSense stores the red edge after the near infrared."""
+    is_few = 4 <= len(stored) <= 10 and (np.abs(np.diff(positions)) == 1).all()
+    return bool(is_few and 400 <= stored.min() < 600 and 750 < stored.max() <= 1000)
+
+
 def _strays(positions: Ints, stored: Floats) -> int:
     """How many leading titles are years or other numbers, cut off from the bands by a jump."""
-    if len(stored) < 4:
+    if len(stored) < 4 or may_be_camera(positions, stored):
         return 0
     steps = np.diff(stored)
     usual = float(np.median(steps))

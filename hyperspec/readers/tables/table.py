@@ -9,7 +9,7 @@ from hyperspec.errors import InputError, SettingError, counted, listing
 from hyperspec.readers.options import ReadOptions
 from hyperspec.readers.reading import BareWavenumbersError, NoSpectraError, Reading
 from hyperspec.readers.statements import RESULTS, VALUE_KEY, names_length, names_wavelengths, stated
-from hyperspec.readers.tables.band_titles import BandTitles, band_titles
+from hyperspec.readers.tables.band_titles import BandTitles, band_titles, may_be_camera
 from hyperspec.readers.tables.cells import is_numeric
 from hyperspec.readers.tables.delimited import Sheet, sheet_of
 from hyperspec.readers.tables.stacked import read_stacked, stacked_header
@@ -134,7 +134,10 @@ def _wavelength_row(sheet: Sheet, full: list[int], options: ReadOptions) -> tupl
         below = sheet.numbers(sheet.head[start + 1 : start + 2], bands.positions[:200])
         is_spectrum = below.size and 1e-3 < np.quantile(np.abs(below / bands.stored[:200] - 1), 0.9) < 0.5
         is_early = start == full[0] or len(bands) >= _FEWEST_BELOW_TITLES
-        if (even and start == full[0]) or ((even or (bands.in_order and is_early)) and not is_spectrum):
+        is_camera = may_be_camera(bands.positions, bands.stored) and below.size and (below < 150).all()
+        if ((even or is_camera) and start == full[0]) or (
+            (even or (bands.in_order and is_early)) and not is_spectrum
+        ):
             return start, bands
     return None
 

@@ -1,5 +1,7 @@
 """Curves and coefficient paths, from which a method chose a point."""
 
+from itertools import cycle
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -35,6 +37,9 @@ def curve_chart(chart: CurveChart, fits: list[Traced]) -> Drawn:
             _paths(panel, curve, rows, main)
         else:
             _line(panel, curve, rows.drop_duplicates(curve.x), is_crossed)
+        if curve.beside:
+            for row, marker in zip(fit.trace(curve.beside).to_dict("records"), cycle("sD^v")):
+                panel.plot(row[curve.x], row[curve.y], marker, color=GREY, ms=3.5, label=row["name"])
         if is_crossed:
             _choice(panel, chart, fit, main.drop_duplicates(curve.x), curve.x)
         panel.set(xlabel=filled_in(curve.x_label, fit.target), ylabel=filled_in(curve.y_label, fit.target))

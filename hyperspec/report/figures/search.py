@@ -26,6 +26,7 @@ from hyperspec.report.figures.sheet import (
 )
 from hyperspec.report.figures.style import BLUE, GREY, PALE, RAMP
 from hyperspec.report.held_rows import of_target
+from hyperspec.report.inner_scales import inner_unit
 from hyperspec.report.placeholders import inner_error_label
 from hyperspec.report.results import TargetResults
 from hyperspec.runfolder.tables import COLUMNS
@@ -76,15 +77,20 @@ def best_searches(results: TargetResults) -> list[SearchTrace]:
     return [search for search in searches if search.parameters and search.complete.any()]
 
 
+def _error_label(results: TargetResults, search: SearchTrace) -> str:
+    unit = inner_unit(results.run, results.target, results.chains[search.cell][-1], None, None)
+    return inner_error_label(results.target.model_copy(update={"unit": unit}))
+
+
 def search_figures(results: TargetResults) -> Iterator[CaptionedFigure]:
     if not (searches := best_searches(results)):
         return
     split = " in the first split" * (results.split_count > 1)
-    label = inner_error_label(results.target)
-    for number, search in enumerate(searches, start=1):
+    labels = [_error_label(results, search) for search in searches]
+    for number, (search, label) in enumerate(zip(searches, labels, strict=True), start=1):
         yield _surface(search, label, "search_surface" + f"_{number}" * (number > 1), split)
     figure, panels = sheet([search.cell for search in searches])
-    for panel, search in zip(panels, searches, strict=True):
+    for panel, search, label in zip(panels, searches, labels, strict=True):
         errors, tried = search.points["error"].where(search.complete), np.arange(len(search.points)) + 1
         panel.plot(tried, errors, "o", color=PALE, ms=2, mew=0, label="One point")
         panel.step(tried, errors.cummin().ffill(), where="post", color=BLUE, label="Lowest so far")

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from hyperspec.arrays import Bools, Floats
 from hyperspec.presentation import Chart
 from hyperspec.report.held_rows import of_target
+from hyperspec.report.inner_scales import inner_unit
 from hyperspec.report.results import TargetResults
 from hyperspec.runfolder.manifest import TargetEntry
 
@@ -32,7 +33,11 @@ class Traced:
 
     @property
     def target(self) -> TargetEntry:
-        return self.results.target
+        """With the unit that this fit's inner errors have."""
+        run, target = self.results.run, self.results.target
+        return target.model_copy(
+            update={"unit": inner_unit(run, target, self.step, self.branch, self.method)}
+        )
 
     def trace(self, name: str) -> pd.DataFrame:
         """Empty if the fit left none of that name."""

@@ -8,13 +8,14 @@ from hyperspec.evaluation.estimates import headline_metrics, inner_metric
 from hyperspec.presentation import ChoiceTable
 from hyperspec.readers.tables.cells import number as parsed
 from hyperspec.report.choices import Choice, summarised, value_text
+from hyperspec.report.inner_scales import inner_unit
 from hyperspec.report.placeholders import filled_in
 from hyperspec.report.results import TargetResults
 from hyperspec.report.tables.table import Column, Table, decimals, filled, numbers, scores, texts
 
 
 def parameter_tables(results: TargetResults) -> Iterator[Table]:
-    target, inner = results.target, inner_metric(results.target)
+    target = results.target
     spread = " Where splits differ, the median and the range are given." * (results.split_count > 1)
     steered = " The inner score steered the choice, so it is no estimate of the error on new samples."
     every = [choice for step in results.step_names for choice in results.choices.get(step, ())]
@@ -37,7 +38,7 @@ def parameter_tables(results: TargetResults) -> Iterator[Table]:
                 *(_values(name, [name] * len(tuned), tuned) for name in names),
                 _values("Points tried", [one.tried for one in facts], tuned),
                 _values("Points in space", [one.size for one in facts], tuned),
-                scores(inner, target.unit, [choice.error for choice in tuned]),
+                *_inner_scores(results, tuned),
                 *(
                     scores(metric, target.unit, ranking[metric], results.verdict.test_name)
                     for metric in headline_metrics(target)
@@ -58,9 +59,20 @@ def parameter_tables(results: TargetResults) -> Iterator[Table]:
                 texts("Branch", (choice.branch for choice in others)),
                 texts("Method", (choice.method for choice in others)),
                 texts("Chosen", (choice.in_words() for choice in others)),
-                scores(inner, target.unit, [choice.error for choice in others]),
+                *_inner_scores(results, others),
             ),
         )
+
+
+def _inner_scores(results: TargetResults, choices: list[Choice]) -> list[Column]:
+    """Where their units differ, those get a column of their own."""
+    target, errors = results.target, [one.error for one in choices]
+    units = [inner_unit(results.run, target, one.step, one.branch, one.method) for one in choices]
+    units = [unit if error == error else "" for unit, error in zip(units, errors, strict=True)]
+    used = {unit for unit, error in zip(units, errors, strict=True) if error == error}
+    if len(used) > 1:
+        return [scores(inner_metric(target), "", errors), texts("Its unit", units)]
+    return [scores(inner_metric(target), next(iter(used), target.unit), errors)]
 
 
 def _own_table(results: TargetResults, declared: ChoiceTable, choices: list[Choice]) -> Table:

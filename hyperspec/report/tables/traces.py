@@ -11,6 +11,7 @@ from hyperspec.evaluation.estimates import inner_metric
 from hyperspec.presentation import TraceTable
 from hyperspec.report.band_lists import traced_labels
 from hyperspec.report.held_rows import of_target
+from hyperspec.report.inner_scales import inner_unit
 from hyperspec.report.placeholders import filled_in
 from hyperspec.report.results import TargetResults
 from hyperspec.report.tables.table import Column, Table, counts, decimals, filled, numbers, scores, texts
@@ -61,6 +62,10 @@ def _table(results: TargetResults, declared: TraceTable, rows: pd.DataFrame) -> 
     rows = rows[ranks <= _MOST_RANKS]
     if "feature" in rows and "wavelength" in rows:
         rows = rows.assign(feature=traced_labels(rows))
+    fits = list(zip(rows["step"], rows["branch"], rows["method"], strict=True))
+    units = {fit: inner_unit(results.run, results.target, *fit) for fit in set(fits)}
+    is_mixed = len(set(units.values())) > 1
+    target = results.target.model_copy(update={"unit": "" if is_mixed else units[fits[0]]})
     title, caption = (filled_in(text, results.target) for text in (declared.title, declared.caption))
     # A trace that counts `splits` was gathered over all of them.
     whose = (
@@ -77,7 +82,8 @@ def _table(results: TargetResults, declared: TraceTable, rows: pd.DataFrame) -> 
             texts("Fitted in", rows["step"].map(results.step_names)),
             texts("Branch", rows["branch"]),
             *[counts("Rank", ranks[rows.index])] * bool(declared.ranked_by),
-            *(_column(declared, name, rows[name], results.target) for name in shown),
+            *(_column(declared, name, rows[name], target) for name in shown),
+            *[texts("Unit of errors", map(units.__getitem__, fits))] * is_mixed,
         ),
     )
 
