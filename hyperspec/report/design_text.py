@@ -16,6 +16,7 @@ from hyperspec.readers.archive import stored_arrays
 from hyperspec.report.prose import Pointer, Sentence, series
 from hyperspec.report.questions import what_is_new
 from hyperspec.report.results import TargetResults
+from hyperspec.report.review import omission_sentences
 from hyperspec.runfolder.manifest import TargetEntry
 from hyperspec.runfolder.run import Run
 from hyperspec.wavelengths import coverage
@@ -134,6 +135,7 @@ def _omissions(run: Run) -> Iterator[str]:
         by_reason.setdefault(str(reason).rstrip("."), []).append(name)
     if by_reason:
         yield f"We omitted {series((f'{series(ids)} ({why})' for why, ids in by_reason.items()), most=40)}."
+    yield from omission_sentences(run)
 
 
 def _any_of(values: Any) -> str:

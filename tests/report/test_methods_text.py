@@ -122,6 +122,15 @@ def test_each_response_has_its_own_counts_and_sites_and_omissions_are_told(tmp_p
     assert re.search(r"second, which was measured for 25 spectra.*?1 level of site \(a\)", text)
 
 
+def test_omitted_samples_are_told_with_their_reasons(tmp_path):
+    omit = {"s001": "torn leaf", "s002": "torn leaf", "s007": "wet"}
+    run = run_study(tmp_path, simulated_table(), {"target": "trait", "omit": omit}, grid={"model": ["ridge"]})
+    text = text_of(run)
+    assert "We omitted s001 and s002 (torn leaf) and s007 (wet)." in text
+    assert text.count("s007") == 1
+    assert not re.search(r"\bcells?\b", text)
+
+
 @pytest.mark.parametrize("stated", [{}, {"quantity": "absorbance"}])
 def test_absorbance_is_never_called_reflectance(tmp_path, stated):
     table = simulated_table()

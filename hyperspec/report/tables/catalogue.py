@@ -14,6 +14,7 @@ from hyperspec.report.tables.features import equation_tables, feature_tables
 from hyperspec.report.tables.latex import as_latex
 from hyperspec.report.tables.parameters import parameter_tables
 from hyperspec.report.tables.plain import as_csv, as_markdown
+from hyperspec.report.tables.review import review_tables
 from hyperspec.report.tables.samples import sample_tables
 from hyperspec.report.tables.table import Table
 from hyperspec.report.tables.traces import trace_tables
@@ -45,6 +46,7 @@ def _tables(results: TargetResults) -> Iterator[Table]:
     yield from accuracy_tables(results)
     yield from spread_tables(results)
     yield from level_tables(results)
+    yield from review_tables(results)
     yield from learning_tables(results)
     yield from class_tables(results) if results.target.classes else equation_tables(results)
     yield from feature_tables(results)
