@@ -169,7 +169,8 @@ def transformed(matrix: Matrix, rows: Ints, chain: Chain) -> Matrix:
     values = np.empty((len(rows), len(columns)))
     for block in row_blocks(len(rows), len(matrix.columns), _BLOCK_VALUES):
         values[block] = chain.apply(matrix.take(rows[block])).values
-    return Matrix(values, columns, matrix.windows and matrix.windows.take(rows))
+    windows, covariates = matrix.windows, matrix.covariates
+    return Matrix(values, columns, windows and windows.take(rows), covariates and covariates.take(rows))
 
 
 def _estimates(model: Model, x: Matrix) -> Floats:
