@@ -62,6 +62,23 @@ class Spectra:
             covariates=self.covariates and self.covariates.take(rows),
         )
 
+    def followed_by(self, other: Self) -> Self:
+        """With more rows of the same source, whose covariates are yet to be read."""
+        pixels, windows = self.pixels, self.windows
+        if pixels is not None and other.pixels is not None:
+            pixels = np.vstack([pixels, other.pixels])
+        if windows and other.windows:
+            windows = replace(windows, around=np.concatenate([windows.around, other.windows.around]))
+        return replace(
+            self,
+            values=np.vstack([self.values, other.values]),
+            ids=np.r_[self.ids, other.ids],
+            attributes=pd.concat([self.attributes, other.attributes], ignore_index=True),
+            pixels=pixels,
+            windows=windows,
+            covariates=None,
+        )
+
     def noting(self, *notes: str) -> Self:
         return replace(self, notes=tuple(dict.fromkeys(self.notes + notes)))
 

@@ -10,8 +10,9 @@ from hyperspec.dataset.covariates import complete_rows, holds_numbers, with_cova
 from hyperspec.dataset.dataset import Dataset, Target
 from hyperspec.dataset.groups import first_alike, merged_groups
 from hyperspec.dataset.imaging.labels import with_class_codes
+from hyperspec.dataset.omitting import omitted_rows, with_omitted
 from hyperspec.dataset.repeats import found_groups
-from hyperspec.dataset.replicates import averaged, disagreeing_scans
+from hyperspec.dataset.replicates import averaged, disagreeing_scans, disagreement_notes
 from hyperspec.dataset.rows import chosen_rows, column_of
 from hyperspec.dataset.section import DatasetSection
 from hyperspec.dataset.soundness import (
@@ -19,6 +20,7 @@ from hyperspec.dataset.soundness import (
     reference_scans,
     require_complete,
     require_one_scale,
+    scan_names,
     without_scans,
 )
 from hyperspec.dataset.sources import Source, open_source
@@ -51,7 +53,11 @@ def load_dataset(section: DatasetSection, reach: int = 0) -> Dataset:
             f"Name the column to predict as target: {listing(source.spectra.attributes, 15)}.", "target"
         )
     units = source.units | units_of(section, names)
-    rows = np.flatnonzero(chosen_rows(source.spectra.attributes, section))
+    is_chosen = chosen_rows(source.spectra.attributes, section)
+    is_omitted = omitted_rows(source, section.omit)
+    rows = np.flatnonzero(is_chosen & ~is_omitted)
+    reasons = (source.omitted.reasons if source.omitted else {}) | section.omit
+    omitted = _cut(source, np.flatnonzero(is_chosen & is_omitted), section) if reasons else None
     chosen = _described(source.spectra, rows)
     stored_task = source.task if set(names) <= set(source.units) else None
     task = section.task or stored_task or shared_task(chosen.attributes, names)
@@ -70,11 +76,13 @@ def load_dataset(section: DatasetSection, reach: int = 0) -> Dataset:
     require_complete(spectra)
     if source.scale_is_open:
         require_one_scale(spectra, on_another_scale(source.spectra.values)[rows])
+    odd_scans = {name: value for name, value in source.odd_scans.items() if name not in reasons}
     if is_searched:
-        spectra = spectra.noting(*disagreeing_scans(spectra))
-    grouping = [
-        column_of(spectra.attributes, name, "group") for name in (section.group, source.group) if name
-    ]
+        odd_scans = _odd_scans(spectra, source, rows)
+        spectra = spectra.noting(*disagreement_notes(odd_scans))
+    columns = [name for name in (section.group, source.group) if name]
+    stored_groups = _stored_groups(source) if reasons else {}
+    grouping = [column_of(spectra.attributes, name, "group") for name in columns]
     if source.groups is None or section.group:
         groups, notes = merged_groups(
             spectra, grouping if source.groups is None else [*grouping, source.groups[rows].tolist()]
@@ -97,7 +105,40 @@ def load_dataset(section: DatasetSection, reach: int = 0) -> Dataset:
     if is_searched and section.replicates != "independent":
         groups, found = found_groups(spectra, targets, groups)
         notes = (*notes, *found)
-    return with_class_codes(Dataset(spectra.noting(*_origin_notes(spectra), *notes), targets, groups))
+    dataset = Dataset(spectra.noting(*_origin_notes(spectra), *notes), targets, groups, odd_scans=odd_scans)
+    if omitted is not None:
+        omitted = _predictable(omitted, spectra, names, task, section)
+        is_searched &= section.replicates != "independent"
+        dataset = with_omitted(dataset, omitted, reasons, columns, stored_groups, is_searched)
+    return with_class_codes(dataset)
+
+
+def _odd_scans(spectra: Spectra, source: Source, rows: Ints) -> dict[str, float]:
+    """Scans are numbered as in the file, so that a name means the same once others are omitted."""
+    odd = disagreeing_scans(spectra)
+    names = scan_names(source.spectra, np.ones(len(source.spectra), dtype=bool)) if odd else []
+    return {names[rows[at]]: value for at, value in odd.items()}
+
+
+def _stored_groups(source: Source) -> dict[str, str]:
+    groups = source.omitted.groups if source.omitted and len(source.omitted.spectra) else source.groups
+    return {} if groups is None else dict(zip(source.spectra.ids.tolist(), groups.tolist(), strict=True))
+
+
+def _predictable(
+    omitted: Spectra, kept: Spectra, names: list[str], task: Task, section: DatasetSection
+) -> Spectra:
+    """The omitted rows that are whole and have a group. An average that lost a scan is scored as it is."""
+    usable = np.isfinite(omitted.values).all(axis=1)
+    if section.group:
+        usable &= np.array(column_of(omitted.attributes, section.group), dtype=object) != ""
+    if section.replicates != "mean":
+        return omitted.take(np.flatnonzero(usable))
+    omitted = omitted.take(np.flatnonzero(usable & ~np.isin(omitted.ids, kept.ids)))
+    try:
+        return _averaged(omitted, names, task, section) if len(omitted) else omitted
+    except SettingError:  # Scans that cannot be averaged are a reason to omit their sample.
+        return omitted
 
 
 def _task_notes(section: DatasetSection, targets: tuple[Target, ...], stored: Task | None) -> list[str]:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +11,7 @@ from scipy import sparse
 
 from hyperspec.arrays import Ints
 from hyperspec.dataset.likeness import binned
-from hyperspec.dataset.soundness import reference_scans, scan_names, without_scans
+from hyperspec.dataset.soundness import reference_scans, without_scans
 from hyperspec.errors import SettingError, counted, listing
 from hyperspec.readers.tables.cells import comparable, number
 from hyperspec.spectra import Spectra
@@ -48,22 +48,26 @@ def occasion_column(table: pd.DataFrame, sample: Ints, ignored: Sequence[str]) -
     return next(iter(found), None)
 
 
-def disagreeing_scans(spectra: Spectra) -> list[str]:
-    """A note on scans that lie far from the others of their id, by the measure of all ids."""
+def disagreeing_scans(spectra: Spectra) -> dict[int, float]:
+    """Rows that lie far from the others of their id, by the measure of all ids: how many times the limit."""
     sample = pd.factorize(spectra.ids)[0]
     repeated = np.bincount(sample)[sample] > 1
     if len(set(sample[repeated])) < 3:
-        return []
+        return {}
     values = pd.DataFrame(binned(spectra.values))
     off = np.linalg.norm(values - values.groupby(sample).transform("median"), axis=1)
     between = np.median(np.linalg.norm(values - values.median(), axis=1))
-    odd = off > max(5 * np.quantile(off[repeated], 0.75), between / 2)
-    if not odd.any():
-        return []
-    return [
-        f"Unlike the other scans of their sample, but kept: {listing(scan_names(spectra, odd), 12)}. "
-        "Check their ids, or leave them out with drop."
-    ]
+    limit = max(5 * np.quantile(off[repeated], 0.75), between / 2, 1e-9 * off.max())
+    odd = off > limit
+    return dict(zip(np.flatnonzero(odd).tolist(), (off[odd] / limit).tolist(), strict=True))
+
+
+def disagreement_notes(scans: Collection[str]) -> list[str]:
+    note = (
+        f"Unlike the other scans of their sample, but kept: {listing(scans, 12)}. "
+        "Check their ids, or leave them out with omit."
+    )
+    return [note] if scans else []
 
 
 def mean_cell(cells: Sequence[str]) -> str:

@@ -109,6 +109,8 @@ class DatasetSection(Section):
     """Use only rows with these column values."""
     drop: dict[str, Value | list[Value]] = Field(default={}, examples=[{"id": ["s12", "s40"]}])
     """Leave out rows with these column values."""
+    omit: dict[str, Annotated[str, Field(pattern=r"\S")]] = Field(default={}, examples=[{"s12": "torn leaf"}])
+    """Samples to leave out, by id or by a scan's file name, each with a reason for the methods text."""
     quantity: Literal["reflectance", "absorbance", "other"] | None = None
     """What the values are. Reflectance, unless the file says otherwise."""
     scale: Annotated[float, Field(gt=0, strict=True)] | None = None

@@ -8,6 +8,7 @@ from hyperspec.dataset.bands import plan_bands
 from hyperspec.dataset.imaging.series import CubeFile, cube_files
 from hyperspec.dataset.imaging.tiles import PixelReader
 from hyperspec.dataset.imaging.whole_cube import all_pixels
+from hyperspec.dataset.omitting import omitted_rows
 from hyperspec.dataset.replicates import averaged
 from hyperspec.dataset.rows import chosen_rows, column_of
 from hyperspec.dataset.section import DatasetSection
@@ -21,6 +22,7 @@ _OF_SAMPLES = {
     "task",
     "id",
     "group",
+    "omit",
     "traits",
     "replicates",
     "not_missing",
@@ -55,7 +57,7 @@ def chosen_spectra(section: DatasetSection, reach: int = 0) -> Spectra:
         Source(all_pixels(only_cube(cubes, section)), is_cut=True) if cubes else open_source(section, reach)
     )
     spectra = source.spectra
-    if not (rows := chosen_rows(spectra.attributes, section)).all():
+    if not (rows := chosen_rows(spectra.attributes, section) & ~omitted_rows(source, section.omit)).all():
         spectra = spectra.take(np.flatnonzero(rows))
     if not source.is_cut and (section.range or section.drop_ranges or section.resample):
         plan = plan_bands(spectra.wavelengths, section)

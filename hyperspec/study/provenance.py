@@ -42,7 +42,7 @@ def starting_manifest(experiment: Experiment) -> Manifest:
         started=datetime.now().astimezone().isoformat(timespec="seconds"),
         data=DataEntry(
             checksum=checksum,
-            source=_as_given(study),
+            source=_as_given(study) | ({"omit": dataset.omitted.reasons} if dataset.omitted else {}),
             rows=len(dataset.spectra),
             bands=len(dataset.spectra.wavelengths),
             is_cube=dataset.spectra.pixels is not None,
@@ -119,6 +119,8 @@ def stored_config(experiment: Experiment, manifest: Manifest) -> bytes:
         stored = stored.model_copy(update={"by": list(experiment.by)})
     if covariates := experiment.study.dataset.covariate_columns:
         stored = stored.model_copy(update={"covariates": covariates})
+    if omitted := experiment.dataset.omitted:
+        stored = stored.model_copy(update={"omit": omitted.reasons})
     config = {**experiment.study.spelled_out(), "dataset": stored.model_dump(mode="json", exclude_unset=True)}
     lines = to_yaml(manifest.data.source).splitlines()
     lines[_MOST_ORIGIN_LINES:] = ["(manifest.json has the rest)"] * (len(lines) > _MOST_ORIGIN_LINES)
