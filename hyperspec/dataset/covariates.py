@@ -66,7 +66,8 @@ def with_covariates(spectra: Spectra, names: Sequence[str], targets: Sequence[Ta
                     _KEY,
                 )
         terms += own
-    return replace(spectra, covariates=Covariates(np.hstack(blocks), tuple(terms)))
+    spectra = replace(spectra, covariates=Covariates(np.hstack(blocks), tuple(terms)))
+    return spectra.noting(f"Every model also gets {described(terms)}.")
 
 
 def _terms(attributes: pd.DataFrame, name: str) -> list[CovariateTerm]:
