@@ -75,3 +75,9 @@ def test_tables_and_even_windows_are_refused():
         GLCM().preview(training(np.ones((5, 3))).shape)
     with pytest.raises(SettingError, match="use 5"):
         GLCM(4).preview(pixels_of(np.ones((3, 3, 2)), 2).shape)
+
+
+def test_a_few_rows_of_a_large_pool_get_the_textures_that_they_have_among_all():
+    train = pixels_of(np.random.default_rng(0).random((12, 12, 4)), 1)
+    fitted, rows = GLCM().learn(train), np.array([0, 17, 143])
+    np.testing.assert_array_equal(fitted.apply(train.x.take(rows)).values, fitted.apply(train.x).values[rows])
