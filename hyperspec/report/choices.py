@@ -12,6 +12,8 @@ from hyperspec.evaluation.labels import fixed, number, span
 from hyperspec.presentation import Presentation, SearchFacts
 from hyperspec.readers.tables.cells import number as parsed
 
+_MOST_IN_WORDS, _FIRST_FEW = 6, 2
+
 
 @dataclass(frozen=True)
 class Choice:
@@ -32,12 +34,16 @@ class Choice:
 
     def in_words(self) -> str:
         splits = max(map(len, self.values.values()), default=0)
-        return ", ".join(
+        # A long list, such as a weight for each member, is for the figures and for fitted.csv.
+        shown = self.parameters if len(self.parameters) <= _MOST_IN_WORDS else self.parameters[:_FIRST_FEW]
+        words = ", ".join(
             f"{name} = {summarised(values)}"
             + f" in {len(values)} of {splits} splits" * (len(values) < splits)
             for name, values in self.values.items()
-            if name in self.parameters
+            if name in shown
         )
+        rest = len(self.parameters) - len(shown)
+        return words + f", and {rest} more in fitted.csv" * bool(rest)
 
 
 def choices_by_step(

@@ -22,12 +22,17 @@ class CellEquation:
     model: str
 
 
+def has_one_equation(results: TargetResults, cell: str) -> bool:
+    """Whether the splits' features agree, which folders of format 1 do not say."""
+    own = of_target(results.run.cells, results.target, cell=cell)
+    return bool(own.get("one_equation", pd.Series()).any())
+
+
 def cell_equation(results: TargetResults, cell: str) -> CellEquation:
     rows, splits = of_target(results.run.coefficients, results.target, cell=cell), results.split_count
     if splits == 1:
         return CellEquation(rows, "It is the model that hyperspec predict applies.")
-    # Folders of format 1 do not say whether the splits' features agree.
-    if not of_target(results.run.cells, results.target, cell=cell).get("one_equation", pd.Series()).any():
+    if not has_one_equation(results, cell):
         return CellEquation(
             rows[(rows["repeat"] == 1) & (rows["fold"] == 1)],
             f"It is the first split's model only. hyperspec predict averages the models of {splits:,} "
