@@ -1,4 +1,5 @@
 import math
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -24,9 +25,18 @@ def predict(
     model: ModelPath,
     input: Annotated[
         Path,
-        typer.Argument(metavar="INPUT", help="A table, an instrument file, a folder of them, or a cube."),
+        typer.Argument(metavar="INPUT", help="A table, an instrument file, a cube, or a folder of them."),
     ],
-    out: Annotated[Path, typer.Option(metavar="FILE", help="A .csv for spectra, or a .tif for a cube.")],
+    out: Annotated[
+        Path,
+        typer.Option(
+            metavar="FILE",
+            help="A .csv for a table, a .gpkg for plots, a .tif for a map, or a folder for maps.",
+        ),
+    ],
+    labels: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The outlines of the plots in the cubes.")
+    ] = None,
     cell: Cell = None,
     target: TargetName = None,
     interval: Annotated[
@@ -56,7 +66,7 @@ def predict(
     jobs: Jobs = None,
     cache_dir: CacheDir = None,
 ) -> None:
-    """Apply a model to new spectra, or map a cube with it."""
+    """Apply a model to new spectra, to plots, or to every pixel of cubes."""
     from hyperspec.cli.progress import progress_display
     from hyperspec.cli.terminal import results, show_notes
     from hyperspec.config.study_file import parse_assignments
@@ -67,6 +77,7 @@ def predict(
             model,
             input,
             out,
+            labels=labels,
             cell=cell,
             target=target,
             interval=interval,
@@ -94,7 +105,7 @@ def _show(frame: "pd.DataFrame") -> None:
         novel = int(frame["novel_pixels"].sum())
         count = int(frame["pixels"].sum()) + novel
         console.print(f"{cell} mapped {counted(count, 'pixel')}.")
-        shown = table(*(name.replace("area_ha", "area (ha)").replace("_", " ") for name in frame))
+        shown = table(*(re.sub("_ha$", " (ha)", name).replace("_", " ") for name in frame))
         for row in frame.itertuples(index=False):
             shown.add_row(*map(_text, row))
         console.print(shown)

@@ -7,7 +7,7 @@ from typing import Any
 
 from hyperspec.config.sections import parse_section
 from hyperspec.config.study_file import StudyFile
-from hyperspec.dataset.section import DatasetSection, FileSection
+from hyperspec.dataset.section import DatasetSection, FileSection, Imaging
 from hyperspec.document import Document
 from hyperspec.errors import InputError, SettingError, listing
 from hyperspec.storage.paths import user_path
@@ -38,7 +38,10 @@ def given_dataset(
     for dotted, value in [*((f"dataset.{key}", value) for key, value in given.items()), *overrides]:
         source.override(dotted, value)
     try:
-        yield _located(parse_section(DatasetSection, source.document.value["dataset"]), source)
+        section = _located(parse_section(DatasetSection, source.document.value["dataset"]), source)
+        # These count as set, so that they overrule what a model remembers.
+        lifted = [key for key in Imaging.model_fields if (f"dataset.{key}", None) in overrides]
+        yield section.model_copy(update={key: getattr(section, key) for key in lifted})
     except SettingError as error:
         key = str(error.place[0]) if error.place else ""
         if key not in given and any(dotted.split(".")[1] == key for dotted, _ in overrides):

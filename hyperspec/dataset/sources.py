@@ -8,7 +8,7 @@ import pandas as pd
 from hyperspec.arrays import Texts
 from hyperspec.dataset.dataset import Omitted
 from hyperspec.dataset.imaging.pixels import labelled_spectra
-from hyperspec.dataset.imaging.regions import gives_means, region_means
+from hyperspec.dataset.imaging.regions import Opener, RegionMeans, gives_means, region_means
 from hyperspec.dataset.imaging.series import CubeFile, cube_files
 from hyperspec.dataset.sample_ids import with_pattern
 from hyperspec.dataset.section import DatasetSection, Imaging
@@ -45,9 +45,9 @@ class Source:
     odd_scans: dict[str, float] = field(default_factory=dict)
 
 
-def open_source(section: DatasetSection, reach: int = 0) -> Source:
+def open_source(section: DatasetSection, reach: int = 0, opened: Opener | None = None) -> Source:
     if cubes := cube_files(section):
-        return _of_cubes(cubes, section, reach)
+        return _of_cubes(cubes, section, reach, opened)
     require_path(section.path, "path")
     _refuse(section, "a table or instrument files. Lab values go in traits", "labels")
     _refuse(section, "a table or instrument files, only to cubes", *Imaging.model_fields)
@@ -88,7 +88,7 @@ def open_source(section: DatasetSection, reach: int = 0) -> Source:
     return Source(_with_traits(spectra, section), scale_is_open=scale_is_open)
 
 
-def _of_cubes(cubes: list[CubeFile], section: DatasetSection, reach: int) -> Source:
+def _of_cubes(cubes: list[CubeFile], section: DatasetSection, reach: int, opened: Opener | None) -> Source:
     if section.splice:
         raise SettingError("Splice correction is for point spectrometers, not for cubes.", "splice")
     if not gives_means(cubes, section):
@@ -96,12 +96,15 @@ def _of_cubes(cubes: list[CubeFile], section: DatasetSection, reach: int) -> Sou
         _refuse(section, "single pixels, whose textures come from the step glcm", "textures")
         spectra, target, group = labelled_spectra(section, reach)
         return Source(_with_traits(spectra, section), {target: ""}, group=group, is_cut=True, is_imaged=True)
-    means = region_means(cubes, section)
-    spectra, sheet = _with_ids(means.spectra), section.lab_sheet
-    if sheet:
-        spectra = join_on_keys(spectra, section, sheet, means.keys, means.within)
+    means = region_means(cubes, section, opened)
+    spectra = with_lab_sheet(means, section)
     units = {means.target: ""} if means.target else {}
     return Source(spectra, units, group=means.group, is_cut=True, is_imaged=True)
+
+
+def with_lab_sheet(means: RegionMeans, section: DatasetSection) -> Spectra:
+    spectra, sheet = _with_ids(means.spectra), section.lab_sheet
+    return join_on_keys(spectra, section, sheet, means.keys, means.within) if sheet else spectra
 
 
 def spectra_of(section: DatasetSection) -> Spectra:

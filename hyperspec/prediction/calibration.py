@@ -14,6 +14,7 @@ from hyperspec.dataset.bands import BandPlan
 from hyperspec.dataset.covariates import described, for_all_rows
 from hyperspec.dataset.dataset import Target
 from hyperspec.errors import InputError
+from hyperspec.evaluation.areas import FieldErrors
 from hyperspec.evaluation.outliers import FEWEST_ROWS
 from hyperspec.matrix import Columns
 from hyperspec.methods.method import walk
@@ -29,6 +30,7 @@ from hyperspec.prediction.estimators import CoefficientTable, Estimator, estimat
 from hyperspec.prediction.inputs import available, require_bands, resampling
 from hyperspec.prediction.pairs import Pairs, transferred
 from hyperspec.prediction.predictor import Predictor
+from hyperspec.prediction.support import PixelSupport
 from hyperspec.prediction.training import TrainingRows, TrainingSummary
 from hyperspec.readers.profile import InputProfile
 from hyperspec.spectra import Spectra
@@ -71,6 +73,10 @@ class Calibration:
     corrections: tuple[Correction, ...] = ()
     covariates: tuple[CovariateTerm, ...] = ()
     """Those that occur in its training rows."""
+    supports: tuple[PixelSupport, ...] = ()
+    """For a model of means: in maps that know the edges of the plots or objects, and in maps that do not."""
+    errors: FieldErrors | None = None
+    """For classes of pixels: how the held-out fields were mapped."""
 
     @cached_property
     def estimator(self) -> Estimator:
@@ -98,10 +104,13 @@ class Calibration:
         if self.chains:
             source = Columns.of_bands(axis, self.profile.quantity)
             Ensemble.on(self.chains, source).try_out(len(self.target.classes))
-        require(
-            not training or (isinstance(training, TrainingSummary) and np.array_equal(training.axis, axis)),
-            "statistics on the model's bands",
-        )
+        for known in filter(None, (training, *(support.training for support in self.supports))):
+            require(
+                isinstance(known, TrainingSummary) and np.array_equal(known.axis, axis),
+                "statistics on the model's bands",
+            )
+        require(len(self.supports) in (0, 2), "a window for both kinds of map")
+        require(not self.errors or self.errors.fit(len(self.target.classes)), "errors for each class")
         require(
             not self.conformal or len(self.conformal.starts) == len(self.chains) + 1, "each model's errors"
         )
@@ -115,7 +124,23 @@ class Calibration:
         """With statistics in place of the training spectra."""
         if not isinstance(self.training, TrainingRows):
             return self
-        return replace(self, training=self.training.summary([np.flatnonzero(self.needed)]))
+        bands = [np.flatnonzero(self.needed)]
+        supports = tuple(
+            replace(one, training=one.training.summary(bands))
+            if isinstance(one.training, TrainingRows)
+            else one
+            for one in self.supports
+        )
+        return replace(self, training=self.training.summary(bands), supports=supports)
+
+    def for_pixels(self, has_edges: bool) -> tuple[Self, int]:
+        """With the reach of the windows to average. Novelty is judged against pixels, never against means."""
+        if not self.supports:
+            return self, 0
+        support = self.supports[not has_edges]
+        corrections = tuple(replace(one, outliers=None) for one in self.corrections)
+        notes = (*self.notes, *support.notes())
+        return replace(self, training=support.training, corrections=corrections, notes=notes), support.reach
 
     def for_camera(self, name: Path, given: Floats) -> Self:
         """Without its first step, if the wavelengths `given` are those of the camera that this simulates."""

@@ -50,6 +50,7 @@ def card_of(model: Calibration) -> list[tuple[str, str]]:
         ("Cell", card.cell),
         ("Chain", card.chain + f" (the mean of {len(model.chains)} models)" * (len(model.chains) > 1)),
         ("Input", input_sentence(model)),
+        ("Cubes", "; ".join(f"{key} {value}" for key, value in model.profile.imaging.items())),
         ("Bands needed", needs),
         ("Covariates", described(model.covariates)),
         ("Trained on", training),

@@ -47,6 +47,7 @@ class TrainedModel:
         out: Place | None = None,
         *,
         target: str | None = None,
+        labels: Place | None = None,
         interval: float | None = None,
         overrides: Mapping[str, Any] | None = None,
         transfer: Input | None = None,
@@ -56,7 +57,7 @@ class TrainedModel:
     ) -> pd.DataFrame:
         """As `hyperspec.predict`."""
         asked = Application(
-            input, out, interval, overrides or {}, transfer, transfer_original, jobs, observer
+            input, out, interval, overrides or {}, transfer, transfer_original, jobs, observer, labels
         )
         return asked.of(self.of_target(target).calibrations, self.sources)
 

@@ -1,10 +1,12 @@
 """Where predictions may be written."""
 
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
 
+from hyperspec.arrays import Array
 from hyperspec.errors import InputError
 from hyperspec.readers.images.raster import GEOTIFF_SUFFIXES
 from hyperspec.runfolder.tables import write_table
@@ -14,19 +16,31 @@ SOFTWARE = "hyperspec predict"
 """What a map and its preview name as their maker."""
 
 
-def require_suffix(out: Path | None, for_cube: bool) -> None:
-    if for_cube and (out is None or out.suffix.lower() not in GEOTIFF_SUFFIXES):
-        raise InputError("A cube gives a GeoTIFF: give --out a name that ends in .tif.")
-    if not for_cube and out is not None and out.suffix.lower() != ".csv":
+def is_folder(out: Path) -> bool:
+    return not out.suffix or (out.is_dir() and out.suffix.lower() not in (".csv", ".gpkg", *GEOTIFF_SUFFIXES))
+
+
+def takes_maps(out: Path | None) -> bool:
+    return out is not None and (out.suffix.lower() in GEOTIFF_SUFFIXES or is_folder(out))
+
+
+def require_suffix(out: Path | None, for_cubes: bool) -> None:
+    if out is None or out.suffix.lower() == ".csv":
+        return
+    if not for_cubes:
         raise InputError("A table of spectra gives a CSV file: give --out a name that ends in .csv.")
+    if not takes_maps(out) and out.suffix.lower() != ".gpkg":
+        raise InputError(
+            "A cube gives a GeoTIFF: give --out a name that ends in .tif, or a folder. For a table of "
+            "plots, end it in .csv or .gpkg."
+        )
 
 
 def prediction_output(paths: Sequence[Path], inputs: Sequence[Path] = ()) -> Output:
-    """`paths` are a table, or a map and then the files beside it."""
-    main = paths[0]
-    is_map = main.suffix.lower() in GEOTIFF_SUFFIXES
-    images = [main, main.with_stem(f"{main.stem}_probabilities")] * is_map
-    summaries = [main.with_name(f"{main.stem}_{kind}.csv") for kind in ("areas", "summary")] * is_map
+    """`paths` are a table or a map, and then the files beside it."""
+    main, maps = paths[0], [path for path in paths if path.suffix.lower() in GEOTIFF_SUFFIXES]
+    images = [*maps, *(path.with_stem(f"{path.stem}_probabilities") for path in maps)]
+    summaries = [main.with_name(f"{main.stem}_{kind}.csv") for kind in ("areas", "summary")] * (main in maps)
     return Output(
         main,
         "predict",
@@ -44,3 +58,34 @@ def prediction_output(paths: Sequence[Path], inputs: Sequence[Path] = ()) -> Out
 def write_predictions(out: Path, table: pd.DataFrame) -> None:
     with prediction_output([out]).draft() as draft:
         write_table(draft.folder / out.name, table)
+
+
+def write_plots(out: Path, table: pd.DataFrame, outlines: Array, crs: str | None) -> None:
+    """A GeoPackage with a feature for each row."""
+    import shapely
+    from pyogrio import raw
+
+    # Its column names ignore case, and two are its own.
+    taken, names, columns = {"fid", "geom"}, [], []
+    for name, column in table.items():
+        name = str(name)
+        while name.casefold() in taken:
+            name = f"input_{name}"
+        taken.add(name.casefold())
+        names.append(name)
+        is_text = not pd.api.types.is_numeric_dtype(column)
+        columns.append(column.to_numpy(object, na_value=None) if is_text else column.to_numpy())
+    kinds = {shape.geom_type for shape in outlines}
+    kind = (
+        "MultiPolygon"
+        if kinds == {"Polygon", "MultiPolygon"}
+        else kinds.pop()
+        if len(kinds) == 1
+        else "Unknown"
+    )
+    with prediction_output([out]).draft() as draft, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "'crs' was not provided")
+        shapes = shapely.to_wkb(shapely.force_2d(outlines))
+        options = {"layer": "predictions", "driver": "GPKG", "geometry_type": kind, "crs": crs}
+        path = str((draft.folder / out.name).absolute())
+        raw.write(path, shapes, columns, names, promote_to_multi=kind == "MultiPolygon", **options)

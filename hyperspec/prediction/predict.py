@@ -20,6 +20,7 @@ def predict(
     *,
     cell: str | None = None,
     target: str | None = None,
+    labels: Place | None = None,
     interval: float | None = None,
     refit: bool = False,
     target_scale: str | None = None,
@@ -34,10 +35,13 @@ def predict(
     """The options are those of `hyperspec predict`; `overrides` maps the dotted keys of `--set` to values.
 
     `run` is whatever `load_model` takes. Spectra may also be a DataFrame, `Spectra` or an array.
-    Spectra give a row each, which `out` also gets if it is named. A cube's map goes to `out`, and its
-    summary is returned. The frame's `attrs` hold the `cell`, the `notes` and the `files` written.
+    Spectra give a row each, which `out` also gets if it is named. So do the plots or objects of cubes.
+    Maps go to `out`, and their summary is returned.
+    The frame's `attrs` hold the `cell`, the `notes` and the `files` written.
     """
-    asked = Application(input, out, interval, overrides or {}, transfer, transfer_original, jobs, observer)
+    asked = Application(
+        input, out, interval, overrides or {}, transfer, transfer_original, jobs, observer, labels
+    )
     asked.check()
     model = load_model(
         run,
@@ -46,7 +50,7 @@ def predict(
         refit=refit,
         target_scale=target_scale,
         vector_norm=vector_norm,
-        intervals=interval is not None,
+        intervals=asked.may_have_intervals,
         described=False,
         jobs=jobs,
         cache_dir=cache_dir,

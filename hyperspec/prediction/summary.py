@@ -5,6 +5,7 @@ import pandas as pd
 
 from hyperspec.arrays import Array
 from hyperspec.dataset.dataset import Target
+from hyperspec.evaluation.areas import FieldErrors
 from hyperspec.prediction.geotiff import map_codes
 from hyperspec.readers.images.raster import Box, Raster
 from hyperspec.runfolder.maps import area_unit, class_counts
@@ -15,16 +16,18 @@ _PREVIEW_SIDE = 1000
 class MapSummary:
     """Novel pixels are counted, and otherwise left out. In `overview` they are infinite."""
 
-    def __init__(self, target: Target, raster: Raster) -> None:
-        self._target, self._raster = target, raster
-        self._step = -(-max(raster.height, raster.width) // _PREVIEW_SIDE)
+    def __init__(self, target: Target, raster: Raster, errors: FieldErrors | None = None) -> None:
+        self._target, self._raster, self._errors = target, raster, errors
+        self.step = -(-max(raster.height, raster.width) // _PREVIEW_SIDE)
         self._pixels, self._novel = np.zeros((2, len(target.classes) or 1))
         self._sum, self._least, self._most = 0.0, np.nan, np.nan
-        self.overview = np.full((-(-raster.height // self._step), -(-raster.width // self._step)), np.nan)
+        self.overview = np.full(
+            (-(-raster.height // self.step), -(-raster.width // self.step)), np.nan, np.float32
+        )
         self.seen = 0
 
     def add(self, box: Box, predicted: Array, novel: Array) -> None:
-        step = self._step
+        step = self.step
         sampled = np.s_[-box.top % step :: step, -box.left % step :: step]
         sample = np.where((novel[sampled] == 1) & ~np.isnan(predicted[sampled]), np.inf, predicted[sampled])
         top, left = -(-box.top // step), -(-box.left // step)
@@ -57,4 +60,7 @@ class MapSummary:
         if unit != "pixels":
             table[f"area_{unit}"] = self._pixels * each
         table["novel_pixels"] = self._novel.astype(np.int64)
+        if self._errors:
+            names = [f"{name}_{unit}" for name in ("corrected", "lower", "upper")]
+            table[names] = self._errors.corrected(self._pixels * each).T
         return table

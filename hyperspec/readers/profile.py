@@ -1,7 +1,8 @@
 """What training settled about its spectra, kept so that new ones are read in the same way."""
 
 from collections.abc import Sequence
-from typing import Annotated, Self
+from dataclasses import replace
+from typing import Annotated, Any, Self
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, model_validator
@@ -47,6 +48,13 @@ class InputProfile(BaseModel):
     averages_scans: bool = False
     options: ReadOptions = UNSET
     """The keys that the training file was read with. A file of wavelengths is kept as their list."""
+    imaging: dict[str, Any] = {}
+    """The dataset keys that calibrated and chose the pixels of cubes. Reference frames have bare names."""
+    cube_pattern: str | None = None
+    plot_id: str | None = None
+    """The `id_pattern` of cubes, and the attribute that named their plots."""
+    averages_pixels: bool = False
+    """Whether a row was the mean of a plot or an object."""
 
     @model_validator(mode="after")
     def _has_a_usable_scale(self) -> Self:
@@ -72,6 +80,13 @@ class InputProfile(BaseModel):
             darkest=float(multiples.min()),
             brightest=float(multiples.max()),
             may_be_uncalibrated=uncalibrated(sample * _COUNTS, axis) is not None,
+        )
+
+    def for_means(self) -> Self:
+        """For the means of plots or objects, which come named, and are no scans."""
+        treatment = replace(self.treatment, seams=None)
+        return self.model_copy(
+            update={"id": None, "id_pattern": None, "averages_scans": False, "treatment": treatment}
         )
 
     def scales(self, stated: float | None) -> list[float]:

@@ -13,6 +13,7 @@ import pandas as pd
 from hyperspec.arrays import Bools, Floats, Ints
 from hyperspec.dataset.dataset import Target
 from hyperspec.dataset.groups import merged_groups
+from hyperspec.dataset.imaging.regions import gives_means
 from hyperspec.dataset.imaging.series import cube_files
 from hyperspec.dataset.repeats import found_groups
 from hyperspec.dataset.rows import chosen_rows, column_of
@@ -23,6 +24,7 @@ from hyperspec.dataset.sources import open_source
 from hyperspec.dataset.targets import read_targets, require_no_codes
 from hyperspec.errors import InputError, SettingError, counted, listing, suggestion
 from hyperspec.prediction.calibration import Calibration
+from hyperspec.prediction.cubes import NewCubes
 from hyperspec.prediction.inputs import (
     Batch,
     Input,
@@ -62,9 +64,17 @@ class Season:
         """`columns` hold the lab values."""
         name = name_of(data)
         keys = reading = keys.model_copy(update={"target": list(columns) or None})
-        if path_of(data) and (cube_files(keys) or keys.labels):
-            source = open_source(keys)
+        notes: tuple[str, ...] = ()
+        if path_of(data) and (cube_files(keys, "objects" in model.profile.imaging) or keys.labels):
+            cubes = NewCubes.of(keys, model.profile, model.axis)
+            source = open_source(cubes.keys, opened=cubes.reader)
             data, reading = source.spectra, DatasetSection(path=name)
+            notes = (*cubes.notes, *source.spectra.notes)
+            if gives_means(cubes.files, cubes.keys):
+                model, reading = (
+                    replace(model, profile=model.profile.for_means()),
+                    DatasetSection(path=name, scale=1.0),
+                )
             keys = keys.model_copy(update={"group": keys.group or source.group, "traits": None})
         elif keys.lab_sheet:
             # The rows may be chosen by a column of the lab's table.
@@ -97,7 +107,7 @@ class Season:
         if not model.target.classes:
             references = reference_scans(spectra, np.zeros(len(spectra), dtype=np.int64))
             spectra, rows = without_scans(spectra, references), rows[~references]
-        return cls(name, keys, spectra, batches, rows)
+        return cls(name, keys, spectra.noting(*notes), batches, rows)
 
     @property
     def lab_file(self) -> Path:
@@ -133,7 +143,8 @@ class Season:
         own, samples = replace(measured, values=measured.values[rows]), np.full(len(rows), -1)
         samples[rows] = sample_numbers(self.spectra.take(np.flatnonzero(rows)), self.keys, [own])
         scans, count = int(rows.sum()), int(samples.max()) + 1
-        note = f"Repeated scans count once, so {counted(scans, 'row')} are {counted(count, 'sample')}."
+        alike = f"The rows of one {self.keys.group}" if self.keys.group else "Repeated scans"
+        note = f"{alike} count once, so {counted(scans, 'row')} are {counted(count, 'sample')}."
         return samples, [note] * (count < scans)
 
     def unseen(self, model: Calibration, rows: Bools) -> tuple[Bools, list[str]]:

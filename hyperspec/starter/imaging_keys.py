@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from hyperspec.arrays import Floats, Ints
+from hyperspec.bandmath.catalogue import catalogue_on
 from hyperspec.bandmath.formula import Term
 from hyperspec.bandmath.terms import Readings, lacking
 from hyperspec.dataset.dates import is_plainly_date
@@ -128,7 +129,8 @@ def _mask(section: DatasetSection) -> Iterator[Choice]:
     cubes = cube_files(section)
     some = cubes[:: -(-len(cubes) // _MOST_SAMPLED_CUBES)]
     samples = [sampled_pixels(PixelReader.of(cube.path, section)) for cube in some]
-    red, infrared = Term("R", 680, 680), Term("R", 800, 800)
+    formula = next(one.formula for one in catalogue_on(samples[0].wavelengths) if one.name == "NDVI")
+    red, infrared = (Term("R", nm, nm) for nm in sorted(set(map(float, re.findall(r"R([\d.]+)", formula)))))
     if all(
         one.quantity == "reflectance" and not lacking([red, infrared], one.wavelengths) for one in samples
     ):
@@ -140,7 +142,11 @@ def _mask(section: DatasetSection) -> Iterator[Choice]:
             # Noise gives a black tray any NDVI, so brightness decides too.
             lit = float(f"{0.5 * np.median(high[green & (high > 0.1)]):.2g}")
             why = "leaves out the background" if section.objects else "leaves out soil and shadow"
-            yield "mask", f"NDVI > {limit:g} and R800 > {lit:g}", f"{why}; look at the check pictures"
+            yield (
+                "mask",
+                f"NDVI > {limit:g} and R{infrared.low:g} > {lit:g}",
+                f"{why}; look at the check pictures",
+            )
             return
     if section.objects:
         yield (

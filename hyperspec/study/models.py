@@ -12,13 +12,16 @@ from hyperspec import __version__
 from hyperspec.arrays import Array, Floats, Ints
 from hyperspec.dataset.dataset import Target
 from hyperspec.errors import InputError, counted
+from hyperspec.evaluation.areas import FieldErrors
 from hyperspec.evaluation.averaging import joint_prediction
 from hyperspec.evaluation.metrics import classification_metrics, confusion_matrix, regression_metrics
 from hyperspec.evaluation.splits import Split, Units, dealt_folds
 from hyperspec.methods.protocol.chain import Chain
 from hyperspec.prediction.calibration import Calibration, Card
 from hyperspec.prediction.conformal import Conformal, Residuals, limits_of
+from hyperspec.prediction.support import PixelSupport
 from hyperspec.prediction.training import TrainingRows
+from hyperspec.runfolder.pixels import read_pixels
 from hyperspec.study.refit import StoredStudy
 from hyperspec.study.remembered import remembered
 
@@ -67,7 +70,7 @@ def calibration_of(study: StoredStudy, cell: str, refit: bool, intervals: bool) 
             "The intervals rest on the errors of the validated models, which had fewer rows."
         )
     rows = np.unique(np.concatenate([split.train for split in splits]))
-    return Calibration(
+    model = Calibration(
         replace(target, values=np.empty(0)),
         spectra.wavelengths,
         remembered(study.run.path, study.run.manifest, spectra),
@@ -80,6 +83,19 @@ def calibration_of(study: StoredStudy, cell: str, refit: bool, intervals: bool) 
         tuple(interval_notes),
         covariates=spectra.covariates.take(rows).seen() if spectra.covariates else (),
     )
+    if sample := read_pixels(study.run.path):
+        supports = (PixelSupport.of(sample, spectra, rows, model.estimator, edges) for edges in (True, False))
+        return replace(model, supports=tuple(filter(None, supports)))
+    if target.classes and spectra.pixels is not None and not model.profile.averages_pixels:
+        return replace(model, errors=_field_errors(study, cell))
+    return model
+
+
+def _field_errors(study: StoredStudy, cell: str) -> FieldErrors:
+    held, target, groups = study.test_predictions(cell), study.target, study.splits[0].groups
+    rows = held["spectrum"].to_numpy()
+    units = rows if groups is None else groups[rows]
+    return FieldErrors.of(target.values[rows], _codes(target, held["predicted"]), units, len(target.classes))
 
 
 def _card(study: StoredStudy, cell: str, rows: Ints) -> Card:

@@ -7,30 +7,41 @@ from pathlib import Path
 import numpy as np
 from pydantic import ValidationError
 
+from hyperspec.dataset.imaging.regions import gives_means
+from hyperspec.dataset.imaging.series import cube_files
 from hyperspec.dataset.section import DatasetSection
 from hyperspec.errors import InputError
 from hyperspec.readers.archive import is_archive
 from hyperspec.readers.files import with_listed_wavelengths
-from hyperspec.readers.formats import BARE_WAVENUMBERS
 from hyperspec.readers.profile import InputProfile
 from hyperspec.readers.tables.band_titles import LONGEST_NEAR_INFRARED
 from hyperspec.runfolder.manifest import FILE, Manifest, read_manifest
 from hyperspec.spectra import Spectra, Treatment
+
+_OF_CUBES = ("imaging", "cube_pattern", "plot_id", "averages_pixels")
 
 
 def input_profile(training: Spectra, section: DatasetSection) -> InputProfile:
     """A study of a run's stored spectra inherits how those were read."""
     if is_archive(section.path) and (section.path.parent / FILE).is_file():
         earlier = remembered(section.path.parent, read_manifest(section.path.parent), training)
-        kept = earlier.model_dump(include={"id", "id_pattern", "may_be_uncalibrated"})
+        kept = earlier.model_dump(include={"id", "id_pattern", "may_be_uncalibrated", *_OF_CUBES})
         kept["options"] = earlier.options
         kept["averages_scans"] = earlier.averages_scans or section.replicates == "mean"
         return InputProfile.of(replace(training, treatment=earlier.treatment)).model_copy(update=kept)
-    if training.pixels is not None:
-        training = replace(training, treatment=Treatment(section.scale, section.scale is not None))
-    if BARE_WAVENUMBERS in training.notes:
-        section = section.model_copy(update={"wavelength_unit": "cm-1"})
-    return _completed(InputProfile.of(training), section)
+    if not (cubes := cube_files(section)):
+        return _completed(InputProfile.of(training), section)
+    training = replace(training, treatment=Treatment(section.scale, section.scale is not None))
+    imaging = section.with_paths(lambda path, _: Path(path.name)).imaging
+    own = {
+        "id": None,
+        "id_pattern": None,
+        "imaging": imaging.model_dump(mode="json", exclude_none=True),
+        "cube_pattern": section.id_pattern,
+        "plot_id": section.areas and (section.areas.id or section.id),
+        "averages_pixels": gives_means(cubes, section),
+    }
+    return _completed(InputProfile.of(training), section).model_copy(update=own)
 
 
 def remembered(folder: Path, manifest: Manifest, training: Spectra) -> InputProfile:

@@ -12,6 +12,7 @@ from hyperspec.config.grid import Cell
 from hyperspec.config.sections import LearningCurveControl
 from hyperspec.config.study import Study, read_study
 from hyperspec.dataset.imaging.checks import checked_cubes, write_checks
+from hyperspec.dataset.imaging.neighbourhoods import pixel_sample
 from hyperspec.dataset.stored import store_dataset
 from hyperspec.engine.cache import Cache, cache_directory
 from hyperspec.engine.executor import Executor, Resources
@@ -20,6 +21,7 @@ from hyperspec.evaluation.learning import FEWEST_SIZES
 from hyperspec.evaluation.ranking import ranked
 from hyperspec.runfolder.claim import claimed, require_free, write_manifest
 from hyperspec.runfolder.manifest import Failure
+from hyperspec.runfolder.pixels import write_pixels
 from hyperspec.runfolder.run import Run, load_run
 from hyperspec.runfolder.tables import write_rows, write_table
 from hyperspec.runfolder.views import write_views
@@ -78,6 +80,8 @@ def run_study(study: Study, out: Path | None, resources: Resources) -> Run:
         (folder / "config.yaml").write_bytes(config)
         store_dataset(experiment.dataset, folder / STORED_SPECTRA)
         write_checks(study.dataset, folder / _CHECKS)
+        if manifest.data.input and manifest.data.input.averages_pixels:
+            write_pixels(folder, pixel_sample(study.dataset, experiment.dataset.spectra))
 
         cells = _execute(experiment, executor)
         metrics = metrics_table(experiment, cells)

@@ -1,13 +1,20 @@
 """Overview maps of a cube study, made while its models are at hand."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
+from scipy import ndimage
 
-from hyperspec.arrays import Array
+from hyperspec.arrays import Array, Floats, Ints
 from hyperspec.dataset.dataset import Dataset
 from hyperspec.dataset.imaging.colours import colour_bands, stretched
+from hyperspec.dataset.imaging.neighbourhoods import confined, window_means
+from hyperspec.dataset.imaging.outlines import edges_of, segments_of
+from hyperspec.dataset.imaging.plots import Plots
+from hyperspec.dataset.imaging.regions import regions_in
+from hyperspec.dataset.imaging.series import cube_files
 from hyperspec.dataset.imaging.tiles import PixelReader
 from hyperspec.dataset.section import DatasetSection
 from hyperspec.evaluation.averaging import joint_prediction
@@ -15,9 +22,20 @@ from hyperspec.evaluation.outliers import fit_outliers
 from hyperspec.methods.numerics.blas import one_thread
 from hyperspec.methods.protocol.chain import Chain
 from hyperspec.methods.protocol.ensemble import Ensemble
+from hyperspec.prediction.support import PixelSupport
 from hyperspec.readers.images.cube import is_cube
 from hyperspec.runfolder.manifest import FORMAT
-from hyperspec.runfolder.maps import CellMap, FeatureMap, SceneMaps, area_unit, class_counts, write_maps
+from hyperspec.runfolder.maps import (
+    AreaOutlines,
+    CellMap,
+    FeatureMap,
+    MapGrid,
+    SceneMaps,
+    area_unit,
+    class_counts,
+    write_maps,
+)
+from hyperspec.runfolder.pixels import read_pixels
 from hyperspec.runfolder.tables import read_table
 
 OVERVIEW_SIDE = 200
@@ -31,11 +49,24 @@ def write_scene_maps(
     chains: Mapping[tuple[str, str], Chain],
     best: Mapping[str, str],
 ) -> None:
-    """`chains` are by target and cell. A study of stored spectra has no cube, and so gets no maps."""
-    if dataset.spectra.pixels is None or not is_cube(section.path):
+    """`chains` are by target and cell. Stored spectra have no cube and pixels no covariates, so no maps."""
+    if dataset.spectra.pixels is None or dataset.spectra.covariates or not is_cube(section.path):
         return
     ensembles = {key: Ensemble.of([chain], dataset.spectra) for key, chain in chains.items()}
-    reach = max((ensemble.reach for ensemble in ensembles.values()), default=0)
+    splits = read_table(folder / "splits.csv", FORMAT)
+    rows = {
+        target: np.unique(part)
+        for target, part in splits.query("set == 'train'").groupby("target")["spectrum"]
+    }
+    sample = read_pixels(folder)
+    plots = next(regions_in(cube_files(section), section))[1] if sample else None
+    with one_thread():
+        supports = {
+            key: sample and PixelSupport.of(sample, dataset.spectra, rows[key[0]], ensemble)
+            for key, ensemble in ensembles.items()
+        }
+    averaged = {key: support.reach if support else 0 for key, support in supports.items()}
+    reach = max(*averaged.values(), *(ensemble.reach for ensemble in ensembles.values()))
     reader = PixelReader.of(section.path, section, reach)
     raster = reader.cube.raster
     step = -(-max(raster.height, raster.width) // OVERVIEW_SIDE)
@@ -53,17 +84,19 @@ def write_scene_maps(
     colours, predicted = blank(3), {key: blank() for key in chains}
     features = {target: blank(len(labels)) for target, labels in names.items()}
     novel = {key: np.zeros(len(pixels), dtype=bool) for key in chains}
-    trained = read_table(folder / "splits.csv", FORMAT).query("set == 'train'")
-    rows = {target: np.unique(part) for target, part in trained.groupby("target")["spectrum"]}
     with one_thread():
         outliers = {
-            (target, cell): fit_outliers(dataset.spectra.values[np.ix_(rows[target], ensemble.bands)])
+            (target, cell): support.training.outliers(ensemble.bands)
+            if (support := supports[target, cell])
+            else fit_outliers(dataset.spectra.values[np.ix_(rows[target], ensemble.bands)])
             for (target, cell), ensemble in ensembles.items()
         }
         for patch in reader.patches(pixels):
             colours[patch.found] = patch.values[:, shown]
             for (target, cell), ensemble in ensembles.items():
-                values = patch.values.take(ensemble.bands, axis=1)
+                own = averaged[target, cell]
+                values = window_means(confined(patch, plots, raster.width), own) if own else patch.values
+                values = values.take(ensemble.bands, axis=1)
                 predicted[target, cell][patch.found] = joint_prediction(
                     ensemble.estimates(values, patch.windows)
                 )
@@ -84,6 +117,7 @@ def write_scene_maps(
             values.reshape(shape),
             each * class_counts(values[~novel[target, cell]], classes[target]),
             novel[target, cell].reshape(shape),
+            2 * averaged[target, cell] + 1,
         )
         for (target, cell), values in predicted.items()
     )
@@ -94,4 +128,34 @@ def write_scene_maps(
     )
     composite = stretched(colours).reshape(*shape, 4)
     wavelengths = reader.plan.wavelengths[shown]
-    write_maps(folder, SceneMaps(step, pixel_area**0.5, unit, composite, wavelengths, cells, feature_maps))
+    outlined = _plots(plots, dataset) if isinstance(plots, Plots) else _fields(dataset, shape, step)
+    outlines = tuple(_outlines(target, splits, outlined) for target in best)
+    parts = cells, feature_maps, MapGrid.of(raster), outlines
+    write_maps(folder, SceneMaps(step, pixel_area**0.5, unit, composite, wavelengths, *parts))
+
+
+def _outlines(target: str, splits: pd.DataFrame, outlined: Callable[[Ints], Floats]) -> AreaOutlines:
+    """Of the first split, whose models made the maps."""
+    own = splits[splits["target"] == target]
+    first = own[(own["repeat"] == own["repeat"].iloc[0]) & (own["fold"] == own["fold"].iloc[0])]
+    sides = (first.loc[first["set"].isin(sets), "spectrum"] for sets in (["train"], ["test", "external"]))
+    return AreaOutlines(target, *(outlined(rows.to_numpy()) for rows in sides))
+
+
+def _plots(plots: Plots, dataset: Dataset) -> Callable[[Ints], Floats]:
+    return lambda rows: segments_of(plots.outlines[np.isin(plots.names, dataset.spectra.ids[rows])])
+
+
+def _fields(dataset: Dataset, shape: tuple[int, ...], step: int) -> Callable[[Ints], Floats]:
+    pixels = dataset.spectra.pixels
+    assert pixels is not None
+
+    def outlined(rows: Ints) -> Floats:
+        cells = np.zeros(shape, dtype=bool)
+        cells[tuple((pixels[rows] // step).T)] = True
+        # A field whose pixels were dealt at random, or masked here and there, is still one area.
+        return step * edges_of(
+            ndimage.binary_fill_holes(cells | ndimage.binary_closing(cells, np.ones((2, 2))))
+        )
+
+    return outlined

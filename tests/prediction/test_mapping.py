@@ -65,6 +65,7 @@ def test_the_command_writes_a_georeferenced_map_with_legend_preview_and_areas(ru
     done = command("predict", run.path, cube, "--out", tmp_path / "map.tif")
 
     assert "mapped 1,432 pixels" in done.stdout
+    assert "They assume that" in done.stdout
     assert not done.stderr
     with rasterio.open(tmp_path / "map.tif") as image:
         assert (image.crs, image.transform, image.compression.name) == (CRS, GRID, "deflate")
@@ -77,6 +78,9 @@ def test_the_command_writes_a_georeferenced_map_with_legend_preview_and_areas(ru
     np.testing.assert_allclose(
         areas["area_ha"], np.bincount(mapped[novel == 0].compressed())[1:] * 4 / 10_000
     )
+    assert areas["corrected_ha"].sum() == pytest.approx(areas["area_ha"].sum())
+    assert (areas["lower_ha"] < areas["corrected_ha"]).all()
+    assert (areas["corrected_ha"] < areas["upper_ha"]).all()
     shown = np.round(imread(tmp_path / "map.png") * 255)
     assert len(set(colours)) == 3
     assert all((shown == colour).all(axis=2).mean() > 0.05 for colour in colours)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from hyperspec.arrays import Array, Ints
+from hyperspec.arrays import Array, Bools, Floats, Ints
 from hyperspec.errors import InputError, SettingError
 from hyperspec.readers.images.areas import Areas
 from hyperspec.readers.images.raster import Box, Raster
@@ -82,3 +82,20 @@ def pixels_in(shape: Any, box: Box) -> Ints:
     rows, columns = (np.arange(int(low), np.ceil(high)) + 0.5 for low, high in zip(first, last, strict=True))
     held = np.argwhere(shapely.contains_xy(shape, columns[None, :], rows[:, None]))
     return np.asarray(held + first.astype(np.int64))
+
+
+def segments_of(shapes: Array) -> Floats:
+    """The polygons' edges in order, as n × 2 × (column, row)."""
+    import shapely
+
+    points, rings = shapely.get_coordinates(shapely.get_rings(shapely.get_parts(shapes)), return_index=True)
+    return np.asarray(np.stack([points[:-1], points[1:]], axis=1)[rings[:-1] == rings[1:]])
+
+
+def edges_of(cells: Bools) -> Floats:
+    """The same around the true cells of a grid."""
+    from rasterio.features import shapes
+    from shapely.geometry import shape
+
+    parts = [shape(part) for part, _ in shapes(cells.astype(np.uint8), cells)]
+    return segments_of(np.array(parts, dtype=object))

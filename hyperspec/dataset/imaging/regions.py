@@ -2,9 +2,10 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -28,11 +29,13 @@ from hyperspec.readers.images.raster import open_raster
 from hyperspec.spectra import Spectra
 from hyperspec.wavelengths import as_ranges, coverage, covered, interpolation
 
+Opener = Callable[[Path], PixelReader]
+"""Stands in for the section's own way to read a cube."""
 DOUBTS = re.compile(r"(^|: )(Partly outside|Nearly empty|At the edge|Left out.*: [\d,]+ plots?,)")
 """The notes on plots and objects that call for a look at the picture."""
 _NEARLY_EMPTY = 0.1
 _NEARLY_WHOLE = 0.98
-_BAND_SHIFT_NM = 3.0
+BAND_SHIFT_NM = 3.0
 _FEWEST_SHARED_BANDS = 0.75
 
 
@@ -88,11 +91,11 @@ def gives_means(cubes: Sequence[CubeFile], section: DatasetSection) -> bool:
 
 
 def regions_in(
-    cubes: Sequence[CubeFile], section: DatasetSection
+    cubes: Sequence[CubeFile], section: DatasetSection, opened: Opener | None = None
 ) -> Iterator[tuple[PixelReader, Plots | Tray]]:
     trial = _trial(cubes, section)
     for cube in cubes:
-        reader = PixelReader.of(cube.path, section)
+        reader = opened(cube.path) if opened else PixelReader.of(cube.path, section)
         if section.objects:
             yield reader, Tray.of(reader, section.objects)
         elif trial:
@@ -108,9 +111,17 @@ def _trial(cubes: Sequence[CubeFile], section: DatasetSection) -> FieldPlan | No
     return None
 
 
-def region_means(cubes: Sequence[CubeFile], section: DatasetSection) -> RegionMeans:
+def row_id(section: DatasetSection, cube: CubeFile, region: str) -> str:
+    if section.objects:
+        return f"{cube.name}_{region}"
+    return region if section.path.is_file() else f"{region}_{cube.name}"
+
+
+def region_means(
+    cubes: Sequence[CubeFile], section: DatasetSection, opened: Opener | None = None
+) -> RegionMeans:
     trial, extracts, quantities = _trial(cubes, section), [], {}
-    for cube, (reader, regions) in zip(cubes, regions_in(cubes, section), strict=True):
+    for cube, (reader, regions) in zip(cubes, regions_in(cubes, section, opened), strict=True):
         means = means_of(reader, regions, section.textures)
         notes = (*reader.cube.notes, *_findings(reader, regions, means.fates))
         extracts.append(_Extract(cube, reader.plan.wavelengths, regions.names, means, notes))
@@ -177,11 +188,10 @@ def _rows(
     is_series = not section.path.is_file()
     keys = [add(title, [file.columns[title] for file in files]) for title in files[0].columns]
     keys.append(add("cube", [file.name for file in files]))
+    ids = [row_id(section, file, name) for file, name in zip(files, names, strict=True)]
     if not trial:
         keys.append(add("object", names))
-        ids = [f"{file.name}_{name}" for file, name in zip(files, names, strict=True)]
     else:
-        ids = [f"{name}_{file.name}" if is_series else name for file, name in zip(files, names, strict=True)]
         column = trial.column
         if column is None or (is_series and column == "id"):
             table = table.drop(columns=column or [])
@@ -287,7 +297,7 @@ def _on_common_bands(extracts: list[_Extract]) -> tuple[Floats, Floats, list[str
     shared = np.ones(len(first.wavelengths), dtype=bool)
     for extract in extracts:
         own = extract.wavelengths
-        shared &= covered(own, first.wavelengths, _BAND_SHIFT_NM) & sampled(own, first.wavelengths)
+        shared &= covered(own, first.wavelengths, BAND_SHIFT_NM) & sampled(own, first.wavelengths)
         if shared.mean() < _FEWEST_SHARED_BANDS:
             raise SettingError(
                 f"{first.file.path.name} has {counted(len(shared), 'band')} over "
@@ -297,7 +307,7 @@ def _on_common_bands(extracts: list[_Extract]) -> tuple[Floats, Floats, list[str
             )
     wavelengths, blocks, moved = first.wavelengths[shared], [], []
     for extract in extracts:
-        weights = interpolation(extract.wavelengths, wavelengths, _BAND_SHIFT_NM)
+        weights = interpolation(extract.wavelengths, wavelengths, BAND_SHIFT_NM)
         blocks.append((weights @ extract.means.values[extract.kept].T).T)
         moved += [extract.file.name] * (not np.isin(wavelengths, extract.wavelengths).all())
     notes = [f"Interpolated to the bands of {first.file.name}: {listing(moved)}."] if moved else []

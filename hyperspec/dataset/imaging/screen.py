@@ -75,6 +75,8 @@ class Screen:
     calibration: References | None
     saturation: float | None
     mask: Mask | None
+    watched: Ints | None = None
+    """Bands in which saturation counts, though they are not otherwise read."""
 
     def applied(
         self, values: Floats, stored: Array, positions: Ints, box: Box, pixels: Ints
@@ -122,6 +124,10 @@ def screened_cube(
         )
     else:
         cube = open_cube(path, quantity, scale, options)
+    return cube, screen_of(cube, imaging, calibration)
+
+
+def screen_of(cube: Cube, imaging: Imaging, calibration: References | None = None) -> Screen | None:
     mask = Mask.of(imaging.mask, cube) if imaging.mask else None
     is_needed = calibration or mask or imaging.saturation
-    return cube, Screen(cube.bands, calibration, imaging.saturation, mask) if is_needed else None
+    return Screen(cube.bands, calibration, imaging.saturation, mask) if is_needed else None

@@ -26,12 +26,15 @@ class CubeFile:
     columns: dict[str, str]
 
 
-def cube_files(section: DatasetSection) -> list[CubeFile]:
-    """In natural order. There are none where the path names tables or instrument files."""
+def cube_files(section: DatasetSection, is_meant: bool = False) -> list[CubeFile]:
+    """In natural order. There are none where the path names tables or instrument files.
+
+    With `is_meant`, images of a few bands are not taken for the photographs of scans.
+    """
     path = section.path
     if path.is_file():
         return _named([path], section.id_pattern) if is_cube(path) else []
-    is_meant = section.labels is not None or section.imaging != Imaging()
+    is_meant |= section.labels is not None or section.imaging != Imaging()
     frames = [frame for frame in (section.white, section.dark) if frame]
     labels = section.areas and section.areas.path.resolve().with_suffix("")
     for depth in ("*", "**/*") if path.is_dir() else ("",):

@@ -59,9 +59,11 @@ class PixelReader:
 
     @cached_property
     def _positions(self) -> Ints:
-        """The plan's bands, and then those that only the mask needs."""
-        planned, mask = self.plan.positions, self.screen and self.screen.mask
-        return np.append(planned, np.setdiff1d(mask.inputs, planned)) if mask else planned
+        """The plan's bands, and then those that only the screen needs."""
+        planned, screen = self.plan.positions, self.screen
+        needs = (screen.mask and screen.mask.inputs, screen.watched) if screen else ()
+        others = np.concatenate([planned, *(bands for bands in needs if bands is not None)])
+        return np.append(planned, np.setdiff1d(others, planned))
 
     def tiles(self, at_least: int = 1) -> list[Box]:
         """Boxes that cover the cube. Asking for more of them does not make them trivially small."""

@@ -39,6 +39,7 @@ KINDS: dict[ReportSection, tuple[Kind, ...]] = {
         best_features.features_by_class,
     ),
     "models": (
+        maps.best_map,
         predictions.measured_against_predicted,
         predictions.by_level,
         predictions.residuals,

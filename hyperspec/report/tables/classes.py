@@ -10,6 +10,7 @@ from hyperspec.evaluation.class_intervals import class_scores
 from hyperspec.evaluation.labels import metric_label, p_value
 from hyperspec.evaluation.metrics import confusion_matrix
 from hyperspec.evaluation.significance import corrected_t_test, grouped_mcnemar, holm, mcnemar
+from hyperspec.report.areas import corrected_areas
 from hyperspec.report.results import TargetResults
 from hyperspec.report.tables.table import Column, Table, counts, decimals, filled, numbers, texts
 from hyperspec.runfolder.maps import read_maps
@@ -120,4 +121,16 @@ def _areas(results: TargetResults) -> Iterator[Table]:
         "Class areas",
         f"The area of each class in the cells' maps of the whole scene, in {maps.area_unit}.{estimated}",
         [texts("Cell", (cell.cell for cell in mapped)), *map(column, results.target.classes, areas.T)],
+    )
+    found = corrected_areas(results, maps, mapped[0])
+    yield Table(
+        "corrected_areas",
+        "Class areas, corrected for errors",
+        found.caption,
+        [
+            texts("Class", results.target.classes),
+            counts("Held-out fields", found.fields),
+            column(f"As mapped ({maps.area_unit})", mapped[0].areas),
+            numbers(f"Corrected ({maps.area_unit})", found.corrected),
+        ],
     )

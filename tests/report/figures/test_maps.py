@@ -1,9 +1,11 @@
 import numpy as np
 import pytest
+import shapely
 from matplotlib.colors import to_hex
+from rasterio.transform import xy
 
 from hyperspec.runfolder.maps import read_maps
-from tests.cubes import rectangle, scene, write_geojson, write_geotiff
+from tests.cubes import GRID, rectangle, scene, write_geojson, write_geotiff
 from tests.figure_checks import Inspected, results_of
 
 
@@ -35,13 +37,27 @@ def test_a_class_map_has_its_legends_colours_and_areas_of_all_but_novel_pixels(t
         }
     bars = found.panels("class_areas")[0].patches
     assert sum(bar.get_width() for bar in bars) == pytest.approx((24 * 30 - cell.novel.sum()) * 4 / 10_000)
+    assert {"Easting (m)", "400020", "20 m", "Trained", "Held out"} <= set(found.texts["best_map"])
+    pixels = np.load(found.run.path / "spectra.npz")["pixels"]
+    centres = np.column_stack(xy(GRID, *pixels.T))
+    splits = found.run.splits.query("repeat == 1 and fold == 1")
+    for line, side in zip(found.panels("best_map")[0].lines, ("train", "test"), strict=True):
+        points = line.get_xydata()
+        rings = [
+            ring[1:]
+            for ring in np.split(
+                np.r_[points[-1:], points[:-1]], np.flatnonzero(np.isnan(points[:-1, 0])) + 1
+            )
+        ]
+        inside = shapely.contains_xy(shapely.multipolygons(list(map(shapely.Polygon, rings))), *centres.T)
+        assert set(np.flatnonzero(inside)) == set(splits.loc[splits["set"] == side, "spectrum"])
     assert sum(bool(panel.images) for panel in found.panels("feature_maps")) == 2
 
 
 def test_a_trait_map_has_a_colour_bar_and_no_areas(tmp_path):
     found = _inspected(tmp_path, "height")
     assert found.flaws == []
-    assert "height" in found.texts["maps"]
+    assert "Height" in found.texts["maps"]
     assert "class_areas" not in found.figures
 
 
