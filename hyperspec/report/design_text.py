@@ -16,7 +16,7 @@ from hyperspec.readers.archive import stored_arrays
 from hyperspec.report.prose import Pointer, Sentence, series
 from hyperspec.report.questions import what_is_new
 from hyperspec.report.results import TargetResults
-from hyperspec.report.review import omission_sentences
+from hyperspec.report.review import omit_reasons
 from hyperspec.runfolder.manifest import TargetEntry
 from hyperspec.runfolder.run import Run
 from hyperspec.wavelengths import coverage
@@ -131,11 +131,10 @@ def _omissions(run: Run) -> Iterator[str]:
         if said := next((match.expand(words) for match, words in found if match), ""):
             yield said
     by_reason: dict[str, list[str]] = {}
-    for name, reason in (source.get("omit") or {}).items():
-        by_reason.setdefault(str(reason).rstrip("."), []).append(name)
+    for name, reason in omit_reasons(run).items():
+        by_reason.setdefault(reason.rstrip("."), []).append(name)
     if by_reason:
         yield f"We omitted {series((f'{series(ids)} ({why})' for why, ids in by_reason.items()), most=40)}."
-    yield from omission_sentences(run)
 
 
 def _any_of(values: Any) -> str:

@@ -9,7 +9,7 @@ from hyperspec.evaluation.estimates import Estimate, TargetFacts, ranking_metric
 from hyperspec.evaluation.held_out import FEWEST_UNITS
 from hyperspec.evaluation.labels import fixed, p_stated, score, score_range
 from hyperspec.evaluation.levels import Breakdown
-from hyperspec.evaluation.verdict import Verdict
+from hyperspec.evaluation.verdict import OPTIMISTIC, Verdict
 from hyperspec.report.band_lists import are_bands
 from hyperspec.report.controls import control_scores
 from hyperspec.report.design_text import amount, rows_counted
@@ -33,7 +33,7 @@ def results_passages(all_results: Sequence[TargetResults], wording: Wording) -> 
     for results in all_results:
         verdict = results.verdict
         paragraphs = (
-            [*_winner(results, wording), *_accuracy(results), *_doubts(verdict)],
+            [*_winner(results, wording), *_accuracy(results), *_doubts(verdict), *_with_omitted(verdict)],
             [*_ties(verdict), *_same_as_baseline(results), *_controls(verdict)],
             (sentence for one in verdict.breakdowns for sentence in _levels(verdict, one)),
             _diagnostics(results),
@@ -148,6 +148,19 @@ def _doubts(verdict: Verdict) -> Iterator[str]:
     if not verdict.beats_guessing:
         guess = "chance" if verdict.target.classes else "the mean"
         yield f"It was not shown to predict better than {guess}, so no skill can be claimed."
+
+
+def _with_omitted(verdict: Verdict) -> Iterator[str]:
+    if verdict.omission is None:
+        return
+    yield OPTIMISTIC
+    for name, (count, scores) in verdict.omission.scores.items():
+        yield (
+            f"With the {counted(count, 'omitted sample')} that could be scored, {verdict.best} had "
+            f"{_plain(verdict.target, scores)}{' on the external set' * (name == 'external')}."
+        )
+    if not verdict.omission.scores:
+        yield "None of the omitted samples could be scored."
 
 
 def _ties(verdict: Verdict) -> Iterator[str]:

@@ -6,7 +6,6 @@ import pandas as pd
 from hyperspec.dataset.omitting import named_rows
 from hyperspec.dataset.stored import stored_dataset
 from hyperspec.evaluation.omission import Omission, weighted_scores
-from hyperspec.evaluation.verdict import OPTIMISTIC, with_omitted_sentences
 from hyperspec.report.held_rows import of_target, set_rows
 from hyperspec.runfolder.manifest import TargetEntry
 from hyperspec.runfolder.run import Run
@@ -30,14 +29,6 @@ def omission(run: Run, target: TargetEntry) -> Omission | None:
         means = {metric: float(np.mean([one[metric] for one in by_repeat])) for metric in by_repeat[0]}
         scores[str(name)] = (int(omitted["id"].nunique()), means)
     return Omission(len(reasons), scores)
-
-
-def omission_sentences(run: Run) -> list[str]:
-    """For the methods text."""
-    found = [(target, one) for target in run.manifest.targets if (one := omission(run, target))]
-    several = len(run.manifest.targets) > 1
-    scores = (text for target, one in found for text in with_omitted_sentences(target, one, several))
-    return [OPTIMISTIC, *scores] if found else []
 
 
 def located_suspects(run: Run, target: TargetEntry, cell: str) -> tuple[pd.DataFrame, Spectra | None]:

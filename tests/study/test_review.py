@@ -9,7 +9,9 @@ from sklearn.cross_decomposition import PLSRegression
 
 import hyperspec
 from hyperspec.errors import InputError
-from hyperspec.report.review import located_suspects, omission_sentences
+from hyperspec.report.methods_text import methods_text
+from hyperspec.report.results import TargetResults
+from hyperspec.report.review import located_suspects
 from hyperspec.report.verdict import verdict
 from tests.cubes import rectangle, scene, write_geojson, write_geotiff
 from tests.studies import small_study
@@ -105,7 +107,8 @@ def test_an_omitted_sample_is_predicted_by_the_model_that_never_saw_its_group(tm
     assert found.omitted["predicted"].tolist() == pytest.approx(expected)
     errors = np.r_[found.predictions.eval("predicted - measured"), expected - table["trait"][9]]
     assert verdict(found).omission.scores["test"][1]["rmse"] == pytest.approx(np.sqrt(np.mean(errors**2)))
-    for text in (verdict(found).sentences(), omission_sentences(found)):
+    paper = methods_text(found, [TargetResults(found, verdict(found))])
+    for text in (verdict(found).sentences(), [paper.plain()]):
         assert "optimistic" in " ".join(text)
         assert "With the 1 omitted sample" in " ".join(text)
 
