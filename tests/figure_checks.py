@@ -1,14 +1,16 @@
 """Runs whose figures are drawn in memory, and what a reader would find wrong with one."""
 
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
 from matplotlib.text import Text
 
 import hyperspec
-from hyperspec.report.figures.catalogue import captioned_figures
+from hyperspec.report.figures.catalogue import figure_kinds
 from hyperspec.report.figures.printing import rasterised
 from hyperspec.report.figures.style import paper_style
+from hyperspec.report.file_names import free_name
 from hyperspec.report.results import TargetResults
 from hyperspec.report.verdict import verdict
 
@@ -22,12 +24,12 @@ def results_of(study, folder):
 class Inspected:
     """Every figure of a target's results by name, with its texts and its flaws."""
 
-    def __init__(self, results):
+    def __init__(self, results, figures=None):
         self.results, self.run = results, results.run
         self.figures, self.texts, self.flaws = {}, {}, []
         with paper_style():
-            for _, captioned in captioned_figures(results):
-                assert captioned.name not in self.figures
+            for captioned in figures or (one for _, kind in figure_kinds() for one in kind(results)):
+                captioned = replace(captioned, name=free_name(captioned.name, set(self.figures)))
                 boxes = drawn_texts(captioned.figure)
                 self.figures[captioned.name] = captioned
                 self.texts[captioned.name] = [text.get_text() for text in boxes]

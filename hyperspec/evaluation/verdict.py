@@ -124,21 +124,18 @@ class Verdict:
         least = min(_LEAST_SKILL, self.scores["kappa" if self.target.classes else "r2"].value / 4)
         return [one.column for one in self.breakdowns if self.beats_guessing and one.unbiased < least]
 
-    def sentences(self) -> list[str]:
-        parts = (
-            _within_fields,
-            _beaten,
-            _result,
-            _omitted,
-            _skill,
-            _question,
-            _levels,
-            _ties,
-            _controls,
-            _more_samples,
-            _suspects,
-        )
+    def doubts(self) -> list[str]:
+        """The reasons to distrust the result."""
+        parts = (_within_fields, _beaten, _no_skill, _only_levels, _omitted, _thin_evidence)
         return [sentence for part in parts for sentence in part(self)]
+
+    def findings(self) -> list[str]:
+        """The result, and all that follows it."""
+        parts = (_result, _skill, _question, _levels, _ties, _controls, _more_samples, _suspects)
+        return [sentence for part in parts for sentence in part(self)]
+
+    def sentences(self) -> list[str]:
+        return self.doubts() + self.findings()
 
 
 def after_the_pick(
@@ -175,17 +172,8 @@ def _result(verdict: Verdict) -> Iterator[str]:
     which = f"The best of {verdict.cells:,} cells" if several else "The only cell"
     scores = _scores(target, verdict.scores)
     yield f"{which} for {target.label} is {verdict.best}, with {verdict.tested} {scores}."
-    if verdict.found_nothing:
-        yield "Its selector found no feature that passed the threshold, and kept only the least bad ones."
-    units = counted(verdict.units, "group" if verdict.is_grouped else "sample")
     if not verdict.has_intervals:
-        yield (
-            f"The test rows come from only {units}. Intervals, ties and the correction for picking the "
-            f"best need {FEWEST_UNITS}, so no skill can be claimed."
-        )
         return
-    if verdict.is_rough:
-        yield f"The intervals are rough: the test rows come from {units}, fewer than {ROUGH_BELOW_UNITS}."
     if verdict.is_designed:
         yield "The test rows were chosen to lie among the training rows, so new samples may fare worse."
     if several:
@@ -201,7 +189,7 @@ def _omitted(verdict: Verdict) -> Iterator[str]:
 
 
 def with_omitted_sentences(target: TargetFacts, omission: Omission, is_named: bool = False) -> Iterator[str]:
-    whose = f" for {target.name}" * is_named
+    whose = f" for {target.label}" * is_named
     for name, (count, scores) in omission.scores.items():
         yield (
             f"With the {counted(count, 'omitted sample')} that could be scored, the best cell{whose} has "
@@ -224,7 +212,23 @@ def _suspects(verdict: Verdict) -> Iterator[str]:
         yield f"Worth checking: {named}. See suspects.csv."
 
 
-def _skill(verdict: Verdict) -> Iterator[str]:
+def _thin_evidence(verdict: Verdict) -> Iterator[str]:
+    units = counted(verdict.units, "group" if verdict.is_grouped else "sample")
+    if not verdict.has_intervals:
+        yield (
+            f"The test rows come from only {units}. Intervals, ties and the correction for picking the "
+            f"best need {FEWEST_UNITS}, so no skill can be claimed."
+        )
+    elif verdict.is_rough:
+        yield f"The intervals are rough: the test rows come from {units}, fewer than {ROUGH_BELOW_UNITS}."
+    if verdict.found_nothing:
+        yield (
+            f"The selector of {verdict.best} found no feature that passed the threshold, and kept only the "
+            "least bad ones."
+        )
+
+
+def _no_skill(verdict: Verdict) -> Iterator[str]:
     if not verdict.has_intervals:
         return
     corrected = "corrected " if verdict.cells > 1 else ""
@@ -235,10 +239,21 @@ def _skill(verdict: Verdict) -> Iterator[str]:
     elif not verdict.beats_guessing:
         yield (
             f"No skill can be claimed: with {corrected}{name} at {_estimate(metric, estimate)}, "
-            f"it is not shown to predict better than {guess}."
+            f"{verdict.best} is not shown to predict better than {guess}."
         )
-    elif verdict.has_skill and not verdict.target.classes:
-        rpd = verdict.corrected["rpd"]
+
+
+def _only_levels(verdict: Verdict) -> Iterator[str]:
+    metric, name = ("kappa", "kappa") if verdict.target.classes else ("r2", "R²")
+    for one in verdict.breakdowns:
+        if one.column in verdict.only_tells_apart:
+            within = score(metric, one.within)
+            yield f"The model only tells the levels of {one.column} apart: within them, {name} is {within}."
+
+
+def _skill(verdict: Verdict) -> Iterator[str]:
+    if verdict.has_intervals and verdict.has_skill and not verdict.target.classes:
+        rpd, corrected = verdict.corrected["rpd"], "corrected " * (verdict.cells > 1)
         reading = rpd_class(rpd.value)
         yield f"Its {corrected}RPD of {_estimate('rpd', rpd)} counts as {reading} ({_RPD_READINGS[reading]})."
 
@@ -252,14 +267,13 @@ def _levels(verdict: Verdict) -> Iterator[str]:
     metric, name, guess = ("kappa", "kappa", "commonest class") if target.classes else ("r2", "R²", "mean")
     for one in verdict.breakdowns:
         within = f"{name} is {score(metric, one.within)}"
-        if one.column in verdict.only_tells_apart:
-            yield f"The model only tells the levels of {one.column} apart: within them, {within}."
-        elif one.within <= 0 < one.unbiased:
+        is_said = one.column in verdict.only_tells_apart
+        if not is_said and one.within <= 0 < one.unbiased:
             yield (
                 f"Within the levels of {one.column}, {within}, no better than each level's own mean. "
                 f"Without the levels' biases it would be {score(metric, one.unbiased)}."
             )
-        elif not math.isnan(one.within):
+        elif not is_said and not math.isnan(one.within):
             yield f"Within the levels of {one.column}, {within}."
         if not math.isnan(one.means_alone):
             yield (

@@ -6,7 +6,7 @@ from typing import Any
 
 from hyperspec.errors import counted
 from hyperspec.evaluation.estimates import inner_metric
-from hyperspec.evaluation.labels import metric_label
+from hyperspec.evaluation.labels import metric_label, with_unit
 from hyperspec.report.choices import value_text
 from hyperspec.runfolder.manifest import TargetEntry
 
@@ -15,7 +15,8 @@ PLACEHOLDER = re.compile(r"\{(\w+)(?::(\w+))?\}")
 
 
 def inner_error_label(target: TargetEntry) -> str:
-    return metric_label(inner_metric(target), target.unit)
+    name = metric_label(inner_metric(target))
+    return name if target.classes else with_unit(f"{name} of {target.label}", target.unit)
 
 
 def filled_in(text: str, target: TargetEntry, row: Mapping[str, Any] | None = None) -> str:

@@ -117,6 +117,10 @@ class TargetResults:
     def test_scores(self) -> dict[str, Floats]:
         return scores_with_limits(self.held, self.target, self.ranking)
 
+    @cached_property
+    def external_scores(self) -> dict[str, Floats]:
+        return scores_with_limits(self.held_external, self.target, self.means("external"))
+
     def means(self, set_name: str) -> pd.DataFrame:
         """Each cell's metrics on a set, averaged over repeats."""
         rows = of_target(self.run.metrics, self.target, set=set_name)

@@ -1,5 +1,9 @@
 """The verdict on a target, from what its run folder holds."""
 
+import numpy as np
+import pandas as pd
+
+from hyperspec.arrays import Floats
 from hyperspec.evaluation.controls import BASELINE, LEAKY, NULLS, Baseline, against_null, gain_over
 from hyperspec.evaluation.estimates import Estimate, of_first_cell, ranking_metric, scores_with_limits
 from hyperspec.evaluation.verdict import Verdict, after_the_pick
@@ -11,6 +15,7 @@ from hyperspec.report.questions import split_question
 from hyperspec.report.review import omission
 from hyperspec.runfolder.manifest import TargetEntry
 from hyperspec.runfolder.run import Run
+from hyperspec.runfolder.tables import PROBABILITY_PREFIX
 
 
 def verdict(run: Run, target_name: str | None = None) -> Verdict:
@@ -25,9 +30,14 @@ def verdict(run: Run, target_name: str | None = None) -> Verdict:
     metric = ranking_metric(target)
     baseline = None
     if own := control_scores(run, target, BASELINE):
-        its_rows = held_out(run, target, set_rows(run.control_predictions, target, "test"), [BASELINE])
-        gain = gain_over(its_rows, own[metric], winner, scores[metric][0, 0], corrected[metric].value)
-        baseline = Baseline(own, control_scores(run, target, BASELINE, "external"), gain)
+        controls = set_rows(run.control_predictions, target, "test")
+        its_rows = held_out(run, target, controls, [BASELINE])
+        # Where the best cell is the baseline under another name, there is nothing to compare.
+        if not np.allclose(
+            _estimates(controls, BASELINE, target), _estimates(rows, cells[0], target), 1e-9, 0
+        ):
+            gain = gain_over(its_rows, own[metric], winner, scores[metric][0, 0], corrected[metric].value)
+            baseline = Baseline(own, control_scores(run, target, BASELINE, "external"), gain)
     draws = {control: control_draws(run, target, control)[metric].dropna().to_numpy() for control in NULLS}
     its_own = rows[rows["cell"] == cells[0]]
     return Verdict(
@@ -57,6 +67,13 @@ def verdict(run: Run, target_name: str | None = None) -> Verdict:
         suspects=tuple(of_target(run.suspects, target)[["id", "reason"]].itertuples(index=False, name=None)),
         is_cross_validated=rows["fold"].nunique() > 1,
     )
+
+
+def _estimates(rows: pd.DataFrame, cell: str, target: TargetEntry) -> Floats:
+    """For classes the probabilities, since different classifiers can agree on every row's class."""
+    columns = [PROBABILITY_PREFIX + name for name in target.classes] or ["predicted"]
+    own = rows[rows["cell"] == cell].sort_values(["repeat", "spectrum"])
+    return np.asarray(own.reindex(columns=columns), dtype=float)
 
 
 def _external(run: Run, target: TargetEntry, cell: str) -> dict[str, Estimate] | None:

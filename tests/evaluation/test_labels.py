@@ -1,10 +1,11 @@
 import re
+import unicodedata
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hyperspec.evaluation.labels import metric_label, number, rpd_class
+from hyperspec.evaluation.labels import metric_label, number, rpd_class, trait_words
 from hyperspec.report.file_names import file_parts
 
 
@@ -36,4 +37,27 @@ def test_rpd_classes_part_at_1_4_and_2():
 def test_file_name_parts_are_plain_short_and_distinct(texts):
     parts = file_parts(texts)
     assert len(set(parts.values())) == len(set(texts))
-    assert all(re.fullmatch(r"[a-z0-9_]{1,45}", part) and part != "nul" for part in parts.values())
+    assert len({unicodedata.normalize("NFD", part).casefold() for part in parts.values()}) == len(parts)
+    for part in parts.values():
+        assert re.fullmatch(r"([a-z0-9_]|[^\x00-\x9f]){1,45}", part)
+        assert part.isprintable()
+        assert part != "nul"
+
+
+def test_file_names_keep_the_letters_of_any_script():
+    assert list(file_parts(["叶绿素 a", "Größe/é", "азот"]).values()) == ["叶绿素_a", "grosse_e", "азот"]
+
+
+@pytest.mark.parametrize(
+    ("column", "unit", "words"),
+    [
+        ("lma", "g/m²", "leaf mass per area"),
+        ("LMA (g/m²)", "g/m²", "leaf mass per area"),
+        ("leaf_n", "", "leaf N"),
+        ("soil_ph", "", "soil pH"),
+        ("Cab/Car", "", "Cab/Car"),
+        ("叶绿素", "", "叶绿素"),
+    ],
+)
+def test_a_columns_title_becomes_words(column, unit, words):
+    assert trait_words(column, unit) == words

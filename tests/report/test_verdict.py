@@ -81,8 +81,8 @@ def test_a_baseline_that_beats_every_cell_leads_the_verdict_and_the_tiles(tmp_pa
     grid = {"select": [{"bands": {"wavelengths": [nm]}} for nm in (600, 650)], "model": ["linear"]}
     run = run_study(tmp_path, simulated_table(), {"target": "trait"}, grid=grid)
     shown = summary(TargetResults(run, verdict(run)))
-    assert shown.sentences[0].startswith("Full-spectrum PLSR, the baseline, beats every cell")
-    assert (shown.tiles[0].label, shown.warnings[-1]) == ("Baseline RMSE", "beaten by the baseline")
+    assert shown.doubts[0].startswith("Full-spectrum PLSR, the baseline, beats every cell")
+    assert "Beaten by the baseline" in [tile.value for tile in shown.warnings]
 
 
 @pytest.mark.parametrize("options", [{}, {"interval": 0.9}, {"refit": True}], ids=str)
@@ -93,16 +93,15 @@ def test_the_baseline_predicts_like_a_cell_of_plain_pls_and_does_not_beat_it(tmp
         for cell in ("plsr_baseline", run.best())
     )
     pd.testing.assert_frame_equal(baseline, twin)
-    assert not verdict(run).baseline_leads
+    assert verdict(run).baseline is None
+    assert "Full-spectrum" not in " ".join(verdict(run).sentences())
 
 
 def test_its_correction_does_not_make_the_baselines_twin_worse_than_the_baseline(tmp_path):
     run = run_study(tmp_path, simulated_table(), {"target": "trait"}, grid={"model": ["pls"]})
     twin = TargetResults(run, verdict(run))
     rmse = twin.verdict.scores["rmse"].value
-    gain = gain_over(
-        twin.held, twin.verdict.baseline.scores["rmse"], twin.held, picked=rmse, corrected=1.1 * rmse
-    )
+    gain = gain_over(twin.held, rmse, twin.held, picked=rmse, corrected=1.1 * rmse)
     assert (gain.value, gain.low, gain.high) == pytest.approx((-0.1, -0.1, 0), abs=1e-6)
     assert gain.high >= 0
 
@@ -182,14 +181,14 @@ def test_a_split_within_fields_is_said_first_and_claims_no_skill(tmp_path, split
     shown = summary(TargetResults(run, found))
     assert found.beats_guessing
     assert found.has_skill != is_within
-    assert shown.sentences[0].startswith("These scores hold only within the fields") == is_within
-    assert (shown.tiles[0].value == "Within fields") == is_within
+    assert found.sentences()[0].startswith("These scores hold only within the fields") == is_within
+    assert ("Within fields" in [tile.value for tile in shown.warnings]) == is_within
 
 
 def test_scores_within_fields_get_no_rating(awkward_run):
     found = replace(verdict(awkward_run, TRAIT), is_within_fields=True)
     shown = summary(TargetResults(awkward_run, found))
-    assert "counts as" not in " ".join(shown.sentences)
+    assert "counts as" not in " ".join(shown.doubts + shown.findings)
     assert [tile.remark for tile in shown.tiles if "RPD" in tile.label] == ["no skill claimed for new fields"]
 
 

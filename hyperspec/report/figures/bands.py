@@ -11,7 +11,7 @@ from matplotlib.typing import ColorType
 from hyperspec.arrays import Array, Bools, Floats
 from hyperspec.report.band_lists import traced_labels
 from hyperspec.report.figures.sheet import level_line, name_rows
-from hyperspec.report.figures.style import BLUE, INK, PALE
+from hyperspec.report.figures.style import BLUE, GREY, INK, PALE
 from hyperspec.wavelengths import segments
 
 MOST_BARS = 25
@@ -107,3 +107,27 @@ def profile(
         panel.set_xlim(right=max(panel.get_xlim()[1], 1.05 * threshold))
     else:
         panel.set(ylabel=label, ylim=(0 if values.min() >= 0 else None, None))
+
+
+def with_intervals(
+    panel: Axes, features: pd.DataFrame, values: Floats, margins: Floats, label: str, as_rows: bool
+) -> None:
+    """A dot in its interval for each wavelength, or in rows for the largest values."""
+    shown = np.argsort(-np.abs(values), kind="stable")[:MOST_BARS] if as_rows else np.arange(len(values))
+    values, margins = values[shown], margins[shown]
+    places = np.arange(len(shown)) if as_rows else features["wavelength"].to_numpy()
+    width = 2.5 if as_rows else max(stem_width(panel, places), 0.5)
+    lines = panel.hlines if as_rows else panel.vlines
+    lines(places, values - margins, values + margins, "#C6DCEB", lw=width, label="95% interval", snap=False)
+    is_clear, size = np.abs(values) > margins, 3 if as_rows else float(np.clip(1.3 * width, 1, 2.2))
+    for chosen, colour, name in ((~is_clear, GREY, "Includes 0"), (is_clear, BLUE, "Excludes 0")):
+        if chosen.any():
+            points = (values[chosen], places[chosen]) if as_rows else (places[chosen], values[chosen])
+            panel.plot(*points, "o", color=colour, ms=size, mew=0, label=name)
+    (panel.axvline if as_rows else panel.axhline)(0, color=INK, lw=0.4)
+    if as_rows:
+        name_rows(panel, traced_labels(features.iloc[shown]), max(1.1, 0.4 * width_in(panel)))
+        panel.set_xlabel(label)
+    else:
+        wavelength_axis(panel, places)
+        panel.set_ylabel(label)

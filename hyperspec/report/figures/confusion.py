@@ -7,7 +7,6 @@ import pandas as pd
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
-from hyperspec.evaluation.labels import SETS
 from hyperspec.report.figures.lettering import width_of
 from hyperspec.report.figures.predictions import first_repeat, headline, repeat_note
 from hyperspec.report.figures.sheet import (
@@ -36,15 +35,14 @@ def confusion(results: TargetResults) -> Iterator[CaptionedFigure]:
             pd.crosstab(rows["measured"], rows["predicted"]).reindex(index=classes, columns=classes).fillna(0)
         )
         figure, shown, has_room = confusion_figure(counts)
+        name = results.verdict.set_names[set_name]
         caption = (
-            f"The {SETS[set_name].lower()} predictions of the best cell, {best}{repeat_note(results)}"
+            f"The {name.lower()} predictions of the best cell, {best}{repeat_note(results)}"
             + f", for the {shown} largest of {len(classes):,} classes" * (shown < len(classes))
             + f" ({', '.join(headline(results, best, set_name))})."
             + " Numbers count samples." * has_room
         )
-        yield CaptionedFigure(
-            f"confusion_{set_name}", f"Confusion matrix, {SETS[set_name].lower()} set", caption, figure
-        )
+        yield CaptionedFigure(f"confusion_{set_name}", f"Confusion matrix, {name.lower()}", caption, figure)
 
 
 def confusion_figure(counts: pd.DataFrame) -> tuple[Figure, int, bool]:

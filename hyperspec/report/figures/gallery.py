@@ -1,50 +1,167 @@
-"""All the figures of a run, as files and as previews for the page."""
+"""All the figures of a run, as files and as pictures for the page."""
 
 import gc
+import pickle
+import sys
+from collections import deque
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
+from threading import Event
 
 from matplotlib.text import Text
 
 from hyperspec.errors import listing
 from hyperspec.presentation import ReportSection
-from hyperspec.report.figures.catalogue import captioned_figures
+from hyperspec.report.figures.catalogue import figure_kinds
 from hyperspec.report.figures.lettering import lacking_letters
 from hyperspec.report.figures.printing import print_figure
+from hyperspec.report.figures.second_process import SecondProcess
 from hyperspec.report.figures.sheet import CaptionedFigure
 from hyperspec.report.figures.style import COLUMN, paper_style
-from hyperspec.report.file_names import file_prefixes
+from hyperspec.report.figures.traits import across_traits
+from hyperspec.report.file_names import file_prefixes, free_name
 from hyperspec.report.results import TargetResults
 from hyperspec.runfolder.run import Run
 
 
 @dataclass(frozen=True)
 class FigureFiles:
-    """`stem` names the PDF and the PNG, and `preview` is a WebP. A wide figure needs more than one column."""
+    """`stem` names the PDF and the PNG, and `picture` has the PNG's pixels as a WebP.
+
+    A figure across targets has no `target`.
+    """
 
     target: str
     section: ReportSection
     stem: str
     title: str
     caption: str
-    preview: bytes
-    is_wide: bool = False
+    picture: bytes
+    inches: float
+
+    @property
+    def is_wide(self) -> bool:
+        """Whether it needs more than one column."""
+        return self.inches > COLUMN
 
 
-def write_figures(run: Run, all_results: Mapping[str, TargetResults], folder: Path) -> list[FigureFiles]:
+@dataclass(frozen=True)
+class _Task:
+    """One kind of figure for one target, or with no target those across targets."""
+
+    target: str
+    kind: int
+    number: int
+
+    def draft_stem(self, at: int) -> str:
+        """A figure's own name may be taken by an earlier one, which another process may be drawing."""
+        return f".{self.number}.{at}"
+
+
+def write_figures(
+    run: Run, all_results: Mapping[str, TargetResults], folder: Path, second: SecondProcess | None = None
+) -> list[FigureFiles]:
     folder.mkdir(exist_ok=True)
-    prefixes = file_prefixes(run.manifest.targets)
-    drawn = []
+    kinds = [("", 0), *((name, kind) for name in all_results for kind in range(len(figure_kinds())))]
+    tasks = [_Task(name, kind, number) for number, (name, kind) in enumerate(kinds)]
+    drawn: dict[_Task, list[FigureFiles]] = {}
     with paper_style(), _quick_collections():
-        for name, results in all_results.items():
-            for section, captioned in captioned_figures(results):
-                stem, is_wide = prefixes[name] + captioned.name, captioned.figure.get_figwidth() > COLUMN
-                preview = print_figure(captioned.figure, folder, stem, captioned.title)
-                caption = captioned.caption + _font_remark(captioned)
-                drawn.append(FigureFiles(name, section, stem, captioned.title, caption, preview, is_wide))
-    return drawn
+        waiting = deque(tasks)
+        with _shared_with(second, waiting, drawn, run, all_results, folder):
+            for task in _taken(waiting):
+                drawn[task] = _draw(task, all_results, folder)
+        drawn |= {task: _draw(task, all_results, folder) for task in tasks if task not in drawn}
+    prefixes = {"": "", **file_prefixes(run.manifest.targets)}
+    named, taken = [], set[str]()
+    for task in tasks:
+        for at, figure in enumerate(drawn[task]):
+            stem = free_name(prefixes[task.target] + figure.stem, taken)
+            for suffix in ("pdf", "png"):
+                (folder / f"{task.draft_stem(at)}.{suffix}").rename(folder / f"{stem}.{suffix}")
+            named.append(replace(figure, stem=stem))
+    return named
+
+
+def _taken(waiting: deque[_Task]) -> Iterator[_Task]:
+    with suppress(IndexError):
+        while True:
+            yield waiting.popleft()
+
+
+def _draw(task: _Task, all_results: Mapping[str, TargetResults], folder: Path) -> list[FigureFiles]:
+    section: ReportSection = "models"
+    if task.target:
+        section, kind = figure_kinds()[task.kind]
+        figures = kind(all_results[task.target])
+    else:
+        figures = across_traits(list(all_results.values()))
+    return [
+        FigureFiles(
+            task.target,
+            section,
+            one.name,
+            one.title,
+            one.caption + _font_remark(one),
+            print_figure(one.figure, folder, task.draft_stem(at), one.title),
+            one.figure.get_figwidth(),
+        )
+        for at, one in enumerate(figures)
+    ]
+
+
+@contextmanager
+def _shared_with(
+    second: SecondProcess | None,
+    waiting: deque[_Task],
+    drawn: dict[_Task, list[FigureFiles]],
+    run: Run,
+    all_results: Mapping[str, TargetResults],
+    folder: Path,
+) -> Iterator[None]:
+    """The second process takes tasks once it is ready, and is not waited for if it never is."""
+    if second is None:
+        yield
+        return
+    verdicts, is_ready = {name: results.verdict for name, results in all_results.items()}, Event()
+
+    def feed() -> None:
+        if second.answer((run.path, run.manifest, verdicts, folder)):
+            is_ready.set()
+            for task in _taken(waiting):
+                if (figures := second.answer(task)) is None:
+                    return
+                drawn[task] = figures
+
+    with ThreadPoolExecutor(1) as thread:
+        feeding = thread.submit(feed)
+        try:
+            yield
+            if is_ready.is_set():
+                feeding.result()
+        finally:
+            second.process.kill()
+            second.process.wait()
+
+
+def serve() -> None:
+    """What the second process does, until its requests end."""
+    requests, replies = sys.stdin.buffer, sys.stdout.buffer
+    sys.stdout = sys.stderr
+
+    def reply(answer: object) -> None:
+        replies.write(pickle.dumps(answer))
+        replies.flush()
+
+    with paper_style(), _quick_collections(), suppress(EOFError):
+        path, manifest, verdicts, folder = pickle.load(requests)
+        run = Run(path, manifest)
+        all_results = {name: TargetResults(run, verdict) for name, verdict in verdicts.items()}
+        reply(True)
+        while True:
+            reply(_draw(pickle.load(requests), all_results, folder))
 
 
 def _font_remark(captioned: CaptionedFigure) -> str:

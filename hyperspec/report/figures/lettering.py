@@ -10,7 +10,7 @@ from matplotlib.font_manager import FontProperties, findfont, get_font
 from matplotlib.textpath import text_to_path
 from matplotlib.ticker import Formatter
 
-from hyperspec.evaluation.labels import capitalised, with_unit
+from hyperspec.evaluation.labels import capitalised, metric_label, with_unit
 from hyperspec.report.figures.style import SMALL, TEXT
 from hyperspec.runfolder.manifest import TargetEntry
 
@@ -68,16 +68,24 @@ def trait_label(target: TargetEntry, prefix: str = "") -> str:
 
 
 def wrapped(label: str, inches: float) -> str:
-    """An axis's label, on two lines where one is too short. The unit gets the second."""
-    if len(label) <= _MOST_LETTERS and width_of(label, TEXT) <= inches:
+    """An axis's label, on two lines where one is too short. The unit gets the second, if the rest fits."""
+
+    def fits(text: str) -> bool:
+        return len(text) <= _MOST_LETTERS and width_of(text, TEXT) <= inches
+
+    if fits(label):
         return shortened(label, inches, TEXT)
-    spaces = [at for at, letter in enumerate(label) if letter == " "]
-    at = (
-        label.rfind(" (")
-        if " (" in label
-        else min(spaces, key=lambda at: abs(2 * at - len(label)), default=0)
-    )
+    at = label.rfind(" (")
+    if at < 0 or not fits(label[:at]):
+        spaces = [at for at, letter in enumerate(label) if letter == " "]
+        at = min(spaces, key=lambda at: abs(2 * at - len(label)), default=0)
     return "\n".join(shortened(line.strip(), inches, TEXT) for line in (label[:at], label[at:]) if line)
+
+
+def trait_score_label(target: TargetEntry, metric: str, prefix: str = "") -> str:
+    """`Test RMSE of chlorophyll (µg/cm²)`."""
+    name = metric_label(metric, prefix=prefix)
+    return name if target.classes else trait_label(target, f"{name} of")
 
 
 class PlainNumbers(Formatter):

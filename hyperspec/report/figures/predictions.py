@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from scipy.special import stdtrit
+from matplotlib.figure import Figure
 
 from hyperspec.arrays import Floats
 from hyperspec.evaluation.estimates import headline_metrics
-from hyperspec.evaluation.labels import AXES, SETS, metric_label, score, with_unit
+from hyperspec.evaluation.labels import AXES, SETS, metric_label, score
 from hyperspec.report.figures.grid import varying_axes
-from hyperspec.report.figures.lettering import trait_label
+from hyperspec.report.figures.lettering import shortened, trait_label
 from hyperspec.report.figures.sheet import CaptionedFigure, counting, key, level_line, sheet
 from hyperspec.report.figures.style import (
     BLUE,
@@ -31,12 +31,13 @@ from hyperspec.report.levels import level_table, stored_levels
 from hyperspec.report.results import TargetResults
 
 _MOST_RIVALS = 6
+_LONGEST_UNIT = 0.6
 _MOST_COLOURED = 12
 _MOST_VECTOR_POINTS = 2_000
 
 
 def first_repeat(results: TargetResults, cell: str) -> dict[str, pd.DataFrame]:
-    """The cell's rows by set. Pooled repeats would count a sample many times, and narrow the bands."""
+    """The cell's rows by set. Pooled repeats would show a sample many times."""
     rows = of_target(results.run.predictions, results.target, repeat=1, cell=cell)
     return {name: found for name in SETS if len(found := set_rows(rows, results.target, name))}
 
@@ -46,72 +47,71 @@ def repeat_note(results: TargetResults) -> str:
 
 
 def headline(results: TargetResults, cell: str, set_name: str) -> list[str]:
-    """`RMSE = 2.47`, for the first repeat."""
+    """`RMSE = 2.47 µg/cm²`, for the first repeat."""
     row = of_target(results.run.metrics, results.target, cell=cell, set=set_name, repeat=1).iloc[0]
-    return [f"{metric_label(name)} = {score(name, row[name])}" for name in headline_metrics(results.target)]
-
-
-def line_bands(measured: Floats, predicted: Floats, at: Floats) -> tuple[Floats, Floats, Floats]:
-    """The least-squares line, and the half-widths of its 95% confidence and prediction bands."""
-    count, centred = len(measured), measured - measured.mean()
-    slope = centred @ predicted / (centred @ centred)
-    residuals = predicted - predicted.mean() - slope * centred
-    margin = stdtrit(count - 2, 0.975) * np.sqrt(residuals @ residuals / (count - 2))
-    leverage = 1 / count + (at - measured.mean()) ** 2 / (centred @ centred)
-    line = predicted.mean() + slope * (at - measured.mean())
-    return line, margin * np.sqrt(leverage), margin * np.sqrt(1 + leverage)
+    unit = shortened(results.target.unit, _LONGEST_UNIT)
+    return [
+        f"{metric_label(name)} = {score(name, row[name])} {unit * (name == 'rmse')}".strip()
+        for name in headline_metrics(results.target)
+    ]
 
 
 def measured_against_predicted(results: TargetResults) -> Iterator[CaptionedFigure]:
     if results.target.classes:
         return
-    best, note = results.verdict.best, repeat_note(results)
-    bands = "The line of least squares has its 95% confidence and prediction bands."
-    parts = [(SETS[name], best, name, rows) for name, rows in first_repeat(results, best).items()]
-    caption = f"Predicted against measured {results.target.name} for the best cell, {best}{note}. {bands}"
-    yield _scatters(results, parts, "predicted", "Measured against predicted", caption)
+    verdict, note, trait = results.verdict, repeat_note(results), results.target.label
+    sets = first_repeat(results, verdict.best)
+    parts = [(verdict.set_names[name], verdict.best, name, rows) for name, rows in sets.items()]
+    caption = f"Predicted against measured {trait} for the best cell, {verdict.best}{note}."
+    yield CaptionedFigure("predicted", "Predicted against measured", caption, _scatters(results, parts))
     for axis in varying_axes(results)[:1]:
-        leaders = results.ranking.drop_duplicates(axis)["cell"]
+        leaders, noun = results.ranking.drop_duplicates(axis)["cell"], AXES[axis].lower()
         parts = [(cell, cell, "test", first_repeat(results, cell)["test"]) for cell in leaders[:_MOST_RIVALS]]
         each = "each" if len(leaders) == len(parts) else f"the {len(parts)} best kinds of"
-        caption = f"The test predictions of the best cell of {each} {AXES[axis].lower()}{note}. {bands}"
-        yield _scatters(results, parts, "predicted_rivals", f"The best of each {AXES[axis].lower()}", caption)
+        caption = f"The {verdict.tested} predictions of {trait} by the best cell of {each} {noun}{note}."
+        yield CaptionedFigure(
+            "predicted_rivals", f"The best of each {noun}", caption, _scatters(results, parts)
+        )
 
 
-def _scatters(
-    results: TargetResults,
-    parts: list[tuple[str, str, str, pd.DataFrame]],
-    name: str,
-    title: str,
-    caption: str,
-) -> CaptionedFigure:
-    height, width = {1: (3.3, COLUMN), 2: (2.75, ONE_AND_A_HALF), 4: (2.75, ONE_AND_A_HALF)}.get(
-        len(parts), (2.5, PAGE)
-    )
-    figure, panels = sheet([part[0] for part in parts], height=height, width=width)
-    limits = _limits(pd.concat(rows for *_, rows in parts))
+def _scatters(results: TargetResults, parts: list[tuple[str, str, str, pd.DataFrame]]) -> Figure:
+    figure, panels = scatter_sheet([part[0] for part in parts])
+    limits = common_limits(pd.concat(rows for *_, rows in parts))
     for panel, (_, cell, set_name, rows) in zip(panels, parts, strict=True):
-        measured, predicted = rows["measured"].to_numpy(float), rows["predicted"].to_numpy(float)
-        panel.plot(limits, limits, color=INK, lw=0.6, ls=(0, (4, 2)), label="1:1")
-        if len(rows) > 2 and np.ptp(measured) > 0:
-            at = np.linspace(measured.min(), measured.max(), 40)
-            line, confidence, prediction = line_bands(measured, predicted, at)
-            panel.plot(at, line, color=RED, lw=0.8, label="Least squares", zorder=3)
-            for half, colour, label in (
-                (prediction, "#FBEBDD", "prediction"),
-                (confidence, "#F0B78A", "confidence"),
-            ):
-                panel.fill_between(at, line - half, line + half, color=colour, lw=0, label=f"95% {label}")
-        _dots(panel, measured, predicted)
-        text = "\n".join([*headline(results, cell, set_name), f"n = {len(rows):,}"])
-        _in_free_corner(panel, text, (predicted - measured) / np.ptp(limits))
-        labels = [trait_label(results.target, word) for word in ("Measured", "Predicted")]
-        panel.set(xlim=limits, ylim=limits, xlabel=labels[0], ylabel=labels[1], box_aspect=1)
+        scatter(panel, results, cell, set_name, rows, limits)
     key(figure)
-    return CaptionedFigure(name, title, caption, figure)
+    return figure
 
 
-def _limits(rows: pd.DataFrame) -> tuple[float, float]:
+def scatter_sheet(titles: list[str]) -> tuple[Figure, list[Axes]]:
+    sizes = {1: (3.3, COLUMN), 2: (2.75, ONE_AND_A_HALF), 4: (2.75, ONE_AND_A_HALF)}
+    height, width = sizes.get(len(titles), (2.5, PAGE))
+    return sheet(titles, height=height, width=width)
+
+
+def scatter(
+    panel: Axes,
+    results: TargetResults,
+    cell: str,
+    set_name: str,
+    rows: pd.DataFrame,
+    limits: tuple[float, float],
+) -> None:
+    """The trend line has no band, which would be taken for the model's prediction interval."""
+    measured, predicted = rows["measured"].to_numpy(float), rows["predicted"].to_numpy(float)
+    panel.plot(limits, limits, color=INK, lw=0.6, ls=(0, (4, 2)), label="1:1")
+    if len(rows) > 2 and np.ptp(measured) > 0:
+        ends, centred = np.array([measured.min(), measured.max()]), measured - measured.mean()
+        line = predicted.mean() + centred @ predicted / (centred @ centred) * (ends - measured.mean())
+        panel.plot(ends, line, color=RED, lw=0.8, label="Least squares", zorder=3)
+    _dots(panel, measured, predicted)
+    text = "\n".join([*headline(results, cell, set_name), f"n = {len(rows):,}"])
+    _in_free_corner(panel, text, (predicted - measured) / np.ptp(limits))
+    labels = [trait_label(results.target, word) for word in ("Measured", "Predicted")]
+    panel.set(xlim=limits, ylim=limits, xlabel=labels[0], ylabel=labels[1], box_aspect=1)
+
+
+def common_limits(rows: pd.DataFrame) -> tuple[float, float]:
     values = rows[["measured", "predicted"]].to_numpy().ravel()
     margin = 0.05 * (np.ptp(values) or abs(values[0]) or 1)
     return values.min() - margin, values.max() + margin
@@ -128,12 +128,8 @@ def by_level(results: TargetResults) -> Iterator[CaptionedFigure]:
         )
         leading = sorted(sizes.index, key=lambda code: names[code] != worst.get(column))
         coloured = sorted(leading[:_MOST_COLOURED])
-        figure, panels = sheet(
-            [SETS[name] for name in held],
-            height=3.3 if len(held) == 1 else 2.75,
-            width=ONE_AND_A_HALF * (len(held) > 1),
-        )
-        limits = _limits(pd.concat(held.values()))
+        figure, panels = scatter_sheet([results.verdict.set_names[name] for name in held])
+        limits = common_limits(pd.concat(held.values()))
         for panel, rows in zip(panels, held.values(), strict=True):
             points, levels = rows[["measured", "predicted"]].to_numpy(float), codes[rows["spectrum"]]
             look = _dot_style(len(rows))
@@ -178,10 +174,8 @@ def residuals(results: TargetResults) -> Iterator[CaptionedFigure]:
     if target.classes:
         return
     held = {name: rows for name, rows in first_repeat(results, best).items() if name != "train"}
-    figure, panels = sheet(
-        [f"{SETS[name]} {what}" for name in held for what in ("residuals", "distribution")]
-    )
-    label = with_unit("Residual", target.unit)
+    figure, panels = sheet([results.verdict.set_names[name] for name in held for _ in range(2)])
+    label = trait_label(target, "Residual")
     for left, right, rows in zip(panels[::2], panels[1::2], held.values(), strict=True):
         predicted = rows["predicted"].to_numpy(float)
         errors = predicted - rows["measured"].to_numpy(float)

@@ -1,4 +1,4 @@
-"""A figure as a PDF, a PNG and a small preview, from one layout and one rasterisation."""
+"""A figure as a PDF, a PNG and a WebP for the page, from one layout and one rasterisation."""
 
 from concurrent.futures import ThreadPoolExecutor
 from io import BytesIO
@@ -22,7 +22,7 @@ def rasterised(figure: Figure) -> Image.Image:
         if panel.get_subplotspec() is not None:
             panel.set_box_aspect(None)
     ConstrainedLayoutEngine().execute(figure)
-    figure.set_layout_engine("none")
+    figure.set_layout_engine(None)
     for panel, shape in shapes.items():
         panel.set_box_aspect(shape)
     canvas.draw()
@@ -30,17 +30,17 @@ def rasterised(figure: Figure) -> Image.Image:
 
 
 def print_figure(figure: Figure, folder: Path, stem: str, title: str) -> bytes:
-    """Returns the preview."""
+    """Returns the WebP."""
     # Pillow compresses without the interpreter's lock, so on a second core while the PDF is written.
     with ThreadPoolExecutor(1) as beside:
-        preview = beside.submit(_compress, rasterised(figure), folder / f"{stem}.png")
+        picture = beside.submit(_compress, rasterised(figure), folder / f"{stem}.png")
         # Without a date, a second report of the same run gives the same bytes.
         figure.savefig(folder / f"{stem}.pdf", metadata={"Title": title, "CreationDate": None})
-        return preview.result()
+        return picture.result()
 
 
 def _compress(image: Image.Image, path: Path) -> bytes:
     image.save(path, dpi=(DPI, DPI), compress_level=3)
-    preview = BytesIO()
-    image.reduce(2).save(preview, "WEBP", quality=80, method=2)
-    return preview.getvalue()
+    picture = BytesIO()
+    image.save(picture, "WEBP", lossless=True, quality=0, method=1)
+    return picture.getvalue()

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 
 from hyperspec.evaluation.controls import BASELINE, control_name
 from hyperspec.evaluation.estimates import ranking_metric
-from hyperspec.evaluation.labels import metric_label
+from hyperspec.report.figures.lettering import trait_score_label
 from hyperspec.report.figures.sheet import (
     CaptionedFigure,
     key,
@@ -26,7 +26,7 @@ _MOST_SPREAD = 12
 
 
 def score_label(results: TargetResults) -> str:
-    return metric_label(ranking_metric(results.target), results.target.unit, results.verdict.test_name)
+    return trait_score_label(results.target, ranking_metric(results.target), results.verdict.test_name)
 
 
 def baseline_line(panel: Axes, results: TargetResults, upright: bool) -> None:
@@ -70,7 +70,7 @@ def ranking(results: TargetResults) -> Iterator[CaptionedFigure]:
         f", with {'rough ' * verdict.is_rough}95% intervals. Ties come from paired comparisons on the "
         "same rows, so intervals can overlap without a tie."
         if verdict.has_intervals
-        else ". There are too few independent test units for intervals."
+        else ". There are too few independent samples for intervals."
     )
     yield CaptionedFigure("ranking", "Ranking", caption, figure)
 
@@ -95,7 +95,7 @@ def spread(results: TargetResults) -> Iterator[CaptionedFigure]:
     panel.plot(scores.median(axis=1), places, "|", color=INK, ms=8, mew=1.1, label="Median")
     name_rows(panel, cells)
     panel.grid(axis="y")
-    panel.set_xlabel(metric_label(found.metric, results.target.unit, results.verdict.test_name))
+    panel.set_xlabel(trait_score_label(results.target, found.metric, results.verdict.test_name))
     key(figure)
     caption = f"The score of {_best(results, len(cells))} in each of {scores.shape[1]:,} {noun}s."
     yield CaptionedFigure("spread", f"Spread across {noun}s", caption, figure)

@@ -34,6 +34,7 @@ from hyperspec.runfolder.tables import COLUMNS
 _MOST_SEARCHES = 3
 _MOST_PARAMETERS = 3
 _MOST_TICKS = 6
+_LEAST_SPAN = 0.25
 _DROPPED = "Dropped before the last fold"
 
 
@@ -116,7 +117,8 @@ def _surface(search: SearchTrace, label: str, name: str, split: str) -> Captione
     )
     complete, errors = search.complete, search.points["error"]
     low, high = errors[complete].min(), errors[complete].max()
-    top = min(high, max(2 * low, errors[complete].quantile(0.75))) or high
+    # The colours span a difference that matters, however alike the points are.
+    top = max(min(high, max(2 * low, errors[complete].quantile(0.75))), (1 + _LEAST_SPAN) * low) or high
     colours = ScalarMappable(Normalize(low, top), f"{RAMP}_r")
     for panel, (across, up) in zip(panels, pairs, strict=True):
         places = search.points.assign(x=_axis(panel, "x", search, across))
@@ -128,7 +130,7 @@ def _surface(search: SearchTrace, label: str, name: str, split: str) -> Captione
         if up == "error":
             panel.plot(best["x"], best["y"], "o", color=BLUE)
             panel.set_ylabel(label)
-        elif table is not None and min(table.shape) > 1 and table.size == len(best) and complete.all():
+        elif table is not None and min(table.shape) > 1 and len(best) >= 0.7 * table.size and complete.all():
             edges = (_edges(table.columns, panel.get_xscale()), _edges(table.index, panel.get_yscale()))
             panel.pcolormesh(
                 *edges, table, vmin=low, vmax=top, cmap=colours.cmap, rasterized=table.size > 2000

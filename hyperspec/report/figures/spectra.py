@@ -10,6 +10,7 @@ from matplotlib.colors import Normalize
 from matplotlib.lines import Line2D
 from scipy.special import betaincinv
 
+from hyperspec.report.design_text import known_quantity
 from hyperspec.report.figures.bands import curves, is_spectrum
 from hyperspec.report.figures.lettering import trait_label
 from hyperspec.report.figures.sheet import CaptionedFigure, colour_bar, key, level_line, sheet
@@ -58,7 +59,7 @@ def spectra(results: TargetResults) -> Iterator[CaptionedFigure]:
     figure, panels = sheet(
         [view.label for view in views], height=1.9, width=ONE_AND_A_HALF * (len(views) == 1)
     )
-    quantity = {"reflectance": "Reflectance", "absorbance": "Absorbance"}.get(results.run.quantity)
+    quantity = {"reflectance": "Reflectance", "absorbance": "Absorbance"}.get(known_quantity(results.run))
     for panel, view in zip(panels, views, strict=True):
         panel.set_ylabel((quantity or "Value") if view.role == "raw" else "Transformed value")
     is_cut = results.ranking["preprocess"].nunique() > len(views)
@@ -97,7 +98,7 @@ def critical_correlation(rows: int, classes: int) -> float:
 
 
 def correlation_label(results: TargetResults) -> str:
-    return "Correlation ratio η" if results.target.classes else "Correlation r"
+    return "Correlation ratio η" if results.target.classes else f"Correlation with {results.target.label}"
 
 
 def correlations(results: TargetResults) -> Iterator[CaptionedFigure]:

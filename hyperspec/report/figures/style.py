@@ -6,6 +6,8 @@ from contextlib import contextmanager
 
 from matplotlib import font_manager, style
 
+from hyperspec.report.figures.font import FONT, small_font
+
 COLUMN, ONE_AND_A_HALF, PAGE = 3.5, 5.4, 7.2
 """Widths in inches: 89, 137 and 183 mm."""
 DPI = 300
@@ -59,7 +61,7 @@ _SETTINGS = {
 def paper_style() -> Iterator[None]:
     """The caller's own matplotlib settings neither reach the figures nor change."""
     installed = set(font_manager.get_font_names())
-    fonts = ["DejaVu Sans", *(name for name in _FALLBACK_FONTS if name in installed)]
+    fonts = [*small_font(), FONT, *(name for name in _FALLBACK_FONTS if name in installed)]
     with style.context(["default", {**_SETTINGS, "font.family": fonts}]), warnings.catch_warnings():
         # The figure's caption says so, once.
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")

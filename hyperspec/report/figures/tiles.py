@@ -3,13 +3,13 @@
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import QuadMesh
-from matplotlib.colors import Normalize
+from matplotlib.colors import Colormap, Normalize
 
 from hyperspec.arrays import Floats
 from hyperspec.report.figures.style import INK, SMALL
 
 
-def tiles(panel: Axes, values: Floats, norm: Normalize, ramp: str) -> QuadMesh:
+def tiles(panel: Axes, values: Floats, norm: Normalize, ramp: str | Colormap) -> QuadMesh:
     """Each is centred on its column and row."""
     edges = (np.arange(count + 1) - 0.5 for count in values.shape[::-1])
     panel.set_frame_on(False)

@@ -1,6 +1,7 @@
 """What the page's script needs to show any cell: its scatter or confusion matrix, bands and steps.
 
 It is JSON for `report.js`. What cells share is stored once, and large test sets are thinned.
+Each cell brings its own largest errors, so that thinning never hides them.
 """
 
 import json
@@ -8,20 +9,23 @@ from itertools import groupby
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from hyperspec.arrays import Floats
+from hyperspec.arrays import Floats, Ints
 from hyperspec.errors import counted
-from hyperspec.evaluation.labels import metric_label, score, score_range, with_unit
+from hyperspec.evaluation.labels import metric_label, number, score, score_range, with_unit
 from hyperspec.evaluation.metrics import confusion_matrix
 from hyperspec.report.choices import search_extent
 from hyperspec.report.results import FeatureSet, TargetResults
 from hyperspec.report.steps import Wording
 from hyperspec.report.tables.table import count_text
+from hyperspec.runfolder.tables import PROBABILITY_PREFIX
 from hyperspec.wavelengths import segments
 
 _POINTS_IN_ALL = 400_000
 _POINTS_PER_CELL = (60, 1000)
 _STRIP_STEPS = 300
+_LISTED = {"test": 8, "external": 4}
 
 
 def details(results: TargetResults) -> dict[str, Any]:
@@ -29,14 +33,18 @@ def details(results: TargetResults) -> dict[str, Any]:
     step_positions = {step: position for position, step in enumerate(steps)}
     selection_of = {cell: at for at, selection in enumerate(results.selections) for cell in selection.cells}
     shared, plots = _confusions(results) if target.classes else _scatters(results)
+    sets = [results.test_scores, *([results.external_scores] if len(results.external_rows) else [])]
     cells = [
         {
             **plot,
             "selection": selection_of[cell],
             "steps": [step_positions[step] for step in results.chains[cell]],
             "scores": [
-                (score(metric, values[0, at]), score_range(metric, *values[1:, at]))
-                for metric, values in results.test_scores.items()
+                [
+                    (score(metric, one[metric][0, at]), score_range(metric, *one[metric][1:, at]))
+                    for one in sets
+                ]
+                for metric in results.test_scores
             ],
         }
         for at, (cell, plot) in enumerate(zip(results.cells, plots, strict=True))
@@ -45,6 +53,7 @@ def details(results: TargetResults) -> dict[str, Any]:
         **shared,
         "cells": cells,
         "classes": target.classes,
+        "sets": [results.verdict.test_name, results.verdict.set_names["external"]][: len(sets)],
         "metrics": [metric_label(metric, target.unit) for metric in results.test_scores],
         "steps": list(steps.values()),
         "selections": [_selection(results, selection) for selection in results.selections],
@@ -54,10 +63,25 @@ def details(results: TargetResults) -> dict[str, Any]:
 
 
 def _confusions(results: TargetResults) -> tuple[dict[str, Any], list[dict[str, Any]]]:
-    held = results.held
-    caption = "Test rows, by measured class in rows and predicted class in columns."
-    matrices = (confusion_matrix(held.measured, predicted, held.classes) for predicted in held.predicted)
-    return {"caption": caption}, [{"confusion": matrix.tolist()} for matrix in matrices]
+    held, classes, rows = results.held, results.target.classes, results.test_rows
+    ids, spectra = results.best_test_rows[["id", "spectrum"]].to_numpy().T
+    order = np.lexsort((rows["spectrum"], rows["repeat"], pd.Index(results.cells).get_indexer(rows["cell"])))
+    shares = rows.reindex(columns=[PROBABILITY_PREFIX + name for name in classes]).fillna(0).to_numpy(float)
+    confidences = shares.max(axis=1)[order].reshape(held.predicted.shape)
+    plots = []
+    for predicted, confidence in zip(held.predicted, confidences, strict=True):
+        wrong = _worst(np.where(predicted != held.measured, 1 + confidence, 0), spectra, _LISTED["test"])
+        worst = [
+            {"id": ids[row], "measured": classes[held.measured[row]], "predicted": classes[predicted[row]]}
+            for row in wrong
+        ]
+        plots.append(
+            {"confusion": confusion_matrix(held.measured, predicted, held.classes).tolist(), "worst": worst}
+        )
+    caption = (
+        f"The {results.verdict.tested} predictions, by measured class in rows and predicted class in columns."
+    )
+    return {"caption": caption}, plots
 
 
 def _scatters(results: TargetResults) -> tuple[dict[str, Any], list[dict[str, Any]]]:
@@ -65,32 +89,58 @@ def _scatters(results: TargetResults) -> tuple[dict[str, Any], list[dict[str, An
     sets = [(results.test_rows, results.held)]
     if len(results.external_rows):
         sets.append((results.external_rows, results.held_external))
-    ids = np.concatenate(
-        [rows[rows["cell"] == cells[0]].sort_values(["repeat", "spectrum"])["id"] for rows, _ in sets]
-    )
+    points = pd.concat(rows[rows["cell"] == cells[0]].sort_values(["repeat", "spectrum"]) for rows, _ in sets)
+    ids, spectra = points["id"].to_numpy(), points["spectrum"].to_numpy()
     values = np.hstack([np.vstack([held.measured, held.predicted]) for _, held in sets])
     most = int(np.clip(_POINTS_IN_ALL // len(cells) // len(run.manifest.targets), *_POINTS_PER_CELL))
     shown = np.sort(results.held.generator(3).permutation(len(ids))[:most])
-    measured, *predicted = _rounded(values[:, shown])
-    caption = "Test rows as dots, external rows as rings" if len(sets) > 1 else "Test rows"
+    is_external = np.arange(len(ids)) >= len(results.held.measured)
+    places = 3 - int(np.floor(np.log10(np.ptp(values[0]) or 1)))
+    position = {row: at for at, row in enumerate(shown.tolist())}
+
+    def plot(predicted: Floats) -> dict[str, Any]:
+        errors = predicted - values[0]
+        sizes = np.where(np.isfinite(errors), np.abs(errors), 0)
+        worst = [
+            {
+                "id": ids[row],
+                "measured": round(values[0, row], places),
+                "predicted": round(predicted[row], places),
+                "error": number(errors[row]),
+                "external": name == "external",
+                "position": position.get(row),
+            }
+            for name, count in _LISTED.items()
+            for row in _worst(sizes * (is_external == (name == "external")), spectra, count)
+        ]
+        return {"predicted": _rounded(predicted[shown], places), "worst": worst}
+
+    caption = f"The {results.verdict.tested} predictions"
+    caption += " as dots and the external ones as rings" * (len(sets) > 1)
     if len(shown) < len(ids):
-        caption += f" ({len(shown):,} of {len(ids):,} predictions, drawn at random)"
+        caption += f" ({len(shown):,} of {len(ids):,} drawn at random, and the largest errors)"
     shared = {
         "caption": f"{caption}, with the 1:1 line.",
-        "quantity": with_unit(target.name, target.unit),
+        "quantity": with_unit(target.label, target.unit),
         "ids": ids[shown].tolist(),
-        "measured": measured,
-        "tested": int((shown < len(results.held.measured)).sum()),
+        "measured": _rounded(values[0, shown], places),
+        "tested": int((~is_external[shown]).sum()),
     }
-    return shared, [{"predicted": row} for row in predicted]
+    return shared, list(map(plot, values[1:]))
 
 
-def _rounded(values: Floats) -> list[list[float | None]]:
-    """To a few thousandths of the measured range, which is in the first row."""
-    places = 3 - int(np.floor(np.log10(np.ptp(values[0]) or 1)))
-    return [
-        [round(value, places) if abs(value) < np.inf else None for value in row] for row in values.tolist()
-    ]
+def _worst(sizes: Floats, spectra: Ints, count: int) -> list[int]:
+    """The rows of the largest sizes above 0. Of a spectrum's repeats, only the worst counts."""
+    found: dict[int, int] = {}
+    for row in np.argsort(-sizes, kind="stable"):
+        if len(found) == count or not sizes[row] > 0:
+            break
+        found.setdefault(spectra[row], int(row))
+    return list(found.values())
+
+
+def _rounded(values: Floats, places: int) -> list[float | None]:
+    return [round(value, places) if abs(value) < np.inf else None for value in values.tolist()]
 
 
 def _steps(results: TargetResults) -> dict[str, list[str]]:

@@ -1,16 +1,19 @@
 """The page, from its template."""
 
+import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import PureWindowsPath
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from hyperspec.errors import counted
+from hyperspec.evaluation.labels import capitalised
 from hyperspec.report.figures.gallery import FigureFiles
 from hyperspec.report.held_rows import of_target
+from hyperspec.report.manuscript import MANUSCRIPT
 from hyperspec.report.methods_text import MethodsText
 from hyperspec.report.page.details import details
-from hyperspec.report.page.document import rendered
+from hyperspec.report.page.document import as_base64, rendered
 from hyperspec.report.page.ranking import Ranking, ranking
 from hyperspec.report.page.summary import Summary, summary
 from hyperspec.report.results import TargetResults
@@ -41,6 +44,10 @@ class Part:
     figures: dict[str, list[FigureFiles]]
     tables: Mapping[str, Table]
 
+    @property
+    def label(self) -> str:
+        return capitalised(self.target.label)
+
 
 def part(
     run: Run,
@@ -63,7 +70,14 @@ def part(
     )
 
 
-def page(run: Run, parts: Sequence[Part], methods: MethodsText) -> str:
+def page(
+    run: Run,
+    parts: Sequence[Part],
+    methods: MethodsText,
+    folder: Path | None = None,
+    drawn: Sequence[FigureFiles] = (),
+) -> str:
+    """`folder` holds the rest of the report."""
     data = run.manifest.data
     facts = [
         PureWindowsPath(str(data.source.get("path", ""))).name,
@@ -79,7 +93,19 @@ def page(run: Run, parts: Sequence[Part], methods: MethodsText) -> str:
         facts=filter(None, facts),
         parts=parts,
         methods=methods,
+        across=[figure for figure in drawn if not figure.target],
+        files=_packed(folder) if folder else {},
         workbook=WORKBOOK,
+        manuscript=MANUSCRIPT,
         most_rows=_MOST_ROWS,
         first_rows=slice(_MOST_ROWS),
     )
+
+
+def _packed(folder: Path) -> dict[str, str]:
+    """The files by their paths, for a page that is passed on alone. It makes each PNG from its picture."""
+    return {
+        path.relative_to(folder).as_posix(): as_base64(zlib.compress(path.read_bytes(), 3))
+        for path in sorted(folder.rglob("*"))
+        if path.is_file() and path.suffix != ".png"
+    }

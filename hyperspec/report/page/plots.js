@@ -1,3 +1,5 @@
+const REACH = 24;
+
 // Everything is built from nodes and never from markup, so that users' text stays text.
 function filled(node, attributes, children) {
   for (const [key, value] of Object.entries(attributes)) node.setAttribute(key, value);
@@ -18,8 +20,21 @@ function ticks(low, high) {
   return Array.from({ length: Math.floor(high / step) - first + 1 }, (_, at) => +((first + at) * step).toPrecision(12));
 }
 
+// The points that all cells share, and those of this cell's largest errors that are not among them.
+function pointsOf(study, cell) {
+  const points = study.measured.map((measured, at) => ({
+    id: study.ids[at],
+    measured,
+    predicted: cell.predicted[at],
+    external: at >= study.tested,
+  }));
+  for (const point of cell.worst) points[point.position ?? points.length] = point;
+  return points.filter((point) => point.predicted !== null);
+}
+
 function scatter(study, cell) {
-  const values = [...study.measured, ...cell.predicted].filter(Number.isFinite);
+  const points = pointsOf(study, cell);
+  const values = points.flatMap((point) => [point.measured, point.predicted]);
   const [least, most] = [Math.min(...values), Math.max(...values)];
   const margin = 0.05 * (most - least) || 1;
   const [low, high] = [least - margin, most + margin];
@@ -30,23 +45,47 @@ function scatter(study, cell) {
     label(tick, x(tick), bottom + 16),
     label(tick, left - 6, y(tick) + 4, "end"),
   ]);
-  const points = study.measured.map((measured, row) => {
-    const predicted = cell.predicted[row];
-    if (predicted === null) return null;
-    const place = { class: row < study.tested ? "test" : "external", cx: x(measured), cy: y(predicted) };
-    const hint = `${study.ids[row]}: measured ${measured}, predicted ${predicted}`;
-    return svg("circle", { ...place, r: study.measured.length > 200 ? 2.4 : 3.6 }, svg("title", {}, hint));
-  });
-  return svg(
+  const place = (point) => ({ cx: x(point.measured), cy: y(point.predicted) });
+  const r = points.length > 200 ? 2.4 : 3.6;
+  const ring = svg("circle", { class: "chosen", r: r + 4, visibility: "hidden" });
+  const name = "Predicted against measured. Left and right go through the samples, up and down by their error.";
+  const plot = svg(
     "svg",
-    { class: "scatter", viewBox: "0 0 384 362", role: "img", "aria-label": "Measured against predicted" },
+    { class: "scatter", viewBox: "0 0 384 362", role: "application", tabindex: 0, "aria-label": name },
     axes,
     svg("rect", { class: "frame", x: left, y: top, width: right - left, height: bottom - top }),
     svg("path", { class: "diagonal", d: `M${left} ${bottom}L${right} ${top}` }),
-    points,
+    points.map((point) => svg("circle", { class: point.external ? "external" : "test", ...place(point), r })),
+    ring,
     label(`Measured ${study.quantity}`, (left + right) / 2, bottom + 35),
     label(`Predicted ${study.quantity}`, -(top + bottom) / 2, 12, "middle", { transform: "rotate(-90)" }),
   );
+  const readout = html("p", { class: "readout on-screen", role: "status" }, "Point at a sample, or use the arrow keys.");
+  let chosen;
+  function choose(point) {
+    chosen = point;
+    filled(ring, { ...place(point), visibility: "visible" }, []);
+    readout.textContent = `${point.id}: measured ${point.measured}, predicted ${point.predicted}${point.external ? " (external)" : ""}`;
+  }
+
+  function chooseNearest(event) {
+    const at = new DOMPoint(event.clientX, event.clientY).matrixTransform(plot.getScreenCTM().inverse());
+    const distance = (point) => Math.hypot(x(point.measured) - at.x, y(point.predicted) - at.y);
+    const nearest = points.reduce((best, point) => (distance(point) < distance(best) ? point : best));
+    if (nearest !== chosen && distance(nearest) < REACH) choose(nearest);
+  }
+  for (const type of ["pointermove", "pointerdown"]) plot.addEventListener(type, chooseNearest);
+
+  const ordered = (key) => [...points].sort((a, b) => key(a) - key(b));
+  const [byValue, byError] = [ordered((p) => p.measured), ordered((p) => -Math.abs(p.predicted - p.measured))];
+  const moves = { ArrowRight: [byValue, 1], ArrowLeft: [byValue, -1], ArrowDown: [byError, 1], ArrowUp: [byError, -1] };
+  plot.addEventListener("keydown", (event) => {
+    if (!(event.key in moves) || event.altKey || event.metaKey) return;
+    const [order, step] = moves[event.key];
+    event.preventDefault();
+    choose(order[order.indexOf(chosen) + step] ?? chosen ?? order[0]);
+  });
+  return { nodes: [plot, readout], choose };
 }
 
 function confusion(study, cell) {

@@ -49,6 +49,7 @@ class Ranking:
     rows: list[RankingRow]
     bar_title: str = ""
     baseline: str = ""
+    scored: str = ""
 
 
 def ranking(cells: pd.DataFrame, results: TargetResults | None) -> Ranking:
@@ -69,7 +70,11 @@ def ranking(cells: pd.DataFrame, results: TargetResults | None) -> Ranking:
     }
     columns["features"] = counts("Features", results.ranking["features"])
     headings = [
-        Heading(column.header, name not in headline_metrics(target), name not in _LOWER_IS_BETTER)
+        Heading(
+            column.header,
+            name not in (*headline_metrics(target)[:2], "features"),
+            name not in _LOWER_IS_BETTER,
+        )
         for name, column in columns.items()
     ]
     pairs = [
@@ -85,7 +90,7 @@ def ranking(cells: pd.DataFrame, results: TargetResults | None) -> Ranking:
     ]
     title = metric_label(ranking_metric(target)) + ", 95% interval" * results.verdict.has_intervals
     baseline = control_name(BASELINE, target) if results.verdict.baseline else ""
-    return Ranking(axes, headings, rows + failed, title, baseline)
+    return Ranking(axes, headings, rows + failed, title, baseline, f"{results.verdict.test_name} scores.")
 
 
 def _bars(results: TargetResults) -> Iterator[str]:

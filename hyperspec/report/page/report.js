@@ -2,13 +2,39 @@ const FIRST_ROWS = 25;
 const dialog = document.querySelector("dialog");
 const byName = new Intl.Collator(undefined, { numeric: true });
 
+const numberCell = (tag, ...content) => html(tag, { class: "number" }, ...content);
+const tableOf = (kind, heads, rows) =>
+  html("table", { class: kind }, html("thead", {}, html("tr", {}, heads)), html("tbody", {}, rows.map((cells) => html("tr", {}, cells))));
+
+function scoreTable(study, cell) {
+  const rows = study.metrics.map((metric, at) => [
+    html("td", {}, metric),
+    cell.scores[at].map(([value, range]) =>
+      numberCell("td", value, " ", range === "n/a" ? null : html("span", { class: "range" }, `(${range})`)),
+    ),
+  ]);
+  return tableOf("scores", [html("th", {}, "With 95% interval"), study.sets.map((name) => numberCell("th", name))], rows);
+}
+
+function worstTable(cell, plot) {
+  if (!cell.worst.length) return null;
+  const columns = plot ? ["Measured", "Predicted", "Error"] : ["Measured", "Predicted"];
+  const rows = cell.worst.map((point) => {
+    const name = plot ? html("button", {}, point.id) : point.id;
+    if (plot) name.onclick = name.onfocus = () => plot.choose(point);
+    return [
+      html("td", {}, name, point.external ? [" ", html("span", { class: "mark" }, "external")] : null),
+      columns.map((column) => numberCell("td", String(point[column.toLowerCase()]))),
+    ];
+  });
+  const heads = [html("th", {}, "Sample"), columns.map((column) => numberCell("th", column))];
+  return [html("h3", {}, plot ? "Largest errors" : "Most confident mistakes"), html("div", { class: "scroll" }, tableOf("worst", heads, rows))];
+}
+
 function cellDetail(study, position) {
   const cell = study.cells[position];
   const selection = study.selections[cell.selection];
-  const scores = study.metrics.map((metric, at) =>
-    html("tr", {}, html("td", {}, metric), cell.scores[at].map((text) => html("td", { class: "number" }, text))),
-  );
-  const heads = ["Test", "95% interval"].map((text) => html("th", { class: "number" }, text));
+  const plot = study.classes.length ? null : scatter(study, cell);
   const steps = cell.steps.map((at) => {
     const [title, ...lines] = study.steps[at];
     return html("li", {}, title, lines.map((line) => html("span", { class: "small" }, line)));
@@ -17,13 +43,14 @@ function cellDetail(study, position) {
     html(
       "div",
       {},
-      study.classes.length ? confusion(study, cell) : scatter(study, cell),
+      plot?.nodes ?? confusion(study, cell),
       html("p", { class: "small" }, study.caption),
+      worstTable(cell, plot),
     ),
     html(
       "div",
       {},
-      html("table", {}, html("thead", {}, html("tr", {}, html("th", {}), heads)), html("tbody", {}, scores)),
+      scoreTable(study, cell),
       html("h3", {}, selection.title),
       selection.marks.length ? bandStrip(study, selection) : null,
       html("p", { class: "small features" }, selection.listed),
@@ -39,8 +66,9 @@ function openCell(study, rows, row) {
   for (const [name, move] of [["previous", -1], ["next", 1]]) {
     const button = dialog.querySelector(`[name=${name}]`);
     const neighbour = rows[rows.indexOf(row) + move];
-    button.disabled = !neighbour;
-    button.onclick = () => openCell(study, rows, neighbour);
+    // A disabled button would lose the keyboard's focus.
+    button.setAttribute("aria-disabled", !neighbour);
+    button.onclick = () => neighbour && openCell(study, rows, neighbour);
   }
   if (!dialog.open) dialog.showModal();
 }
@@ -71,9 +99,11 @@ function setUpRanking(section, study) {
       row.node.hidden = !places.has(row);
       row.node.classList.toggle("beyond", places.get(row) >= limit && !row.node.matches(".failed"));
     }
-    more.hidden = matching.length <= limit;
-    const count = matching.length === rows.length ? "" : `${matching.length} of `;
-    section.querySelector(".count").textContent = `${count}${rows.length} ${rows.length === 1 ? "cell" : "cells"}.`;
+    const shown = matching.filter((row) => !row.node.matches(".beyond")).length;
+    more.hidden = shown === matching.length;
+    const all = `${rows.length} ${rows.length === 1 ? "cell" : "cells"}`;
+    const count = shown === rows.length ? all : `${shown} of ${all}`;
+    section.querySelector(".count").textContent = more.hidden || matching.length === rows.length ? `${count}.` : `${count}; ${matching.length} match.`;
   }
 
   function sortBy(head) {
@@ -92,10 +122,14 @@ function setUpRanking(section, study) {
 
   for (const head of heads) head.querySelector("button")?.addEventListener("click", () => sortBy(head));
   form.addEventListener("input", refresh);
+  // After Back, the browser fills the form in again, later and without an input event.
+  addEventListener("pageshow", () => setTimeout(refresh));
   form.addEventListener("submit", (event) => event.preventDefault());
   more.addEventListener("click", () => {
+    const next = matching.find((row) => row.node.matches(".beyond"));
     limit = Infinity;
     refresh();
+    next.node.querySelector("button").focus();
   });
   body.addEventListener("click", (event) => {
     const finished = matching.filter((row) => !row.node.matches(".failed"));
@@ -128,3 +162,44 @@ addEventListener("beforeprint", () => {
 addEventListener("afterprint", () => {
   for (const table of opened) table.open = false;
 });
+
+// Each link names its file beside the page, which serves without scripts. Here it gets the page's own copy.
+const packed = JSON.parse(document.querySelector("#files").textContent);
+const PIXELS_PER_METRE = 11811;
+
+async function unpacked(path) {
+  const bytes = Uint8Array.from(atob(packed[path]), (letter) => letter.charCodeAt(0));
+  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"))).blob();
+}
+
+// A canvas states no resolution, and a word processor would show the figure three times too large.
+function resolutionChunk() {
+  const chunk = new DataView(new ArrayBuffer(21));
+  [9, 0x70485973, PIXELS_PER_METRE, PIXELS_PER_METRE].forEach((word, at) => chunk.setUint32(4 * at, word));
+  chunk.setUint8(16, 1);
+  chunk.setUint32(17, 0x78a53f76);
+  return chunk;
+}
+
+async function asPng(picture) {
+  await picture.decode();
+  const canvas = html("canvas", { width: picture.naturalWidth, height: picture.naturalHeight });
+  canvas.getContext("2d").drawImage(picture, 0, 0);
+  const png = await new Promise((done) => canvas.toBlob(done));
+  const afterHeader = 33;
+  return new Blob([png.slice(0, afterHeader), resolutionChunk(), png.slice(afterHeader)], { type: png.type });
+}
+
+for (const link of document.querySelectorAll("a[download]")) {
+  const path = link.getAttribute("href");
+  if (path in packed) {
+    unpacked(path).then((file) => (link.href = URL.createObjectURL(file)));
+  } else if (path.endsWith(".png")) {
+    const picture = link.closest("figure").querySelector("img");
+    link.href = "#";
+    link.onclick = async (event) => {
+      event.preventDefault();
+      html("a", { download: link.download, href: URL.createObjectURL(await asPng(picture)) }).click();
+    };
+  }
+}

@@ -41,26 +41,29 @@ def written(draw):
 def test_each_target_gets_files_of_its_own_inside_the_folder(written):
     drawn, folder = written
     assert [(one.target, one.stem) for one in drawn] == [
+        ("", "traits_predicted"),
+        ("", "traits_scores"),
         (NAMES[0], "chl-spectra"),
-        (NAMES[1], "chl_2-spectra"),
+        (NAMES[1], "chl_\U00013000-spectra"),
     ]
     assert {path.name for path in folder.iterdir()} == {
         f"{o.stem}.{s}" for o in drawn for s in ("pdf", "png")
     }
 
 
-def test_the_png_has_300_dpi_the_pdf_truetype_text_and_the_preview_is_webp(written):
+def test_the_png_has_300_dpi_the_pdf_truetype_text_and_the_picture_is_webp(written):
     drawn, folder = written
-    with Image.open(folder / "chl-spectra.png") as image, Image.open(BytesIO(drawn[0].preview)) as preview:
+    with Image.open(folder / "chl-spectra.png") as image, Image.open(BytesIO(drawn[2].picture)) as picture:
         assert image.info["dpi"] == pytest.approx((300, 300), abs=0.01)
-        assert (image.width, preview.width, preview.format) == (1620, 810, "WEBP")
+        assert (image.width, picture.width, picture.format) == (1620, 1620, "WEBP")
+        assert picture.convert("RGB").tobytes() == image.tobytes()
     pdf = (folder / "chl-spectra.pdf").read_bytes()
     assert b"/FontFile2" in pdf
     assert b"/Type3" not in pdf
 
 
 def test_a_letter_that_no_font_has_is_named_in_the_caption(written):
-    plain, rare = written[0]
+    plain, rare = written[0][2:]
     assert "font" not in plain.caption
     assert "No installed font has \U00013000" in rare.caption
 

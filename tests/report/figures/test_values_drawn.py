@@ -8,7 +8,6 @@ from sklearn.metrics import cohen_kappa_score, confusion_matrix
 
 from hyperspec.report.figures.bands import stretches
 from hyperspec.report.figures.grid import adjusted_means
-from hyperspec.report.figures.predictions import line_bands
 from hyperspec.report.figures.spectra import critical_correlation
 from tests.figure_checks import labelled
 
@@ -30,15 +29,6 @@ def test_the_significance_line_is_where_the_t_and_f_tests_give_one_percent(rows)
     r, eta = critical_correlation(rows, 0), critical_correlation(rows, 3)
     assert 2 * stats.t.sf(r * np.sqrt((rows - 2) / (1 - r**2)), rows - 2) == pytest.approx(0.01)
     assert stats.f.sf(eta**2 / 2 / ((1 - eta**2) / (rows - 3)), 2, rows - 3) == pytest.approx(0.01)
-
-
-def test_the_bands_of_the_line_cover_95_percent():
-    rng, x, at = np.random.default_rng(0), np.linspace(0, 10, 8), np.array([9.0])
-    covered = []
-    for _ in range(4000):
-        line, confidence, prediction = line_bands(x, 2 * x + rng.normal(size=8), at)
-        covered.append([abs(line - 18) < confidence, abs(line - 18 - rng.normal()) < prediction])
-    assert np.mean(covered, axis=0).ravel() == pytest.approx([0.95, 0.95], abs=0.012)
 
 
 def test_each_set_of_the_best_cell_is_drawn_with_measured_values_across(traits):

@@ -75,9 +75,11 @@ def test_a_cell_opens_with_its_scatter_bands_and_parameters(visit, awkward_run):
     assert dialog.locator(".features").text_content() == "400–410 nm"
     assert "Fitted: penalty =" in dialog.locator("ol").text_content()
     rows = awkward_run.predictions.query("target == @TRAIT and cell == '<b>-[R]' and set == 'test'")
-    name, _, values = dialog.locator("circle title").first.text_content().rpartition(": ")
+    dialog.locator(".worst button").first.click()
+    name, _, values = dialog.locator(".readout").text_content().rpartition(": ")
     assert name.startswith(HOSTILE_ID)
-    expected = rows.loc[rows["id"] == name, ["measured", "predicted"]].iloc[0].tolist()
+    expected = rows.loc[rows["id"] == name, ["measured", "predicted"]].to_numpy()
+    expected = max(expected, key=lambda pair: abs(pair[1] - pair[0]))
     assert [float(part.split()[1]) for part in values.split(",")] == pytest.approx(expected, abs=0.01)
     dialog.get_by_role("button", name="Previous").click()
     assert "<b>-[R]" not in dialog.locator("h2").text_content()
