@@ -83,6 +83,8 @@ class DatasetSection(Section):
     """By default text, or whole numbers under a title such as `class`, mean classes."""
     unit: str | dict[str, str] | None = None
     """The target's unit for tables and axes; a mapping for several targets."""
+    title: str | dict[str, str] | None = Field(default=None, examples=["leaf mass per area"])
+    """What figures and text call the target; a mapping for several targets."""
     id: str | None = None
     """The sample column. By default one called `id`, else file names or row numbers."""
     group: str | None = None

@@ -182,6 +182,17 @@ def require_variation(target: Target) -> None:
         )
 
 
+def titles_of(section: DatasetSection, names: Sequence[str]) -> dict[str, str]:
+    if isinstance(section.title, str):
+        if len(names) > 1:
+            raise SettingError(f"Give each target its own title, as in {{{names[0]}: ...}}.", "title")
+        return {names[0]: section.title}
+    for name in section.title or {}:
+        if name not in names:
+            raise SettingError(f"'{name}' is not a target. {suggestion(name, names)}", "title", name)
+    return section.title or {}
+
+
 def units_of(section: DatasetSection, names: Sequence[str]) -> dict[str, str]:
     if not isinstance(section.unit, dict):
         return dict.fromkeys(names, section.unit) if section.unit else {}

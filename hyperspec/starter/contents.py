@@ -27,7 +27,7 @@ from hyperspec.starter.chosen import chosen_spectra, unlabelled_cubes
 from hyperspec.starter.inspection import band_findings, findings
 from hyperspec.wavelengths import coverage, gaps
 
-KEYS = tuple(key for key in DatasetSection.model_fields if key != "unit")
+KEYS = tuple(key for key in DatasetSection.model_fields if key not in ("unit", "title"))
 _NO_TARGET = "To see the repeats that a run would find, add --set dataset.target=COLUMN."
 _SEE_CHECKS = "`inspect --checks FOLDER` draws each cube with its outlines, ids and mask."
 _QUANTITIES = {

@@ -35,7 +35,7 @@ from hyperspec.storage.output import Output
 from hyperspec.text import escape_formula
 from hyperspec.wavelengths import as_ranges
 
-KEYS = tuple(key for key in DatasetSection.model_fields if key not in ("unit", "not_missing"))
+KEYS = tuple(key for key in DatasetSection.model_fields if key not in ("unit", "title", "not_missing"))
 _CACHE_BYTES = 1 << 27
 
 

@@ -13,6 +13,7 @@ from hyperspec.config.sections import parse_section
 from hyperspec.config.step import KEY, Step
 from hyperspec.config.study import Study
 from hyperspec.dataset.section import DatasetSection
+from hyperspec.dataset.targets import titles_of
 from hyperspec.document import MOST_DEPTH, MOST_VALUES, parse_yaml, to_yaml
 from hyperspec.errors import InputError, listing
 from hyperspec.presentation import Presentation
@@ -33,6 +34,7 @@ def starting_manifest(experiment: Experiment) -> Manifest:
     checksum = digest(
         experiment.plan.data_key, dataset.groups, *(target.values for target in dataset.targets)
     )
+    titles = titles_of(study.dataset, [target.name for target in dataset.targets])
     return Manifest(
         state="running",
         name=study.name,
@@ -48,7 +50,10 @@ def starting_manifest(experiment: Experiment) -> Manifest:
             is_cube=dataset.spectra.pixels is not None,
             input=input_profile(dataset.spectra, study.dataset),
         ),
-        targets=[TargetEntry(name=t.name, unit=t.unit, classes=list(t.classes)) for t in dataset.targets],
+        targets=[
+            TargetEntry(name=t.name, unit=t.unit, classes=list(t.classes), title=titles.get(t.name, ""))
+            for t in dataset.targets
+        ],
         methods={
             name: MethodEntry(
                 kind=method.kind,
@@ -115,6 +120,8 @@ def stored_config(experiment: Experiment, manifest: Manifest) -> bytes:
         task="classification" if targets[0].classes else "regression",
         unit=(units or None) if len(names) > 1 else units.get(names[0]),
     )
+    if title := experiment.study.dataset.title:
+        stored = stored.model_copy(update={"title": title})
     if experiment.by:
         stored = stored.model_copy(update={"by": list(experiment.by)})
     if covariates := experiment.study.dataset.covariate_columns:
