@@ -1,7 +1,8 @@
 import pytest
 
 from hyperspec.report.build import write_report
-from tests.report.studies import awkward_study, class_study
+from hyperspec.report.figures.predictions import residuals
+from tests.report.studies import awkward_study, class_study, crowded_study
 
 
 def _reported(run):
@@ -17,6 +18,14 @@ def awkward_run(tmp_path_factory):
 @pytest.fixture(scope="session")
 def class_run(tmp_path_factory):
     return _reported(class_study(tmp_path_factory.mktemp("classes")))
+
+
+@pytest.fixture(scope="session")
+def crowded_run(tmp_path_factory):
+    run = crowded_study(tmp_path_factory.mktemp("crowded"))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("hyperspec.report.figures.catalogue.KINDS", {"models": (residuals,)})
+        return _reported(run)
 
 
 @pytest.fixture

@@ -46,6 +46,24 @@ def awkward_study(folder):
 SPACE = {"penalty": [100, 300, 1000]}
 
 
+WRONG_VALUES = {"s007": 95.0, "s1111": 85.0, "s2222": 75.0}
+
+
+def crowded_study(folder):
+    """32 cells on 2,400 rows in folds, three of them with wrong lab values."""
+    table = simulated_table(rows=2400, step=40).assign(origin="simulated")
+    table["trait"] = table["id"].map(WRONG_VALUES).fillna(table["trait"])
+    select = {f"B{low}": {"bands": {"wavelengths": [[low, 700]]}} for low in range(400, 700, 40)}
+    return run_study(
+        folder,
+        table,
+        {"target": "trait", "title": "leaf greenness", "unit": "mg/g", "omit": {"s001": "torn"}},
+        split={"kfold": {"folds": 2}},
+        controls=[],
+        grid={"select": select, "model": {f"R{penalty}": {"ridge": penalty} for penalty in range(1, 5)}},
+    )
+
+
 def class_study(folder):
     table = simulated_table(rows=120)
     table["level"] = table["level"].map({"low": "=1+1", "mid": "<b>", "high": "a_b%"})

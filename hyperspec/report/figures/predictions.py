@@ -175,7 +175,7 @@ def residuals(results: TargetResults) -> Iterator[CaptionedFigure]:
         return
     held = {name: rows for name, rows in first_repeat(results, best).items() if name != "train"}
     figure, panels = sheet([results.verdict.set_names[name] for name in held for _ in range(2)])
-    label = trait_label(target, "Residual")
+    label = trait_label(target, "Residual of")
     for left, right, rows in zip(panels[::2], panels[1::2], held.values(), strict=True):
         predicted = rows["predicted"].to_numpy(float)
         errors = predicted - rows["measured"].to_numpy(float)

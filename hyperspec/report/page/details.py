@@ -122,6 +122,7 @@ def _scatters(results: TargetResults) -> tuple[dict[str, Any], list[dict[str, An
     shared = {
         "caption": f"{caption}, with the 1:1 line.",
         "quantity": with_unit(target.label, target.unit),
+        "decimals": int(np.clip(places, 0, 100)),
         "ids": ids[shown].tolist(),
         "measured": _rounded(values[0, shown], places),
         "tested": int((~is_external[shown]).sum()),

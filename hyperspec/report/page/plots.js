@@ -60,7 +60,7 @@ function scatter(study, cell) {
     label(`Measured ${study.quantity}`, (left + right) / 2, bottom + 35),
     label(`Predicted ${study.quantity}`, -(top + bottom) / 2, 12, "middle", { transform: "rotate(-90)" }),
   );
-  const readout = html("p", { class: "readout on-screen", role: "status" }, "Point at a sample, or use the arrow keys.");
+  const readout = html("p", { class: "readout on-screen", role: "status" }, "Point at a dot, or use the arrow keys.");
   let chosen;
   function choose(point) {
     chosen = point;

@@ -16,15 +16,16 @@ function scoreTable(study, cell) {
   return tableOf("scores", [html("th", {}, "With 95% interval"), study.sets.map((name) => numberCell("th", name))], rows);
 }
 
-function worstTable(cell, plot) {
+function worstTable(study, cell, plot) {
   if (!cell.worst.length) return null;
+  const written = (value) => (typeof value === "string" ? value : value.toFixed(study.decimals).replace("-", "−"));
   const columns = plot ? ["Measured", "Predicted", "Error"] : ["Measured", "Predicted"];
   const rows = cell.worst.map((point) => {
     const name = plot ? html("button", {}, point.id) : point.id;
     if (plot) name.onclick = name.onfocus = () => plot.choose(point);
     return [
       html("td", {}, name, point.external ? [" ", html("span", { class: "mark" }, "external")] : null),
-      columns.map((column) => numberCell("td", String(point[column.toLowerCase()]))),
+      columns.map((column) => numberCell("td", written(point[column.toLowerCase()]))),
     ];
   });
   const heads = [html("th", {}, "Sample"), columns.map((column) => numberCell("th", column))];
@@ -45,7 +46,7 @@ function cellDetail(study, position) {
       {},
       plot?.nodes ?? confusion(study, cell),
       html("p", { class: "small" }, study.caption),
-      worstTable(cell, plot),
+      worstTable(study, cell, plot),
     ),
     html(
       "div",

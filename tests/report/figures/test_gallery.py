@@ -1,4 +1,5 @@
 from io import BytesIO
+from threading import Event
 
 import matplotlib
 import pytest
@@ -7,6 +8,8 @@ from PIL import Image
 import hyperspec
 from hyperspec.report.figures import catalogue, spectra
 from hyperspec.report.figures.gallery import write_figures
+from hyperspec.report.figures.second_process import SecondProcess, second_process
+from hyperspec.report.figures.traits import across_traits
 from hyperspec.report.results import TargetResults
 from hyperspec.report.verdict import verdict
 from tests.studies import small_study
@@ -25,10 +28,10 @@ def draw(tmp_path_factory):
     run = hyperspec.run(small_study(folder, table, {"target": NAMES}), out=folder / "run", jobs=1)
     outcomes = {name: TargetResults(run, verdict(run, name)) for name in NAMES}
 
-    def into(name):
+    def into(name, second=None):
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(catalogue, "KINDS", {"data": (spectra.spectra,)})
-            return write_figures(run, outcomes, folder / name), folder / name
+            return write_figures(run, outcomes, folder / name, second), folder / name
 
     return into
 
@@ -74,3 +77,32 @@ def test_the_callers_matplotlib_settings_neither_matter_nor_change(draw, written
         assert (matplotlib.rcParams["font.size"], matplotlib.rcParams["pdf.fonttype"]) == (30, 3)
     for path in written[1].iterdir():
         assert (folder / path.name).read_bytes() == path.read_bytes()
+
+
+@pytest.mark.parametrize("dies", [False, True])
+def test_the_files_are_the_same_with_a_second_process_even_if_it_dies(draw, written, monkeypatch, dies):
+    has_a_task, answer, answers = Event(), SecondProcess.answer, []
+
+    def noting(second, request):
+        if answers:
+            has_a_task.set()
+            if dies:
+                second.process.kill()
+        answers.append(answer(second, request))
+        return answers[-1]
+
+    def once_it_is_ready(traits):
+        assert has_a_task.wait(120)
+        return across_traits(traits)
+
+    monkeypatch.setattr(SecondProcess, "answer", noting)
+    monkeypatch.setattr("hyperspec.report.figures.gallery.across_traits", once_it_is_ready)
+    with second_process() as second:
+        if second is None:
+            pytest.skip("there is one core")
+        drawn, folder = draw(f"shared_{dies}", second)
+    assert (answers[1] is None) == dies
+    assert drawn == written[0]
+    assert {one.name: one.read_bytes() for one in folder.iterdir()} == {
+        one.name: one.read_bytes() for one in written[1].iterdir()
+    }

@@ -7,9 +7,12 @@ from scipy import stats
 from sklearn.metrics import cohen_kappa_score, confusion_matrix
 
 from hyperspec.report.figures.bands import stretches
+from hyperspec.report.figures.best_features import coefficients
 from hyperspec.report.figures.grid import adjusted_means
 from hyperspec.report.figures.spectra import critical_correlation
-from tests.figure_checks import labelled
+from tests.figure_checks import Inspected, labelled, results_of
+from tests.studies import small_study
+from tests.support import simulated_table
 
 
 def test_no_curve_bridges_a_gap(traits):
@@ -110,3 +113,34 @@ def test_the_spread_is_each_folds_own_kappa(classes):
     rows = classes.run.predictions[classes.run.predictions["cell"] == classes.run.best()]
     expected = [cohen_kappa_score(fold["measured"], fold["predicted"]) for _, fold in rows.groupby("fold")]
     assert labelled(classes.panels("spread")[0], "One fold")[0, :3] == pytest.approx(expected)
+
+
+def test_cells_that_tie_with_the_best_share_one_colour(traits):
+    ranking, verdict = traits.run.ranking(), traits.results.verdict
+    scores, ties = (mesh.get_array() for mesh in traits.panels("grid")[0].collections)
+    expected = ranking["rmse"][ranking["cell"].isin([verdict.best, *verdict.tied])]
+    assert 1 < len(expected) < len(ranking)
+    assert sorted(scores[~ties.mask]) == sorted(expected)
+    assert len(set(ties.compressed())) == 1
+
+
+def test_the_scatter_has_no_band_and_its_error_a_unit(traits):
+    panel = traits.panels("predicted")[1]
+    assert not panel.collections
+    assert panel.texts[0].get_text().splitlines()[1].endswith(" µg/cm²")
+
+
+@pytest.mark.parametrize("split", [{"kfold": {"folds": 20}}, {"random": {"repeats": 20}}], ids=str)
+def test_the_coefficients_intervals_are_about_those_of_least_squares(tmp_path, split):
+    table, bands = simulated_table(200), ["480", "670", "900"]
+    table["trait"] += np.random.default_rng(1).normal(0, 5, 200)
+    grid = {"select": [{"bands": {"wavelengths": list(map(int, bands))}}], "model": ["linear"]}
+    results = results_of(small_study(tmp_path, table, split=split, grid=grid, controls=[]), tmp_path)
+    [panel] = Inspected(results, coefficients(results)).panels("coefficients")
+    x = np.column_stack([np.ones(200), table[bands]])
+    fit, squares, *_ = np.linalg.lstsq(x, table["trait"], rcond=None)
+    margins = 1.97 * np.sqrt(np.diag(np.linalg.inv(x.T @ x)) * squares / 196)
+    order = np.argsort(-np.abs(fit[1:])) + 1
+    ends = np.array(panel.collections[0].get_segments())[:, :, 0]
+    np.testing.assert_allclose(np.ptp(ends, axis=1) / 2, margins[order], rtol=0.35)
+    assert (np.abs(ends.mean(axis=1) - fit[order]) < margins[order] / 3).all()

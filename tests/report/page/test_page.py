@@ -3,9 +3,10 @@
 import shutil
 
 import pytest
+from PIL import Image
 
 from hyperspec.report.build import write_report
-from tests.report.studies import HOSTILE_ID, TRAIT, run_study
+from tests.report.studies import HOSTILE_ID, TRAIT, WRONG_VALUES, run_study
 from tests.support import hyperspec, simulated_table
 
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
@@ -29,7 +30,10 @@ def visit(browser):
         page.set_viewport_size({"width": width, "height": 800})
         for event in ("console", "pageerror", "dialog"):
             page.on(event, lambda problem: problems.append(str(problem)))
-        page.on("request", lambda request: request.url == address or problems.append(request.url))
+        page.on(
+            "request",
+            lambda request: request.url.startswith((address, "blob:")) or problems.append(request.url),
+        )
         page.goto(address)
         return page
 
@@ -102,6 +106,118 @@ def test_the_page_fits_a_phone_and_prints_its_tables(visit, awkward_run):
     page.evaluate("dispatchEvent(new Event('beforeprint'))")
     assert page.locator("details table:visible").count() == page.locator("details").count() > 20
     assert page.locator("form:visible").count() == 0
+    page.set_viewport_size({"width": 688, "height": 1000})
+    table = page.locator("details", has_text="scores with intervals").first.locator("table")
+    one_line = table.locator(".range").first.bounding_box()["height"]
+    assert table.locator("tbody tr").first.bounding_box()["height"] < 3 * one_line
+    assert table.bounding_box()["width"] <= 688
+
+
+def test_the_table_follows_the_filters_after_back_and_the_count_is_of_its_rows(visit, crowded_run):
+    page = visit(crowded_run)
+    assert (len(listed(page)), page.locator(".count").text_content()) == (25, "25 of 32 cells.")
+    page.get_by_label("Model").select_option(label="R2")
+    page.goto("about:blank")
+    page.go_back()
+    page.locator(".count", has_text="8 of 32 cells.").wait_for()
+    assert page.get_by_label("Model").locator("option:checked").text_content() == "R2"
+    assert sorted(listed(page)) == [f"B{low}-R2" for low in range(400, 700, 40)]
+
+
+def test_show_all_and_previous_keep_the_keyboards_focus(visit, crowded_run):
+    page, cells = visit(crowded_run), crowded_run.ranking()["cell"].tolist()
+    page.get_by_role("button", name="Show all").press("Enter")
+    assert page.locator(":focus").text_content() == cells[25]
+    page.get_by_role("button", name=cells[1]).press("Enter")
+    page.get_by_role("button", name="Previous").focus()
+    for _ in range(2):
+        page.keyboard.press("Enter")
+        assert page.locator(":focus").text_content() == "Previous"
+    assert page.locator("dialog h2").text_content().startswith(f"1. {cells[0]}")
+
+
+def test_a_thinned_scatter_draws_the_worst_samples_for_mouse_touch_and_keyboard(visit, crowded_run):
+    detail = (page := visit(crowded_run)).locator("section.detail")
+    rows = crowded_run.predictions[crowded_run.predictions["cell"] == crowded_run.best()]
+    worst = rows.assign(size=(rows["predicted"] - rows["measured"]).abs()).nlargest(8, "size")["id"].tolist()
+    assert detail.locator(".worst button").all_text_contents() == worst
+    assert set(worst[:3]) == set(WRONG_VALUES)
+    dots = detail.locator("circle.test")
+    assert 1000 < dots.count() <= 1008
+
+    def named():
+        return detail.locator(".readout").text_content().partition(":")[0]
+
+    detail.locator(".scatter").press("ArrowDown")
+    assert named() == worst[0]
+    page.keyboard.press("ArrowDown")
+    assert named() == worst[1]
+    boxes = dots.evaluate_all("dots => dots.map((dot) => dot.getBoundingClientRect().toJSON())")
+    highest, second = sorted(((box["x"], box["y"]) for box in boxes), reverse=True)[:2]
+    page.mouse.move(*highest)
+    assert named() == "s007"
+    page.touchscreen.tap(second[0] + 3, second[1] + 9)
+    assert named() == "s1111"
+
+
+def test_a_phones_first_screen_has_the_warnings_and_its_ranking_the_number_of_bands(visit, crowded_run):
+    page = visit(crowded_run, width=360)
+    warnings = page.locator(".warnings dd:not(.small)")
+    assert warnings.all_text_contents() == ["Simulated", "Omits 1 sample"]
+    assert warnings.last.bounding_box()["y"] < page.locator(".tiles.figures").bounding_box()["y"] < 500
+    box = page.get_by_role("button", name="Features").bounding_box()
+    assert box["x"] + box["width"] < 346
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+def test_folds_are_called_cross_validation_and_the_trait_by_its_title(visit, crowded_run):
+    page = visit(crowded_run)
+    assert page.locator(".tiles.figures dt").first.text_content() == "Cross-validation RMSE (mg/g)"
+    assert "Measured leaf greenness (mg/g)" in page.locator(".scatter text").all_text_contents()
+    assert "Test " not in page.locator("article").inner_text()
+
+
+def test_the_page_copied_alone_gives_every_file(visit, crowded_run, tmp_path):
+    shutil.copy(crowded_run.path / "report.html", tmp_path)
+    page = visit(crowded_run, folder=tmp_path)
+    page.locator("details").first.locator("summary").click()
+    page.wait_for_function("() => !document.querySelector('a[download]:not([href^=blob], [href=\"#\"])')")
+    own = {path.name: path for path in crowded_run.path.glob("*/*")}
+    own["manuscript.docx"] = crowded_run.path / "manuscript.docx"
+    for suffix in ("docx", "pdf", "csv", "tex", "xlsx", "txt", "png"):
+        with page.expect_download() as started:
+            page.locator(f"a[download$={suffix}]:visible").first.click()
+        saved, original = started.value.path(), own[started.value.suggested_filename]
+        assert suffix == "png" or saved.read_bytes() == original.read_bytes()
+    with Image.open(saved) as made, Image.open(original) as drawn:
+        assert made.convert("RGB").tobytes() == drawn.tobytes()
+        assert made.info["dpi"] == drawn.info["dpi"]
+
+
+def test_copied_methods_keep_the_simulated_note_and_the_reference_numbers(visit, crowded_run):
+    page = visit(crowded_run)
+    page.evaluate("getSelection().selectAllChildren(document.querySelector('#methods'))")
+    copied = page.evaluate("getSelection().toString()")
+    assert "simulated" in copied
+    assert "\n[1] " in copied
+
+
+def test_several_targets_get_an_overview_and_a_cell_its_external_scores(visit, awkward_run):
+    page = visit(awkward_run)
+    assert page.locator("#traits li > a").all_text_contents() == [TRAIT, "../x"]
+    assert page.locator("#traits figure").count() == 2
+    page.locator("#t2-ranking").get_by_role("button", name="VIP-OLS").click()
+    rows = awkward_run.metrics.query("target == '../x' and cell == 'VIP-OLS' and set == 'external'")
+    shown = page.locator("dialog .scores tr", has_text="RMSE").locator("td").last.text_content()
+    assert float(shown.split()[0]) == pytest.approx(rows["rmse"].mean(), rel=0.01)
+
+
+def test_a_classifier_lists_only_samples_that_it_got_wrong(visit, class_run):
+    rows = class_run.predictions[class_run.predictions["cell"] == class_run.best()]
+    wrong = rows[rows["measured"] != rows["predicted"]]
+    wrong = wrong.assign(sure=wrong.select_dtypes(float).max(axis=1)).nlargest(8, "sure")
+    cells = visit(class_run).locator("section.detail .worst td").all_text_contents()
+    assert cells == wrong[["id", "measured", "predicted"]].to_numpy().ravel().tolist() != []
 
 
 @pytest.mark.reproduction
