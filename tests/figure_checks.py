@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.text import Text
 
 import hyperspec
-from hyperspec.report.figures.catalogue import figure_kinds
+from hyperspec.report.figures.gallery import figure_kinds
 from hyperspec.report.figures.printing import rasterised
 from hyperspec.report.figures.style import paper_style
 from hyperspec.report.file_names import free_name

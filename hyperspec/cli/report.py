@@ -11,6 +11,7 @@ def summary(
 ) -> None:
     """Print the verdict and the ranking of a finished run."""
     from hyperspec.cli.ranking import show_summary
+    from hyperspec.runfolder.run import load_run
 
     show_summary(load_run(run), everything)
 
@@ -19,12 +20,13 @@ def report(run: Annotated[Path, typer.Argument(metavar="RUN", help="A run folder
     """Write a run's page, manuscript, tables and figures into its folder."""
     from hyperspec.cli.terminal import messages, results, show_notes
     from hyperspec.errors import counted
-    from hyperspec.report.figures.second_process import second_process
+    from hyperspec.runfolder.run import load_run
 
-    with second_process() as second, messages().status("Writing the report"):
+    finished = load_run(run)
+    with messages().status("Writing the report"):
         from hyperspec.report.build import write_report
 
-        written = write_report(run, second)
+        written = write_report(finished)
     show_notes(
         f"A file of yours had the name of one of the report's. It is now {path}."
         for path in written.set_aside

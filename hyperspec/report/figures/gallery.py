@@ -15,7 +15,7 @@ from matplotlib.text import Text
 
 from hyperspec.errors import listing
 from hyperspec.presentation import ReportSection
-from hyperspec.report.figures.catalogue import figure_kinds
+from hyperspec.report.figures import catalogue
 from hyperspec.report.figures.lettering import lacking_letters
 from hyperspec.report.figures.printing import print_figure
 from hyperspec.report.figures.second_process import SecondProcess
@@ -59,6 +59,10 @@ class _Task:
     def draft_stem(self, at: int) -> str:
         """A figure's own name may be taken by an earlier one, which another process may be drawing."""
         return f".{self.number}.{at}"
+
+
+def figure_kinds() -> list[tuple[ReportSection, catalogue.Kind]]:
+    return [(section, kind) for section, kinds in catalogue.KINDS.items() for kind in kinds]
 
 
 def write_figures(
