@@ -71,7 +71,7 @@ def _show_target(console: Console, run: Run, target: TargetEntry, everything: bo
         f"{ranking['n'].mean():,.0f} {'cross-validated' if judged.is_cross_validated else 'test'} rows",
         style="bold",
     )
-    targets, findings = len(run.manifest.targets), judged.sentences()
+    targets, findings = len(run.manifest.targets), judged.findings()
     told = findings if everything or targets <= _MOST_FULL_VERDICTS else findings[:_FEWEST_FINDINGS]
     _show_verdict(console, judged, told, math.inf if everything else _VERDICT_LINES / targets)
     console.print()
@@ -89,9 +89,9 @@ def _show_target(console: Console, run: Run, target: TargetEntry, everything: bo
 def _show_verdict(console: Console, judged: Verdict, findings: list[str], most_lines: float) -> None:
     """Each sentence starts a line, unless they then take too many."""
     width = min(console.width, _WIDEST_PROSE) if console.is_terminal else console.width
-    lines = sum(len(wrap(sentence, width)) for sentence in (*judged.sentences()[:0], *findings))
+    lines = sum(len(wrap(sentence, width)) for sentence in (*judged.doubts(), *findings))
     between = " " if console.is_terminal and lines > most_lines else "\n"
-    for sentences, style in ((judged.sentences()[:0], "yellow"), (findings, "")):
+    for sentences, style in ((judged.doubts(), "yellow"), (findings, "")):
         if sentences:
             console.print(between.join(sentences), style=style, width=width)
 

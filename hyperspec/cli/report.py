@@ -20,13 +20,12 @@ def report(run: Annotated[Path, typer.Argument(metavar="RUN", help="A run folder
     """Write a run's page, manuscript, tables and figures into its folder."""
     from hyperspec.cli.terminal import messages, results, show_notes
     from hyperspec.errors import counted
-    from hyperspec.runfolder.run import load_run
+    from hyperspec.report.figures.second_process import second_process
 
-    finished = load_run(run)
-    with messages().status("Writing the report"):
+    with second_process() as second, messages().status("Writing the report"):
         from hyperspec.report.build import write_report
 
-        written = write_report(finished)
+        written = write_report(run, second)
     show_notes(
         f"A file of yours had the name of one of the report's. It is now {path}."
         for path in written.set_aside

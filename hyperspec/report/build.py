@@ -5,6 +5,7 @@ from os import PathLike
 from pathlib import Path
 
 from hyperspec.report.figures.gallery import write_figures
+from hyperspec.report.figures.second_process import SecondProcess
 from hyperspec.report.manuscript import MANUSCRIPT, write_manuscript
 from hyperspec.report.methods_text import methods_text
 from hyperspec.report.page.page import page, part
@@ -38,7 +39,7 @@ def report_output(folder: Path) -> Output:
     )
 
 
-def write_report(run: Run | str | PathLike[str]) -> Report:
+def write_report(run: Run | str | PathLike[str], second: SecondProcess | None = None) -> Report:
     """Write report.html, manuscript.docx, tables/ and figures/ into the folder of a run."""
     run = run if isinstance(run, Run) else load_run(run)
     output = report_output(run.path)
@@ -53,10 +54,10 @@ def write_report(run: Run | str | PathLike[str]) -> Report:
         write_tables(draft.folder / "tables", tables)
         methods = methods_text(run, list(all_results.values()))
         (draft.folder / "tables" / "methods.txt").write_text(methods.plain(), "utf-8")
-        drawn = write_figures(run, all_results, draft.folder / "figures")
+        drawn = write_figures(run, all_results, draft.folder / "figures", second)
         write_manuscript(draft.folder, run, list(all_results.values()), methods, drawn)
         parts = [
             part(run, target, all_results.get(target.name), tables[target.name], drawn) for target in targets
         ]
-        (draft.folder / PAGE).write_text(page(run, parts, methods), "utf-8")
+        (draft.folder / PAGE).write_text(page(run, parts, methods, draft.folder, drawn), "utf-8")
     return Report(run.path / PAGE, sum(map(len, tables.values())), len(drawn), draft.set_aside)
