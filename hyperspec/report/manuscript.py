@@ -40,7 +40,7 @@ def write_manuscript(
     for at, passage in enumerate(text.results):
         document.heading(passage.heading, 2 if at else 1)
         layout.add(passage)
-    if text.references:
+    if text.cited.listed:
         document.heading("References", 1)
         for reference in text.cited.numbered():
             document.reference(reference)

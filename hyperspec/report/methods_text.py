@@ -47,17 +47,9 @@ class MethodsText:
     def sections(self) -> list[tuple[str, list[str]]]:
         return [(one.heading, one.texts()) for one in (*self.methods, *self.results)]
 
-    @property
-    def paragraphs(self) -> list[str]:
-        return [text for _, texts in self.sections for text in texts]
-
-    @property
-    def references(self) -> list[str]:
-        return self.cited.listed
-
     def plain(self) -> str:
         parts = [part for heading, texts in self.sections for part in (heading, *texts)]
-        listed = ["References", "\n".join(self.cited.numbered())] * bool(self.references)
+        listed = ["References", "\n".join(self.cited.numbered())] * bool(self.cited.listed)
         return "\n\n".join([*parts, *listed]) + "\n"
 
 
