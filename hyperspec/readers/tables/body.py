@@ -18,7 +18,7 @@ from hyperspec.readers.tables.cells import (
 from hyperspec.readers.tables.delimited import Row, Sheet
 from hyperspec.readers.tables.numbers import plain_numbers
 
-_CELLS_PER_BLOCK = 1 << 19
+_CELLS_PER_BLOCK = 1 << 16
 
 
 @dataclass(eq=False)
@@ -45,7 +45,9 @@ class TableBody:
         self._unbroken = self.numeric[-1] - self.numeric[0] + 1 == len(self.numeric)
 
     def read(self, rows: Iterable[Row]) -> Floats:
-        values = np.empty((0, len(self.numeric)))
+        # Room for as many rows as the file seems to hold. Pages that stay unused take no memory.
+        usual = max(len(self.titles), *(len(row.text) for row in self.sheet.head[-3:]))
+        values = np.empty((self.sheet.size * 9 // (8 * usual), len(self.numeric)))
         rows, count = iter(rows), 0
         while block := list(islice(rows, max(1, _CELLS_PER_BLOCK // len(self.titles)))):
             numbers = self._block(block)
@@ -85,12 +87,14 @@ class TableBody:
         """The text cells, and the numbers still joined. Splitting those too would double the time."""
         delimiter, text, before = self.sheet.delimiter, row.text, self.numeric[0]
         if '"' not in text:
-            *lead, rest = text.split(delimiter, before)
+            rest = (lead := text.split(delimiter, before)).pop()
         elif found := self._lead.match(text):
             lead, rest = self.sheet.cells(Row(row.number, found[0]))[:-1], text[found.end() :]
         else:
             return [], ""
         if self._unbroken and '"' not in rest:
+            if len(self.others) == before:
+                return lead, rest
             line, *tail = rest.rsplit(delimiter, len(self.others) - before)
             return lead + tail, line
         cells = self.sheet.cells(row)

@@ -137,7 +137,7 @@ def tidied(table: pd.DataFrame, decimal_comma: bool = False) -> pd.DataFrame:
 
 def _tidied(cells: list[str], decimal_comma: bool) -> list[str]:
     distinct = set(cells)
-    spelling = {cell: "" for cell in distinct if cell.casefold() in MISSING}
+    spelling = {cell: "" for cell in distinct if len(cell) < 5 and cell.casefold() in MISSING}
     with_comma = [cell for cell in distinct if "," in cell]
     if any("." in cell and _GROUPED.fullmatch(cell) for cell in with_comma):
         spelling |= {cell: cell.replace(",", "") for cell in distinct if EITHER_MARK.fullmatch(cell)}

@@ -39,6 +39,7 @@ class Sheet:
     head: list[Row]
     tail: Iterable[str]
     name: str = ""
+    size: int = 0
 
     def rows(self, start: int = 0) -> Iterator[Row]:
         last = self.head[-1]

@@ -1,54 +1,60 @@
-"""Lines of numbers, parsed in bulk."""
+"""Lines of numbers, read in bulk as a JSON list: simdjson rounds as `float` does, and outruns CSV readers."""
 
-import csv
-import io
-import os
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
-import pandas as pd
+from simdjson import Parser
 
 from hyperspec.arrays import Floats
 
-_LINE_START = -987654321
-# A piece of this size stays in the processor's cache. pandas parses it without holding Python's lock.
-_CHARACTERS_PER_PIECE = 500_000
-_THREADS = min(4, os.cpu_count() or 1)
+# Numbers that nobody measures stand for a missing cell, which JSON lacks, and for the end of a line.
+_MISSING, _LINE_END = "-987e-299", "-986e-299"
+_NO_NUMBER = (b"#N/A", b"N/A", b"n/a", b"NULL", b"null", b"None", b"-nan", b"nan", b"NaN", b"NA")
+_SHORT_FORMS = {b", ": b",", b",+0": b",0", b",+1": b",1", b",.": b",0.", b"-.": b"-0."}
+_CHARACTERS_PER_PIECE = 100_000  # It stays in the processor's cache.
 
 
 def plain_numbers(lines: Sequence[str], delimiter: str, decimal_comma: bool = False) -> Floats | None:
-    """Lines of equally many numbers, or empty or `NA` cells, as an array. None for anything else."""
+    """Lines of equally many numbers or missing cells, as an array. None for anything else."""
     width, step = lines[0].count(delimiter) + 1, _CHARACTERS_PER_PIECE // (len(lines[0]) + 1) + 1
-    values = np.empty((len(lines), width))
-
-    def fill(start: int) -> bool:
-        """pandas spends more on each column than on its few rows, so it gets all cells as one.
-
-        A marker before each line shows afterwards whether all were equally wide.
-        """
+    values, parser = np.empty((len(lines), width)), Parser()
+    marks = bytes.maketrans(f",.{delimiter}".encode(), b".x," if decimal_comma else b"x.,")
+    for start in range(0, len(lines), step):
         piece = lines[start : start + step]
-        stream = f"{delimiter}{_LINE_START}{delimiter}".join(["0", *piece, "0"]).encode()
-        try:
-            column = pd.read_csv(
-                io.BytesIO(stream),
-                sep="\x1f",
-                lineterminator=delimiter,
-                decimal="," if decimal_comma and delimiter != "," else ".",
-                header=None,
-                dtype=np.float64,
-                quoting=csv.QUOTE_NONE,
-                skip_blank_lines=False,
-                low_memory=False,
-            )
-            cells = column.to_numpy()[1:-2].reshape(len(piece), width + 1)
-        except ValueError:
-            return False
-        values[start : start + step] = cells[:, 1:]
-        # A row without any number may be a remark, which needs a closer look.
-        is_empty = np.isnan(cells[np.isnan(cells[:, 1]), 1:]).all(axis=1).any()
-        return bool((cells[:, 0] == _LINE_START).all() and not is_empty and b"\0" not in stream)
+        text = f"{delimiter}{_LINE_END}{delimiter}".join(["[0", *piece, "0]"]).encode()
+        cells = _parsed(parser, text if delimiter == "," else text.translate(marks))
+        if len(cells) != len(piece) * (width + 1) or (cells[width :: width + 1] != float(_LINE_END)).any():
+            return None
+        rows = values[start : start + step]
+        rows[:] = cells.reshape(-1, width + 1)[:, :-1]
+        if (missing := rows == float(_MISSING)).any():
+            rows[missing] = np.nan
+            if missing.all(axis=1).any():
+                return None  # A row without any number may be a remark, which needs a closer look.
+    return values
 
-    starts = range(0, len(lines), step)
-    with ThreadPoolExecutor(_THREADS) as pool:
-        return values if all((pool.map if len(starts) > 1 else map)(fill, starts)) else None
+
+def _parsed(parser: Any, text: bytes) -> Floats:
+    """Most text is JSON as it is. Otherwise its missing cells are filled, and then `.5` or `+1` respelt."""
+    for respell in (bytes, _filled, _in_full) if text.find(b"[", 1) < 0 else ():
+        with suppress(ValueError, TypeError, RuntimeError):
+            return np.frombuffer(parser.parse(respell(text)).as_buffer(of_type="d"))[2:-1]
+    return np.empty(0)
+
+
+def _filled(text: bytes) -> bytes:
+    stand_in = f" {_MISSING} ".encode()  # The blanks keep it from joining a digit beside it.
+    for word in _NO_NUMBER:
+        text = text.replace(word, stand_in) if all(letter in text for letter in word) else text
+    commas = np.frombuffer(text, np.uint8) == ord(",")
+    gaps = (np.flatnonzero(commas[:-1] & commas[1:]) + 1).tolist()
+    return stand_in.join([text[start:stop] for start, stop in pairwise([0, *gaps, len(text)])])
+
+
+def _in_full(text: bytes) -> bytes:
+    for short, full in _SHORT_FORMS.items():
+        text = text.replace(short, full) if short[-1] in text else text
+    return _filled(text)

@@ -35,7 +35,7 @@ _DAMAGE = (
 def sheets_of(path: Path, encoding: str | None = None) -> Iterator[Sheet]:
     """Each visible sheet that holds anything. A text file is one sheet, whatever it is called."""
     if not re.match(WORKBOOK_START, first_bytes(path)):
-        yield sheet_of(str(path), text_lines(path, encoding))
+        yield replace(sheet_of(str(path), text_lines(path, encoding)), size=path.stat().st_size)
         return
     with _refusing_damage(path), path.open("rb") as file:
         book = CalamineWorkbook.from_filelike(file)
