@@ -19,6 +19,11 @@ class ClassAreas:
     caption: str
 
 
+def is_of_means(results: TargetResults) -> bool:
+    profile = results.run.manifest.data.input
+    return bool(profile and profile.averages_pixels)
+
+
 def corrected_areas(results: TargetResults, scene: SceneMaps, cell: CellMap) -> ClassAreas:
     held = results.held
     predicted = held.predicted[results.cells.index(cell.cell)]
@@ -27,6 +32,13 @@ def corrected_areas(results: TargetResults, scene: SceneMaps, cell: CellMap) -> 
         f"The area of each class in the map of {cell.cell}, in {scene.area_unit}.",
         f"It is estimated from one pixel in {scene.step**2:,}." * (scene.step > 1),
         "Novel pixels are left out." * bool(np.any(cell.novel)),
+    ]
+    if is_of_means(results):
+        # Errors on the means of plots say nothing of those on pixels.
+        return ClassAreas(
+            np.full((3, held.classes), np.nan), errors.fields(), " ".join(filter(None, caption))
+        )
+    caption += [
         ASSUMPTION,
         "A class without a held-out field has no corrected area." * (not errors.fields().all()),
         "Fields lie on both sides of this split, so the correction and the intervals are too small."

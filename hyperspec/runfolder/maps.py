@@ -108,6 +108,8 @@ class SceneMaps:
     features: tuple[FeatureMap, ...]
     grid: MapGrid
     outlines: tuple[AreaOutlines, ...]
+    cube: str = ""
+    """Which of several cubes this is."""
 
 
 _PARTS = {"cells": CellMap, "features": FeatureMap, "outlines": AreaOutlines}

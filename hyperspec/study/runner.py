@@ -179,7 +179,7 @@ def _write_pictures(
     """What a report will draw but cannot compute, since it never fits."""
     cells = list(experiment.study.grid.cells)
     points = [point for ranking in rankings.values() for point in viewpoints(ranking, cells)]
-    has_scene = experiment.study.dataset.labels is not None and experiment.dataset.spectra.pixels is not None
+    has_scene = experiment.study.dataset.labels is not None
     mapped = {
         (target, cell.name): validation.fitted[0].fit
         for target, ranking in rankings.items()

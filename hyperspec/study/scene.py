@@ -1,6 +1,7 @@
 """Overview maps of a cube study, made while its models are at hand."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,8 +14,8 @@ from hyperspec.dataset.imaging.colours import colour_bands, stretched
 from hyperspec.dataset.imaging.neighbourhoods import confined, window_means
 from hyperspec.dataset.imaging.outlines import edges_of, segments_of
 from hyperspec.dataset.imaging.plots import Plots
-from hyperspec.dataset.imaging.regions import regions_in
-from hyperspec.dataset.imaging.series import cube_files
+from hyperspec.dataset.imaging.regions import regions_in, row_id
+from hyperspec.dataset.imaging.series import CubeFile, cube_files
 from hyperspec.dataset.imaging.tiles import PixelReader
 from hyperspec.dataset.section import DatasetSection
 from hyperspec.evaluation.averaging import joint_prediction
@@ -22,8 +23,8 @@ from hyperspec.evaluation.outliers import fit_outliers
 from hyperspec.methods.numerics.blas import one_thread
 from hyperspec.methods.protocol.chain import Chain
 from hyperspec.methods.protocol.ensemble import Ensemble
+from hyperspec.prediction.inputs import resampling
 from hyperspec.prediction.support import PixelSupport
-from hyperspec.readers.images.cube import is_cube
 from hyperspec.runfolder.manifest import FORMAT
 from hyperspec.runfolder.maps import (
     AreaOutlines,
@@ -50,8 +51,10 @@ def write_scene_maps(
     best: Mapping[str, str],
 ) -> None:
     """`chains` are by target and cell. Stored spectra have no cube and pixels no covariates, so no maps."""
-    if dataset.spectra.pixels is None or dataset.spectra.covariates or not is_cube(section.path):
+    if dataset.spectra.covariates or not (cubes := cube_files(section)):
         return
+    # Of several flights, the last of those with the most rows.
+    cube = max(cubes[::-1], key=lambda one: np.char.endswith(dataset.spectra.ids, f"_{one.name}").sum())
     ensembles = {key: Ensemble.of([chain], dataset.spectra) for key, chain in chains.items()}
     splits = read_table(folder / "splits.csv", FORMAT)
     rows = {
@@ -59,7 +62,7 @@ def write_scene_maps(
         for target, part in splits.query("set == 'train'").groupby("target")["spectrum"]
     }
     sample = read_pixels(folder)
-    plots = next(regions_in(cube_files(section), section))[1] if sample else None
+    plots = next(regions_in([cube], section))[1] if sample else None
     with one_thread():
         supports = {
             key: sample and PixelSupport.of(sample, dataset.spectra, rows[key[0]], ensemble)
@@ -67,7 +70,9 @@ def write_scene_maps(
         }
     averaged = {key: support.reach if support else 0 for key, support in supports.items()}
     reach = max(*averaged.values(), *(ensemble.reach for ensemble in ensembles.values()))
-    reader = PixelReader.of(section.path, section, reach)
+    reader = PixelReader.of(cube.path, section, reach)
+    if len(cubes) > 1:
+        reader = replace(reader, plan=resampling(reader.cube.wavelengths, dataset.spectra.wavelengths))
     raster = reader.cube.raster
     step = -(-max(raster.height, raster.width) // OVERVIEW_SIDE)
     grid = np.mgrid[: raster.height : step, : raster.width : step]
@@ -93,10 +98,12 @@ def write_scene_maps(
         }
         for patch in reader.patches(pixels):
             colours[patch.found] = patch.values[:, shown]
+            means = {
+                own: window_means(confined(patch, plots, raster.width), own)
+                for own in set(averaged.values()) - {0}
+            }
             for (target, cell), ensemble in ensembles.items():
-                own = averaged[target, cell]
-                values = window_means(confined(patch, plots, raster.width), own) if own else patch.values
-                values = values.take(ensemble.bands, axis=1)
+                values = means.get(averaged[target, cell], patch.values).take(ensemble.bands, axis=1)
                 predicted[target, cell][patch.found] = joint_prediction(
                     ensemble.estimates(values, patch.windows)
                 )
@@ -128,9 +135,11 @@ def write_scene_maps(
     )
     composite = stretched(colours).reshape(*shape, 4)
     wavelengths = reader.plan.wavelengths[shown]
-    outlined = _plots(plots, dataset) if isinstance(plots, Plots) else _fields(dataset, shape, step)
+    outlined = (
+        _plots(plots, section, cube, dataset) if isinstance(plots, Plots) else _fields(dataset, shape, step)
+    )
     outlines = tuple(_outlines(target, splits, outlined) for target in best)
-    parts = cells, feature_maps, MapGrid.of(raster), outlines
+    parts = cells, feature_maps, MapGrid.of(raster), outlines, cube.name * (len(cubes) > 1)
     write_maps(folder, SceneMaps(step, pixel_area**0.5, unit, composite, wavelengths, *parts))
 
 
@@ -142,8 +151,11 @@ def _outlines(target: str, splits: pd.DataFrame, outlined: Callable[[Ints], Floa
     return AreaOutlines(target, *(outlined(rows.to_numpy()) for rows in sides))
 
 
-def _plots(plots: Plots, dataset: Dataset) -> Callable[[Ints], Floats]:
-    return lambda rows: segments_of(plots.outlines[np.isin(plots.names, dataset.spectra.ids[rows])])
+def _plots(
+    plots: Plots, section: DatasetSection, cube: CubeFile, dataset: Dataset
+) -> Callable[[Ints], Floats]:
+    ids = [row_id(section, cube, name) for name in plots.names]
+    return lambda rows: segments_of(plots.outlines[np.isin(ids, dataset.spectra.ids[rows])])
 
 
 def _fields(dataset: Dataset, shape: tuple[int, ...], step: int) -> Callable[[Ints], Floats]:

@@ -21,6 +21,7 @@ from hyperspec.cli.app import app
 from hyperspec.dataset.imaging import tiles
 from hyperspec.errors import InputError
 from hyperspec.prediction.preview import Preview
+from hyperspec.runfolder.maps import read_maps
 from tests.cubes import write_envi, write_geotiff
 from tests.support import ROOT
 
@@ -166,6 +167,20 @@ def test_a_folder_of_maps_is_masked_and_on_one_scale_whatever_the_tiles(trial, t
     )
     with rasterio.open(tmp_path / "one.tif") as file:
         np.testing.assert_allclose(file.read(), layers, rtol=1e-5)
+
+
+def test_the_reports_map_of_a_trial_is_that_of_predict_and_outlines_the_plots_that_trained(trial, tmp_path):
+    run, flights, plots = trial
+    scene = read_maps(run.path)
+    cell = next(one for one in scene.cells if one.cell == "SNV-svm")
+    hyperspec.predict(
+        run, flights / f"{scene.cube}.tif", tmp_path / "m.tif", labels=plots, cell=cell.cell, jobs=1
+    )
+    with rasterio.open(tmp_path / "m.tif") as file:
+        np.testing.assert_allclose(cell.values, file.read(1), rtol=1e-5)
+        assert np.array_equal(cell.novel, file.read(2) == 1)
+    # 30% of 40 rectangles are held out.
+    assert (len(scene.outlines[0].trained), len(scene.outlines[0].tested)) == (28 * 4, 12 * 4)
 
 
 def test_soil_is_novel_once_the_mask_is_lifted(trial, tmp_path):

@@ -221,14 +221,15 @@ def _described(section: DatasetSection, trial: FieldPlan) -> tuple[pd.DataFrame,
     labels, attributes, target, notes = labels_of(section), trial.areas.attributes, None, []
     if twins := [name for name, count in Counter(trial.names).items() if count > 1]:
         notes.append(f"Several polygons have one name, and count as one sample: {listing(twins)}.")
+    are_classes = False
     offered = attributes if labels.column else attributes.drop(columns=trial.column or [])
     try:
-        named, target, _ = target_of(section, labels, offered)
+        named, target, are_classes = target_of(section, labels, offered)
         attributes = attributes.assign(**{target: named[target]})
     except SettingError:
         if labels.column:
             raise
-    if target and section.gives_pixels:
+    if target and section.gives_pixels and not are_classes:
         notes.append(
             f"'{target}' holds numbers, so each of {counted(len(attributes), 'polygon')} gives its mean "
             "spectrum. If they are class codes, set task: classification."

@@ -9,7 +9,7 @@ from matplotlib.patches import Patch
 
 from hyperspec.evaluation.labels import number
 from hyperspec.prediction.cartography import MapColours, draw_image, draw_outlines, frame_map, scale_bar
-from hyperspec.report.areas import corrected_areas
+from hyperspec.report.areas import corrected_areas, is_of_means
 from hyperspec.report.figures.lettering import trait_label
 from hyperspec.report.figures.sheet import CaptionedFigure, colour_bar, key, name_rows, rows_height, sheet
 from hyperspec.report.figures.style import GREY, INK, ONE_AND_A_HALF, PAGE
@@ -42,6 +42,8 @@ def best_map(results: TargetResults) -> Iterator[CaptionedFigure]:
     key(figure, entries)
     caption = [
         f"The map of the best cell, {cell.cell}{', from the first split' * (results.split_count > 1)}.",
+        f"It shows {scene.cube}." * bool(scene.cube),
+        "The model's errors hold for the means of plots, and not for pixels." * is_of_means(results),
         f"Each pixel is predicted from the mean of the {cell.window} × {cell.window} around it."
         * (cell.window > 1),
         f"Coordinates are in {scene.grid.system}." * bool(scene.grid.system),
@@ -101,7 +103,8 @@ def _class_areas(results: TargetResults, scene: SceneMaps, cell: CellMap) -> Cap
     name_rows(panel, [results.target.classes[at] for at in shown])
     panel.set(xlabel=f"Area ({scene.area_unit})", xlim=(0, None))
     swatch = Patch(color=GREY)
-    key(figure, [("As mapped", swatch), ("Corrected, with its 95% interval", points.lines[0])])
+    if np.isfinite(estimate).any():
+        key(figure, [("As mapped", swatch), ("Corrected, with its 95% interval", points.lines[0])])
     largest = f" The {len(shown)} largest classes are shown." * (len(shown) < len(cell.areas))
     return CaptionedFigure("class_areas", "Class areas", areas.caption + largest, figure)
 

@@ -123,6 +123,8 @@ def _areas(results: TargetResults) -> Iterator[Table]:
         [texts("Cell", (cell.cell for cell in mapped)), *map(column, results.target.classes, areas.T)],
     )
     found = corrected_areas(results, maps, mapped[0])
+    if np.isnan(found.corrected).all():
+        return
     yield Table(
         "corrected_areas",
         "Class areas, corrected for errors",
