@@ -169,7 +169,7 @@ def target_sentences(run: Run) -> Iterator[str | Sentence]:
     if covariates := _as_list(source.get("covariates")):
         yield (
             f"Besides the spectral features, each model was given {series(covariates)}, which took no part "
-            "in preprocessing or feature selection.  Any category was coded as one indicator for each level."
+            "in preprocessing or feature selection. Any category was coded as one indicator for each level."
         )
 
 

@@ -78,9 +78,12 @@ def _winner(results: TargetResults, wording: Wording) -> Iterator[str]:
             chosen.setdefault(
                 wording.title(method) + f" in {choice.branch}" * bool(choice.branch), []
             ).extend(said)
-    if chosen:
-        each = (f"{series(said)} for {title}" for title, said in chosen.items())
-        yield f"Fitting on the training data gave {('; ' if len(chosen) > 2 else ', and ').join(each)}."
+    if len(chosen) == 1:
+        [(title, said)] = chosen.items()
+        yield f"For {title}, fitting on the training data gave {series(said)}."
+    elif chosen:
+        *first, last = (f"for {title}, {series(said)}" for title, said in chosen.items())
+        yield f"Fitting on the training data gave, {'; '.join(first)}; and {last}."
     features = results.selections[0]
     noun = "band" if are_bands(features.features) else "feature"
     besides = " and the covariates" * bool(run.manifest.data.source.get("covariates"))
@@ -102,7 +105,9 @@ def _accuracy(results: TargetResults) -> Iterator[str | Sentence]:
         where = f"Averaged over the {results.repeat_count:,} test sets"
     else:
         where = f"On the {rows_counted(results.run, verdict.rows, 'test')}"
-    figures = ("confusion_test",) if verdict.target.classes else ("predicted",)
+    # Several traits share one figure of predictions.
+    alone = len(results.run.manifest.targets) == 1
+    figures = ("confusion_test",) if verdict.target.classes else ("predicted",) * alone
     shows = (Pointer("Table", name, "ranking"), *(Pointer("Figure", name, one) for one in figures))
     yield Sentence(f"{where}, it reached {_scores(verdict.target, verdict.scores, rpd=True)}.", shows)
     if verdict.is_corrected:
@@ -293,7 +298,7 @@ def _diagnostics(results: TargetResults) -> Iterator[str | Sentence]:
     if (results.run.path / MAPS).exists():
         yield Sentence(
             "The model was then applied to the whole image.",
-            (Pointer("Figure", target.name, "map"),),
+            (Pointer("Figure", target.name, "best_map"),),
         )
 
 

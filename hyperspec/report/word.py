@@ -15,7 +15,7 @@ from hyperspec.report.tables.table import Table, one_line
 
 _PAGE_MM, _MARGIN_MM = (210, 297), 25
 _TEXT_MM = _PAGE_MM[0] - 2 * _MARGIN_MM
-_TALLEST_MM = 190
+_WIDEST_MM, _TALLEST_MM = 152, 190
 _FONT = "Times New Roman"
 _TABLE_TEXT = "Table Text"
 # Points: the size, and the space before and after.
@@ -61,7 +61,7 @@ class WordDocument:
         holder = self._add("", "Normal")
         holder.alignment, holder.paragraph_format.keep_with_next = WD_ALIGN_PARAGRAPH.CENTER, True
         picture = holder.add_run().add_picture(str(image))
-        shrink = min(1, Mm(_TEXT_MM) / picture.width, Mm(_TALLEST_MM) / picture.height)
+        shrink = min(1, Mm(_WIDEST_MM) / picture.width, Mm(_TALLEST_MM) / picture.height)
         picture.width, picture.height = round(shrink * picture.width), round(shrink * picture.height)
         self._caption("Figure", number, caption).paragraph_format.space_after = Pt(12)
 

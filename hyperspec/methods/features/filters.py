@@ -18,7 +18,7 @@ from hyperspec.methods.pls.validation import Folds
 from hyperspec.methods.protocol.record import Record, Trace
 from hyperspec.methods.transforms.operator import BandOperator
 from hyperspec.methods.transforms.sensor import SENSORS, Sensor
-from hyperspec.presentation import Curve, CurveChart, Presentation, TraceTable
+from hyperspec.presentation import Curve, CurveChart, Presentation, TraceTable, worded
 from hyperspec.wavelengths import SAME_NM, band_name, coverage, gaps
 
 _MOST_CANDIDATES = 600
@@ -97,7 +97,11 @@ class Filters(BandOperator):
                 headers=errors | {"name": "Sensor"},
             ),
         )
-        return Presentation(charts=(chart,), tables=tables)
+        return Presentation(
+            charts=(chart,),
+            tables=tables,
+            words=worded(count="{value:passband}", width="each {value} nm wide"),
+        )
 
     def _candidates(self, source: Floats) -> Floats:
         step = max(self.width / 4, float(np.ptp(source)) / _MOST_CANDIDATES)

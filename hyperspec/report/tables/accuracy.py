@@ -7,7 +7,7 @@ import pandas as pd
 
 from hyperspec.errors import counted
 from hyperspec.evaluation.controls import BASELINE, LEAKY, NULLS, control_name
-from hyperspec.evaluation.estimates import headline_metrics, scores_with_limits
+from hyperspec.evaluation.estimates import headline_metrics
 from hyperspec.evaluation.held_out import FEWEST_UNITS, ROUGH_BELOW_UNITS, HeldOut
 from hyperspec.evaluation.labels import SETS, p_value
 from hyperspec.report.controls import control_draws
@@ -46,7 +46,7 @@ def accuracy_tables(results: TargetResults) -> Iterator[Table]:
     )
     if len(results.external_rows):
         held, means = results.held_external, results.means("external")
-        external = scores_with_limits(held, target, means)
+        external = results.external_scores
         yield Table(
             "external",
             "External set",
@@ -80,7 +80,7 @@ def _controls(results: TargetResults) -> Table:
     p_values = {null.control: null.p for null in verdict.nulls}
     for control in (BASELINE, *NULLS, LEAKY):
         draws = control_draws(results.run, target, control)
-        if len(draws):
+        if len(draws) and (control != BASELINE or verdict.baseline):
             null = {"draws": len(draws), "p": p_values.get(control, np.nan)} if control in NULLS else {}
             rows[control_name(control, target)] = pd.Series({**draws.median(), **null})
     headline = headline_metrics(target)
