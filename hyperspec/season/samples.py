@@ -43,7 +43,7 @@ from hyperspec.runfolder.tables import PROBABILITY_PREFIX
 from hyperspec.season.screening import broken
 from hyperspec.spectra import Spectra
 
-_SETTLED_BY_MODEL = ("target", "task", "unit", "by", "range", "drop_ranges", "resample", "splice")
+_SETTLED_BY_MODEL = ("target", "task", "unit", "title", "by", "range", "drop_ranges", "resample", "splice")
 KEYS = tuple(key for key in DatasetSection.model_fields if key not in _SETTLED_BY_MODEL)
 # How many times larger, in level and in spread, lab values must be to be taken for another unit.
 _OTHER_LEVEL, _OTHER_SPREAD = 5.0, 3.0

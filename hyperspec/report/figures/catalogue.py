@@ -1,7 +1,6 @@
 """Every kind of figure, in the order of the report. Each draws nothing for a run that lacks its data."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import partial
 from typing import TypeAlias
 
@@ -23,7 +22,6 @@ from hyperspec.report.figures import (
 )
 from hyperspec.report.figures.declared import declared_figures
 from hyperspec.report.figures.sheet import CaptionedFigure
-from hyperspec.report.file_names import free_name
 from hyperspec.report.results import TargetResults
 
 Kind: TypeAlias = Callable[[TargetResults], Iterator[CaptionedFigure]]
@@ -58,12 +56,3 @@ KINDS: dict[ReportSection, tuple[Kind, ...]] = {
     "search": (search.search_figures, partial(declared_figures, "search")),
     "maps": (maps.scene_figures, partial(declared_figures, "maps")),
 }
-
-
-def captioned_figures(results: TargetResults) -> Iterator[tuple[ReportSection, CaptionedFigure]]:
-    """One at a time, to be used inside `paper_style`."""
-    taken: set[str] = set()
-    for section, kinds in KINDS.items():
-        for captioned in (one for kind in kinds for one in kind(results)):
-            name = free_name(captioned.name, taken)
-            yield section, captioned if name == captioned.name else replace(captioned, name=name)
