@@ -9,7 +9,7 @@ from tests.report.studies import run_study
 from tests.support import simulated_table
 
 SCREEN = {"TTY_COMPATIBLE": "1", "COLUMNS": "100", "TERM": "xterm"}
-SCATTERED = [nm for at, nm in enumerate(range(400, 1001, 10)) if at % 5 in (0, 2)]
+SCATTERED = [nm for at, nm in enumerate(range(400, 1001, 10)) if at % 7 in (0, 2, 5)]
 
 
 def printed(*arguments, env=None):
@@ -20,7 +20,7 @@ def printed(*arguments, env=None):
 
 @pytest.fixture(scope="module")
 def noise_run(tmp_path_factory):
-    """52 cells that predict nothing, each from the same 25 scattered bands."""
+    """52 cells that predict nothing, each from the same scattered bands."""
     table = simulated_table().assign(trait=np.random.default_rng(0).normal(size=60))
     grid = {
         "select": {"S": {"bands": SCATTERED}},
