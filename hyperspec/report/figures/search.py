@@ -151,6 +151,9 @@ def _surface(search: SearchTrace, label: str, name: str, split: str) -> Captione
             * (len(search.parameters) > 2)
         )
     )
+    caption += " Blank places were not tried." * any(
+        np.ma.is_masked(mesh.get_array()) for panel in panels for mesh in panel.collections
+    )
     return CaptionedFigure(name, f"Search surface of {search.cell}", caption, figure)
 
 

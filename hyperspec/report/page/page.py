@@ -74,8 +74,8 @@ def page(
     run: Run,
     parts: Sequence[Part],
     methods: MethodsText,
-    folder: Path | None = None,
-    drawn: Sequence[FigureFiles] = (),
+    folder: Path,
+    drawn: Sequence[FigureFiles],
 ) -> str:
     """`folder` holds the rest of the report."""
     data = run.manifest.data
@@ -94,7 +94,7 @@ def page(
         parts=parts,
         methods=methods,
         across=[figure for figure in drawn if not figure.target],
-        files=_packed(folder) if folder else {},
+        files=_packed(folder),
         workbook=WORKBOOK,
         manuscript=MANUSCRIPT,
         most_rows=_MOST_ROWS,
