@@ -13,6 +13,7 @@ from hyperspec.dataset.section import DatasetSection
 from hyperspec.errors import InputError
 from hyperspec.readers.archive import is_archive
 from hyperspec.readers.files import with_listed_wavelengths
+from hyperspec.readers.formats import BARE_WAVENUMBERS
 from hyperspec.readers.profile import InputProfile
 from hyperspec.readers.tables.band_titles import LONGEST_NEAR_INFRARED
 from hyperspec.runfolder.manifest import FILE, Manifest, read_manifest
@@ -29,6 +30,8 @@ def input_profile(training: Spectra, section: DatasetSection) -> InputProfile:
         kept["options"] = earlier.options
         kept["averages_scans"] = earlier.averages_scans or section.replicates == "mean"
         return InputProfile.of(replace(training, treatment=earlier.treatment)).model_copy(update=kept)
+    if BARE_WAVENUMBERS in training.notes:
+        section = section.model_copy(update={"wavelength_unit": "cm-1"})
     if not (cubes := cube_files(section)):
         return _completed(InputProfile.of(training), section)
     training = replace(training, treatment=Treatment(section.scale, section.scale is not None))
