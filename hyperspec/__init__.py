@@ -8,7 +8,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-__version__ = "0.2.0.dev0"
+__version__ = "0.2.0"
 IMPORTED_AT = time.time()
 
 # Loaded on first use, so that `hyperspec --help` does not wait for the scientific stack.

@@ -40,7 +40,7 @@ def init(
         typer.Option(
             metavar="NAME",
             help="A paper's design: apple_lcc, apple_nitrogen, apple_anthocyanin, rice_potassium "
-            "or bamboo_uav; or field_trial. Without DATA it comes with simulated data.",
+            "or bamboo_uav; or orchard or field_trial. Without DATA it comes with simulated data.",
         ),
     ] = None,
     out: Annotated[Path, typer.Option(metavar="FILE", help="The study file to write.")] = Path("study.yaml"),

@@ -9,7 +9,7 @@ from hyperspec.dataset.section import DatasetSection
 from hyperspec.errors import InputError, suggestion
 
 _PACKAGE = Path(__file__).parents[1]
-_DATA_FILE = re.compile(r"(?<=path: )(?:\.\./data/)?([\w.*-]+)(?![\w./*-])")
+_DATA_FILE = re.compile(r"(?<=path: )(?:\.\./data/)?(\w[\w.*-]*)")
 
 
 @dataclass(frozen=True)
@@ -18,9 +18,12 @@ class Example:
     text: str
 
     @property
-    def data(self) -> list[Path]:
-        folder = self.path.parent.parent / "data"
-        return [path for name in _DATA_FILE.findall(self.text) for path in sorted(folder.glob(name))]
+    def data(self) -> dict[Path, Path]:
+        """Each file's source, by its place beside a copy of the study. A folder comes whole."""
+        root = self.path.parent.parent
+        named = [path for name in _DATA_FILE.findall(self.text) for path in root.glob(f"data/{name}")]
+        files = (file for path in named for file in (path, *path.rglob("*")) if file.is_file())
+        return {file.relative_to(root): file for file in sorted(files)}
 
     @property
     def dataset(self) -> DatasetSection:

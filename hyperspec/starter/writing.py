@@ -79,24 +79,27 @@ def start_study(given: DatasetSection, out: Path, example: Example | None = None
 
 
 def copy_example(example: Example, out: Path) -> list[Path]:
-    """The study, and its data in a folder `data` beside it. Gives the data files."""
-    copies = {out.parent / "data" / source.name: source for source in example.data}
-    lacking = [copy for copy, source in copies.items() if not has_content_of(copy, source)]
-    _write(_study_output(out, lacking), example.beside_its_data(), [copies[copy] for copy in lacking])
-    return list(copies)
+    """The study, and its data in a folder `data` beside it. Gives that folder's files and folders."""
+    data = example.data
+    lacking = {
+        place: source for place, source in data.items() if not has_content_of(out.parent / place, source)
+    }
+    _write(_study_output(out, list(lacking)), example.beside_its_data(), list(lacking.items()))
+    return sorted({out.parent.joinpath(*place.parts[:2]) for place in data})
 
 
 def _study_output(out: Path, data: Sequence[Path] = ()) -> Output:
     if out.suffix.lower() not in (".yaml", ".yml") and not out.exists():
         raise InputError(f"--out {out}: name a file that ends in .yaml.")
-    return Output(out, required=[out, *data], folders=["data"] if data else [])
+    folders = sorted({folder.as_posix() for place in data for folder in place.parents[:-1]})
+    return Output(out, required=[out, *(out.parent / place for place in data)], folders=folders)
 
 
-def _write(output: Output, text: str, data: Sequence[Path] = ()) -> None:
+def _write(output: Output, text: str, data: Sequence[tuple[Path, Path]] = ()) -> None:
     with output.draft() as draft:
-        for source in data:
-            (draft.folder / "data").mkdir(exist_ok=True)
-            (draft.folder / "data" / source.name).write_bytes(source.read_bytes())
+        for place, source in data:
+            (draft.folder / place).parent.mkdir(parents=True, exist_ok=True)
+            (draft.folder / place).write_bytes(source.read_bytes())
         if not os.path.lexists(output.path.with_name(SCHEMA_FILE)):
             (draft.folder / SCHEMA_FILE).write_text(json.dumps(study_schema(), indent=1), "utf-8")
         heading = f"# yaml-language-server: $schema={SCHEMA_FILE}"

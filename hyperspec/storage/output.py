@@ -110,7 +110,7 @@ class Output:
         if self._receipt.is_dir() and self.command:
             raise InputError(f"{self._receipt} is a folder, where a checksum file belongs. Move it away.")
         for folder in (self._folder / name for name in self.folders):
-            if folder.resolve() != self._folder.resolve() / folder.name or folder.is_file():
+            if folder.resolve() != folder.parent.resolve() / folder.name or folder.is_file():
                 raise InputError(f"{folder} is a link or a file, where a folder is needed. Move it away.")
         inputs = list(filter(Path.exists, self.inputs))
         required = [self.path] * (not self.locked) if self.required is None else self.required
