@@ -85,6 +85,8 @@ def test_every_latex_table_compiles_and_fits_a_page(tmp_path, awkward_run, class
         "\n".join([opening, as_latex(TABLE, "names"), *tables, r"\end{document}"]), "utf-8"
     )
     command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "all.tex"]
-    result = subprocess.run(command, cwd=tmp_path, capture_output=True, errors="replace", check=False)
+    # A longtable knows its columns' widths only in the second pass.
+    for _ in range(2):
+        result = subprocess.run(command, cwd=tmp_path, capture_output=True, errors="replace", check=False)
     assert result.returncode == 0, result.stdout[-1500:]
     assert "Overfull" not in result.stdout
