@@ -19,7 +19,7 @@ def test_a_moved_run_reports_again_to_the_same_files(class_run, tmp_path):
     folder = shutil.copytree(class_run.path, tmp_path / "moved ü")
     result = hyperspec("report", folder)
     assert (result.returncode, result.stderr.strip()) == (0, "")
-    assert "report.html, with 12 tables" in result.stdout
+    assert "report.html and manuscript.docx, with 12 tables" in result.stdout
     assert names_in(folder) == names_in(class_run.path)
     assert (folder / "tables/intervals.csv").read_bytes() == (
         class_run.path / "tables/intervals.csv"
