@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -12,11 +13,14 @@ from hyperspec.dataset.dataset import Dataset, Omitted, Target
 from hyperspec.dataset.groups import merged_groups
 from hyperspec.dataset.repeats import found_groups
 from hyperspec.dataset.soundness import scan_names
-from hyperspec.dataset.sources import Source
 from hyperspec.errors import SettingError, suggestion
 from hyperspec.readers.missing_codes import codes_among
 from hyperspec.readers.tables.cells import comparable, number, plain_text
 from hyperspec.spectra import Spectra
+
+# The report needs this module, and the sources would bring it all of the imaging code.
+if TYPE_CHECKING:
+    from hyperspec.dataset.sources import Source
 
 
 def named_rows(spectra: Spectra, names: Iterable[str], polygons: Sequence[str] = ()) -> dict[str, list[int]]:
@@ -35,7 +39,7 @@ def named_rows(spectra: Spectra, names: Iterable[str], polygons: Sequence[str] =
     return found
 
 
-def omitted_rows(source: Source, reasons: Mapping[str, str]) -> Bools:
+def omitted_rows(source: "Source", reasons: Mapping[str, str]) -> Bools:
     """With those that an earlier run omitted, if its stored spectra are the source."""
     spectra, earlier = source.spectra, source.omitted
     omitted = np.zeros(len(spectra), dtype=bool)

@@ -49,7 +49,7 @@ class FigureFiles:
 
 
 @dataclass(frozen=True)
-class _Task:
+class _Drawing:
     """One kind of figure for one target, or with no target those across targets."""
 
     target: str
@@ -70,8 +70,8 @@ def write_figures(
 ) -> list[FigureFiles]:
     folder.mkdir(exist_ok=True)
     kinds = [("", 0), *((name, kind) for name in all_results for kind in range(len(figure_kinds())))]
-    tasks = [_Task(name, kind, number) for number, (name, kind) in enumerate(kinds)]
-    drawn: dict[_Task, list[FigureFiles]] = {}
+    tasks = [_Drawing(name, kind, number) for number, (name, kind) in enumerate(kinds)]
+    drawn: dict[_Drawing, list[FigureFiles]] = {}
     with paper_style(), _quick_collections():
         waiting = deque(tasks)
         with _shared_with(second, waiting, drawn, run, all_results, folder):
@@ -89,13 +89,13 @@ def write_figures(
     return named
 
 
-def _taken(waiting: deque[_Task]) -> Iterator[_Task]:
+def _taken(waiting: deque[_Drawing]) -> Iterator[_Drawing]:
     with suppress(IndexError):
         while True:
             yield waiting.popleft()
 
 
-def _draw(task: _Task, all_results: Mapping[str, TargetResults], folder: Path) -> list[FigureFiles]:
+def _draw(task: _Drawing, all_results: Mapping[str, TargetResults], folder: Path) -> list[FigureFiles]:
     section: ReportSection = "models"
     if task.target:
         section, kind = figure_kinds()[task.kind]
@@ -119,8 +119,8 @@ def _draw(task: _Task, all_results: Mapping[str, TargetResults], folder: Path) -
 @contextmanager
 def _shared_with(
     second: SecondProcess | None,
-    waiting: deque[_Task],
-    drawn: dict[_Task, list[FigureFiles]],
+    waiting: deque[_Drawing],
+    drawn: dict[_Drawing, list[FigureFiles]],
     run: Run,
     all_results: Mapping[str, TargetResults],
     folder: Path,

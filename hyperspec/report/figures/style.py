@@ -31,6 +31,7 @@ _SETTINGS = {
     "text.parse_math": False,
     "text.hinting": "no_hinting",
     "pdf.fonttype": 42,
+    "pdf.compression": 3,
     "figure.dpi": DPI,
     "font.size": TEXT,
     **dict.fromkeys(("axes.titlesize", "axes.labelsize", "figure.labelsize"), TEXT),

@@ -41,6 +41,7 @@ class Part:
     summary: Summary | None
     ranking: Ranking
     details: dict[str, Any] | None
+    leading: list[FigureFiles]
     figures: dict[str, list[FigureFiles]]
     tables: Mapping[str, Table]
 
@@ -56,8 +57,11 @@ def part(
     tables: Mapping[str, Table],
     drawn: Sequence[FigureFiles],
 ) -> Part:
+    own = [figure for figure in drawn if figure.target == target.name]
+    # A map of classes is what such a study is for.
+    leading = [figure for figure in own if target.classes and figure.stem.rpartition("-")[2] == "map"]
     figures = {
-        title: [figure for figure in drawn if (figure.target, figure.section) == (target.name, section)]
+        title: [figure for figure in own if figure.section == section and figure not in leading]
         for section, title in _SECTIONS.items()
     }
     return Part(
@@ -65,6 +69,7 @@ def part(
         summary(results) if results else None,
         ranking(of_target(run.cells, target), results),
         details(results) if results else None,
+        leading,
         {title: members for title, members in figures.items() if members},
         tables,
     )
