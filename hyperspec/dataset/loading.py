@@ -32,6 +32,7 @@ from hyperspec.dataset.targets import (
     shared_task,
     target_names,
     task_of,
+    titles_of,
     units_of,
 )
 from hyperspec.errors import SettingError, counted, listing
@@ -52,6 +53,7 @@ def load_dataset(section: DatasetSection, reach: int = 0) -> Dataset:
         raise SettingError(
             f"Name the column to predict as target: {listing(source.spectra.attributes, 15)}.", "target"
         )
+    titles_of(section, names)
     units = source.units | units_of(section, names)
     is_chosen = chosen_rows(source.spectra.attributes, section)
     is_omitted = omitted_rows(source, section.omit)

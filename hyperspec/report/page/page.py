@@ -59,7 +59,7 @@ def part(
 ) -> Part:
     own = [figure for figure in drawn if figure.target == target.name]
     # A map of classes is what such a study is for.
-    leading = [figure for figure in own if target.classes and figure.stem.rpartition("-")[2] == "map"]
+    leading = [figure for figure in own if target.classes and figure.stem.rpartition("-")[2] == "best_map"]
     figures = {
         title: [figure for figure in own if figure.section == section and figure not in leading]
         for section, title in _SECTIONS.items()
