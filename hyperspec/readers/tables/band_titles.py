@@ -164,7 +164,7 @@ def _bands(
 ) -> BandTitles | None:
     sure = bool(unit or _BAND_WORDS.fullmatch(re.sub(r"[\W_]", "", words)))
     positions = np.array([position for position, _ in members])
-    stored = np.array([float(text) if text.isdecimal() else _value(text) for _, text in members])
+    stored = np.array([_value(text) for _, text in members])
     is_whole, lowest = not (stored % 1).any(), _lowest_run(stored)
     if is_whole and stored.min() < (2 if unit else 100) and lowest.mean() > 0.5 and lowest.sum() > 2:
         return None  # Band or sample numbers.
@@ -192,6 +192,8 @@ def _bands(
 
 
 def _value(text: str) -> float:
+    if text.replace(".", "").isdecimal():
+        return float(text)
     return float(re.sub(r"[ \xa0\u202f']", "", text).replace(",", ".").replace("_", "."))
 
 

@@ -41,7 +41,7 @@ class TableBody:
     def __post_init__(self) -> None:
         self.others = sorted(set(range(len(self.titles))) - set(self.numeric))
         mark = re.escape(self.sheet.delimiter)
-        self._lead = re.compile(rf'(?:(?: *"(?:[^"]|"")*+"|[^"{mark}]*+){mark}){{{self.numeric[0]}}}')
+        self._lead = re.compile(rf'(?:(?: *(?:"[^"]*+")++|[^"{mark}]*+){mark}){{{self.numeric[0]}}}')
         self._unbroken = self.numeric[-1] - self.numeric[0] + 1 == len(self.numeric)
 
     def read(self, rows: Iterable[Row]) -> Floats:

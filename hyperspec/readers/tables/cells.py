@@ -63,7 +63,9 @@ def shows_decimal_comma(cell: str) -> bool:
 
 def with_decimal_point(cell: str) -> str:
     """A number from a table with decimal commas. Its `1.234` becomes the equally doubtful `1,234`."""
-    return cell.translate(_SWAP_MARKS) if _COMMA_NUMBER.fullmatch(cell) else cell
+    if not _COMMA_NUMBER.fullmatch(cell):
+        return cell
+    return cell.translate(_SWAP_MARKS) if "." in cell else cell.replace(",", ".")
 
 
 def comparable(cell: str) -> str:
@@ -84,7 +86,9 @@ def plain_text(cell: str) -> str:
 
 def plain_texts(cells: Sequence[str]) -> list[str]:
     """One look at a whole column shows that most have nothing to change."""
-    return list(map(plain_text, cells) if re.search(r"[^!-&(-~]", "".join(cells)) else cells)
+    if not re.search(r"[^!-&(-~]", "".join(distinct := set(cells))):
+        return list(cells)
+    return list(map({cell: plain_text(cell) for cell in distinct}.__getitem__, cells))
 
 
 def folded(label: str) -> str:
@@ -152,7 +156,7 @@ def _tidied(cells: list[str], decimal_comma: bool) -> list[str]:
                     cell: spelt.replace(",", "") if is_numeric(cell) else spelt
                     for cell, spelt in spelling.items()
                 }
-    return [spelling.get(cell, cell) for cell in cells] if spelling else cells
+    return list(map(spelling.get, cells, cells)) if spelling else cells
 
 
 _ID_NAMES = ("id", "sampleid", "samplename", "sample", "spectranames", "样本", "样品")

@@ -7,9 +7,10 @@ import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cache
 from itertools import chain, islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -39,7 +40,7 @@ class Sheet:
     head: list[Row]
     tail: Iterable[str]
     name: str = ""
-    size: int = 0
+    size: int = 0  # Of its file, where that hints at the number of rows.
 
     def rows(self, start: int = 0) -> Iterator[Row]:
         last = self.head[-1]
@@ -65,6 +66,8 @@ class Sheet:
 
     def fitted(self, row: Row, cells: list[str], width: int, fewest: int = 0) -> list[str]:
         """Empty cells at a row's end may be surplus, or absent after the `fewest` that it needs."""
+        if len(cells) == width:
+            return cells
         if any(map(str.strip, cells[width:])) or len(cells) < fewest:
             quote = "Quote any text that holds the separator, and separate decimal commas by semicolons."
             hint = "Is the file cut short?" if len(cells) < width else quote
@@ -114,7 +117,12 @@ def sheet_of(source: str, lines: Iterable[str], delimiter: str | None = None) ->
 def _split(text: str, delimiter: str) -> list[str]:
     if '"' not in text:
         return text.split(delimiter)
-    return next(csv.reader([text], delimiter=delimiter, skipinitialspace=True))
+    return next(csv.reader([text], _dialect(delimiter)))
+
+
+@cache
+def _dialect(delimiter: str) -> Any:
+    return csv.reader([], delimiter=delimiter, skipinitialspace=True).dialect
 
 
 def _rows(source: str, numbered: Iterator[tuple[int, str]], delimiter: str) -> Iterator[Row]:

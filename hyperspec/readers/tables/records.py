@@ -22,7 +22,8 @@ def read_records(sheet: Sheet, start: int | None = None) -> tuple[pd.DataFrame, 
         cells = sheet.cells(row)
         is_remark = not any(cells[1:]) and (len(cells[0].split()) > 3 or cells[0].startswith("#"))
         if not is_remark and row.text != header.text:
-            rows.append(sheet.fitted(row, cells, len(titles)))
+            # The garbage collector stops looking at a tuple of texts, but never at a list.
+            rows.append(tuple(sheet.fitted(row, cells, len(titles))))
     if len(rows) > 2 and _are_units(rows[0], rows[1:21]):
         del rows[0]
     kept, notes = without_summaries(rows)
@@ -48,7 +49,7 @@ def _titles_at(sheet: Sheet) -> int:
     return full[0] - 1 if unnamed_first else full[0]
 
 
-def _are_units(first: list[str], below: list[list[str]]) -> bool:
+def _are_units(first: tuple[str, ...], below: list[tuple[str, ...]]) -> bool:
     """Whether a first row has no number, but a unit where numbers follow."""
     over_numbers = [
         cell.strip()

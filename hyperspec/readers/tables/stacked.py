@@ -65,20 +65,16 @@ def read_stacked(sheet: Sheet, start: int, options: ReadOptions) -> Reading:
         raise InputError(f"{sheet.source}: column '{axis}' has empty cells. Give each value its wavelength.")
     wavelengths, band = np.unique(_numbers(sheet, table, axis), return_inverse=True)
     # A column that changes from band to band, such as a reference or an error, describes no sample.
-    others = [name for name in table if name not in (axis, *choices)]
-    described = table[
-        [name for name in others if table[name].nunique() <= max(1, 2 * len(table) / len(wavelengths))]
-    ]
-    described = described.drop(
-        columns=[
-            name
-            for name in described
-            if described[name].groupby(band).nunique().max() == 1 < described[name].nunique()
-        ]
-    )
-    keys = [described[name] for name in described]
-    scan = table.groupby([*keys, band], sort=False).cumcount()
-    sample = table.groupby([*keys, scan], sort=False).ngroup().to_numpy()
+    described, key, one_per_band = [], np.zeros(len(table), np.int64), np.empty(len(wavelengths), np.int64)
+    for name in table.columns.drop([axis, *choices]):
+        codes, levels = pd.factorize(table[name])
+        one_per_band[band] = codes
+        follows_band = len(levels) > 1 and (one_per_band[band] == codes).all()
+        if len(levels) <= max(1, 2 * len(table) / len(wavelengths)) and not follows_band:
+            described.append(name)
+            key = pd.factorize(key * len(levels) + codes)[0]
+    scan = table.groupby(key * len(wavelengths) + band, sort=False).cumcount().to_numpy()
+    sample = pd.factorize(key * len(table) + scan)[0]
     if (sample.max() + 1) * len(wavelengths) > 4 * len(table):
         raise InputError(
             f"{sheet.source}: the samples do not share their wavelengths. Give all the same bands."
@@ -87,7 +83,7 @@ def read_stacked(sheet: Sheet, start: int, options: ReadOptions) -> Reading:
     values[sample, band] = _numbers(sheet, table, measured)
     listed = np.zeros(values.shape, dtype=bool)
     listed[sample, band] = True
-    attributes = described.iloc[np.unique(sample, return_index=True)[1]].reset_index(drop=True)
+    attributes = table.iloc[np.unique(sample, return_index=True)[1]][described].reset_index(drop=True)
     is_numbered = wavelengths[0] < 100 and not unit_in(axis) and not (wavelengths % 1).any()
     nm = wavelengths * np.nan if is_numbered else nanometres(wavelengths, options.unit(unit_in(axis)))
     if not is_numbered:

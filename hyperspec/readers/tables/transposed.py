@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
@@ -13,7 +14,7 @@ from hyperspec.readers.options import ReadOptions
 from hyperspec.readers.reading import Reading
 from hyperspec.readers.signals import measured_columns
 from hyperspec.readers.statements import names_length, names_wavelengths, preamble, stated
-from hyperspec.readers.tables.band_titles import band_titles, require_unit
+from hyperspec.readers.tables.band_titles import BandTitles, band_titles, require_unit
 from hyperspec.readers.tables.body import TableBody
 from hyperspec.readers.tables.cells import is_id_name, is_numeric, number, plain_text, text_columns, tidied
 from hyperspec.readers.tables.delimited import Row, Sheet, sheet_of
@@ -38,10 +39,7 @@ def wavelength_column(sheet: Sheet) -> WavelengthColumn | None:
     for position in range(3):
         labels = _labels(sheet, sheet.head, position)
         title = " ".join(label for label in labels if not label[:1].isdigit() and names_wavelengths(label))
-        try:
-            bands = band_titles(labels, sheet.source, unit_in(title)) if title or not position else None
-        except InputError:
-            continue  # Two series of sample names.
+        bands = _bands_down(tuple(labels), unit_in(title)) if title or not position else None
         if (
             bands
             and bands.sure
@@ -51,6 +49,14 @@ def wavelength_column(sheet: Sheet) -> WavelengthColumn | None:
             if title or not _alike(sheet.numbers(rows, [0, 1])):
                 return WavelengthColumn(position, int(bands.positions[0]), title)
     return None
+
+
+@lru_cache(maxsize=8)  # The files of a folder mostly share their wavelengths.
+def _bands_down(labels: tuple[str, ...], unit: str) -> BandTitles | None:
+    try:
+        return band_titles(labels, "", unit)
+    except InputError:
+        return None  # Two series of sample names.
 
 
 def _alike(pairs: Floats) -> bool:
