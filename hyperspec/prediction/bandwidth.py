@@ -5,7 +5,7 @@ linear correction is learnt for them all. It needs spectra only, and no lab valu
 """
 
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
@@ -99,30 +99,65 @@ class Restoration:
         fold = np.tile(folds, len(degraded))
         count = min(_MOST_COMPONENTS, *x.shape)
         components = randomized_svd(x - x.mean(axis=0), count, n_iter=2, random_state=0)[2].T
-        scores = x @ components
-        whole = _Ridge(scores, lost)
-        parts = [_Ridge(scores[fold != at], lost[fold != at]) for at in range(folds.max() + 1)]
-        errors = sum(part.errors(scores[fold == at], lost[fold == at]) for at, part in enumerate(parts))
+        scores, centre, mean = x @ components, x.mean(axis=0) @ components, lost.mean(axis=0)
+        own = [_Sums.of(scores[fold == at] - centre, lost[fold == at] - mean) for at in range(fold.max() + 1)]
+        whole, *parts = (
+            _Ridge(_Sums.joined(own[:at] + own[at + 1 :])) for at in (len(own), *range(len(own)))
+        )
+        errors = sum(part.errors(sums) for part, sums in zip(parts, own, strict=True))
         penalty = _PENALTIES[np.argmin(errors)]
-        first, *others = (cls(sources, starts, components, *r.solved(penalty)) for r in (whole, *parts))
+        first, *others = (
+            cls(sources, starts, components, slopes, offsets + mean - centre @ slopes)
+            for slopes, offsets in (ridge.solved(penalty) for ridge in (whole, *parts))
+        )
         return first, others
+
+
+class _Sums(NamedTuple):
+    """All that a regression needs of some rows, so that each fold's are gone through once."""
+
+    rows: float
+    x: Floats
+    y: Floats
+    xx: Floats
+    xy: Floats
+
+    @classmethod
+    def of(cls, x: Floats, y: Floats) -> Self:
+        return cls(len(x), x.sum(axis=0), y.sum(axis=0), x.T @ x, x.T @ y)
+
+    @classmethod
+    def joined(cls, parts: list[Self]) -> Self:
+        return cls._make(map(sum, zip(*parts, strict=True)))
+
+    def about(self, centre: Floats, mean: Floats) -> tuple[Floats, Floats]:
+        """The products of x with x and with y, measured from `centre` and `mean`."""
+        x = self.x - self.rows * centre
+        return (
+            self.xx - np.outer(centre, self.x) - np.outer(x, centre),
+            self.xy - np.outer(centre, self.y) - np.outer(x, mean),
+        )
 
 
 class _Ridge:
     """One decomposition serves every penalty, which is a share of the largest variance."""
 
-    def __init__(self, x: Floats, y: Floats) -> None:
-        self.centre, self.mean = x.mean(axis=0), y.mean(axis=0)
-        centred = x - self.centre
-        squares, self.axes = np.linalg.eigh(centred.T @ centred)
+    def __init__(self, sums: _Sums) -> None:
+        self.centre, self.mean = sums.x / sums.rows, sums.y / sums.rows
+        xx, xy = sums.about(self.centre, self.mean)
+        squares, self.axes = np.linalg.eigh(xx)
         self.squares = np.maximum(squares, 0)
-        self.products = self.axes.T @ (centred.T @ (y - self.mean))
+        self.products = self.axes.T @ xy
         self.largest = self.squares[-1] or 1.0
 
     def solved(self, penalty: float) -> tuple[Floats, Floats]:
         slopes = self.axes @ (self.products / (self.squares + penalty * self.largest)[:, None])
         return slopes, self.mean - self.centre @ slopes
 
-    def errors(self, x: Floats, y: Floats) -> Floats:
-        solutions = map(self.solved, _PENALTIES)
-        return np.array([np.sum((x @ slopes + offsets - y) ** 2) for slopes, offsets in solutions])
+    def errors(self, tested: _Sums) -> Floats:
+        """The squared error on other rows under each penalty, less that of the mean alone."""
+        xx, xy = tested.about(self.centre, self.mean)
+        shrunk = 1 / (self.squares + _PENALTIES[:, None] * self.largest)
+        square = (self.axes.T @ xx @ self.axes) * (self.products @ self.products.T)
+        cross = np.sum((self.axes.T @ xy) * self.products, axis=1)
+        return np.asarray(np.sum((shrunk @ square - 2 * cross) * shrunk, axis=1))

@@ -80,14 +80,15 @@ def new_spectra(input: Input, profile: InputProfile, axis: Floats, keys: Dataset
     sample = np.where(chosen, pd.factorize(whole.ids)[0] if averages else np.arange(len(whole)), -1)
     _, firsts, sample = np.unique(sample, return_index=True, return_inverse=True)
     kinds, axes = pd.factorize(pd.Series([piece.wavelengths.tobytes() for _, piece in pieces]))
-    kind = np.empty(len(whole), dtype=np.int64)
-    for (rows, _), own in zip(pieces, kinds, strict=True):
-        kind[rows] = own
+    piece_of = np.empty(len(whole), dtype=np.int64)
+    for at, (rows, _) in enumerate(pieces):
+        piece_of[rows] = at
     batches = []
     # A sample's scans are averaged on the bands of its first.
-    for own in np.unique((kind := kind[firsts[sample]])[chosen]):
+    for own in np.unique((kind := kinds[piece_of[firsts[sample]]])[chosen]):
         members, bands = np.flatnonzero((kind == own) & chosen), np.frombuffer(axes[own]).copy()
-        spectra = whole if len(axes) == 1 and chosen.all() else _gathered(whole, pieces, members, bands)
+        theirs = [pieces[at] for at in np.unique(piece_of[members])]
+        spectra = whole if len(axes) == 1 and chosen.all() else _gathered(whole, theirs, members, bands)
         if averages:
             scans, spectra = spectra.ids, averaged(spectra, [], [])
             members = pd.Series(members).groupby(scans).min()[spectra.ids].to_numpy()
