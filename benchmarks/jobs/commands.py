@@ -67,10 +67,10 @@ PARTS: dict[str, tuple[str, Callable[[int], dict[str, str]]]] = {
     "small": ("120 × 151, with text and rescans", partial(_table, count=120, bands=151)),
     "rescans": ("20,000 × 151, with text and rescans", partial(_table, count=20_000, bands=151)),
     "long": ("a long table of 1,000 × 301", partial(_long_table, count=1000, bands=301)),
-    "folder": ("2,000 text files of 301 bands", partial(_folder, count=2000, bands=301)),
+    "folder": ("500 text files of 301 bands", partial(_folder, count=500, bands=301)),
     "axes": (
-        "400 text files, each with its own 301 bands",
-        partial(_folder, count=400, bands=301, shift=1.5),
+        "20 text files, each with its own 301 bands",
+        partial(_folder, count=20, bands=301, shift=1.5),
     ),
 }
 

@@ -1,5 +1,8 @@
 """Where a study's spectra come from: the user's files, a labelled cube, or a run folder."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -20,6 +23,8 @@ from hyperspec.readers.archive import is_archive
 from hyperspec.readers.formats import identified, read_spectra, require_path
 from hyperspec.readers.options import KEYS
 from hyperspec.spectra import Spectra
+
+_READ: ContextVar[dict[str, Spectra]] = ContextVar("read")
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,7 +114,21 @@ def with_lab_sheet(means: RegionMeans, section: DatasetSection) -> Spectra:
 
 def spectra_of(section: DatasetSection) -> Spectra:
     """The section's file or folder, as it is read before ids and lab values are settled."""
-    return read_spectra(section.path, **section.model_dump(include={"quantity", "scale", "splice", *KEYS}))
+    keys = section.model_dump(include={"quantity", "scale", "splice", *KEYS})
+    kept, request = _READ.get({}), repr((section.path, keys))
+    if request not in kept:
+        kept[request] = read_spectra(section.path, **keys)
+    return kept[request]
+
+
+@contextmanager
+def reading_once() -> Iterator[None]:
+    """For a command that looks at the same files under several sections. Nothing is kept beyond it."""
+    token = _READ.set({})
+    try:
+        yield
+    finally:
+        _READ.reset(token)
 
 
 def _with_traits(spectra: Spectra, section: DatasetSection) -> Spectra:

@@ -16,6 +16,7 @@ from hyperspec.dataset.imaging.whole_cube import sampled_pixels
 from hyperspec.dataset.loading import load_dataset
 from hyperspec.dataset.repeats import FOUND
 from hyperspec.dataset.section import DatasetSection
+from hyperspec.dataset.sources import reading_once
 from hyperspec.dataset.targets import task_of
 from hyperspec.errors import InputError, counted, listing
 from hyperspec.matrix import Quantity
@@ -78,6 +79,7 @@ class Contents:
         return [*lines, "* median   . 5th to 95th percentile".rjust(len(lines[-1]))] if has_spread else lines
 
 
+@reading_once()
 def contents_of(section: DatasetSection, is_drawn: bool = False) -> Contents:
     if cubes := unlabelled_cubes(section, "keep", "drop"):
         # The small ones may be white and dark references.
@@ -93,7 +95,6 @@ def contents_of(section: DatasetSection, is_drawn: bool = False) -> Contents:
             )
         remarks = _parted(cube.notes, band_findings(sample, plan.wavelengths))
         return Contents(size, sample, plan.wavelengths, cube.quantity, None, *remarks)
-    # Before the spectra are read for showing, so that the two are not in memory together.
     notes, refusals = _of_a_run(section) if section.target or section.gives_pixels else ([_NO_TARGET], [])
     if checked_cubes(section):
         notes = [*(note for note in notes if note != _NO_TARGET), *[_SEE_CHECKS] * (not is_drawn)]

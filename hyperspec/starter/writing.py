@@ -13,6 +13,7 @@ from hyperspec.config.schema import study_schema
 from hyperspec.config.study import read_study
 from hyperspec.dataset.loading import load_dataset
 from hyperspec.dataset.section import DatasetSection, FileSection, Objects
+from hyperspec.dataset.sources import reading_once
 from hyperspec.document import parse_yaml
 from hyperspec.errors import InputError
 from hyperspec.starter.design import Line, propose_design
@@ -35,6 +36,7 @@ class Started:
     choices: list[str]
 
 
+@reading_once()
 def start_study(given: DatasetSection, out: Path, example: Example | None = None) -> Started:
     """A study that suits the data, or an example's design on them. It is checked before it is written."""
     output = _study_output(out)
@@ -64,11 +66,10 @@ def start_study(given: DatasetSection, out: Path, example: Example | None = None
             )
         )
     name = "_".join(target.name for target in dataset.targets)
-    del dataset
     text = f"{heading}\nname: {_scalar(name)}\ndataset:\n{_text(_dataset_lines(proposal, out))}{design}"
     checked = parse_yaml(text, str(out)).value | {"dataset": proposal.section.model_dump(mode="json")}
     try:
-        experiment = Experiment.of(read_study(checked))
+        experiment = Experiment.of(read_study(checked), dataset)
     except InputError as error:
         raise InputError(f"{out} was not written, since it would not run on {given.path}. {error}") from None
     _write(output, text)

@@ -30,8 +30,8 @@ class Experiment:
     by: dict[str, Levels]
 
     @staticmethod
-    def of(study: Study) -> "Experiment":
-        return plan_study(study, *split_study(study))
+    def of(study: Study, loaded: Dataset | None = None) -> "Experiment":
+        return plan_study(study, *split_study(study, loaded))
 
     @property
     def notes(self) -> list[str]:
@@ -44,13 +44,13 @@ class Experiment:
         return replace(self, dataset=replace(self.dataset, spectra=spectra))
 
 
-def split_study(study: Study) -> tuple[Dataset, list[Splitting]]:
-    """The study's data, and the splits of each target."""
+def split_study(study: Study, loaded: Dataset | None = None) -> tuple[Dataset, list[Splitting]]:
+    """The study's data, and the splits of each target. `loaded` serves unless textures need more pixels."""
     steps = (step for axis in study.grid.axes.values() for chain in axis.values() for step in chain)
     reach = max(step.build((0,)).reach() for step in steps)
     with study.source.locating():
         with within("dataset"):
-            dataset = load_dataset(study.dataset, reach)
+            dataset = loaded if loaded is not None and not reach else load_dataset(study.dataset, reach)
         dataset, are_fields_cut = with_fields(study, dataset, reach)
         return dataset, [
             splitting_of(study, dataset, target, reach, are_fields_cut) for target in dataset.targets
