@@ -46,13 +46,13 @@ def _size(path: Path) -> str:
     return "{:,} × {:,}".format(*read_spectra(path).values.shape)
 
 
-def _write_random(path: Path, count: int, number: str) -> Path:
+def _write_random(path: Path, count: int, number: str, bands: list[str] = BANDS) -> Path:
     lines = [
-        ",".join([number] * len(BANDS)) % tuple(row)
-        for row in np.random.default_rng(0).random((100, len(BANDS)))
+        ",".join([number] * len(bands)) % tuple(row)
+        for row in np.random.default_rng(0).random((100, len(bands)))
     ]
     with path.open("w") as file:
-        file.write(f"id,trait,{','.join(BANDS)}\n")
+        file.write(f"id,trait,{','.join(bands)}\n")
         file.writelines(f"s{row},{row or ''},{lines[row % 100]}\n" for row in range(count))
     return path
 
@@ -82,6 +82,7 @@ def _tables(scratch: Path) -> Iterator[Row]:
     )
     yield _table_row("random, 5 decimals", short)
     yield _table_row("random, 17 digits", long)
+    yield _table_row("random, 5 decimals", _write_random(scratch / "tall.csv", 20_000, "%.5f", BANDS[:200]))
     (scratch / "commas.csv").write_text("Leaves\n\n" + short.read_text().replace(",", ";").replace(".", ","))
     yield _table_row(
         "random, with a title and decimal commas", scratch / "commas.csv", sep=";", decimal=",", skiprows=2

@@ -86,9 +86,9 @@ def plain_text(cell: str) -> str:
 
 def plain_texts(cells: Sequence[str]) -> list[str]:
     """One look at a whole column shows that most have nothing to change."""
-    if not re.search(r"[^!-&(-~]", "".join(distinct := set(cells))):
+    if re.fullmatch(r"[!-&(-~]*", "".join(cells)):
         return list(cells)
-    return list(map({cell: plain_text(cell) for cell in distinct}.__getitem__, cells))
+    return list(map({cell: plain_text(cell) for cell in set(cells)}.__getitem__, cells))
 
 
 def folded(label: str) -> str:
