@@ -1,9 +1,10 @@
 """Dates however a spreadsheet or a file name spells them."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from datetime import date, timedelta
+from pathlib import Path
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH_NUMBERS = {name: at + 1 for at, name in enumerate(_MONTHS)}
@@ -14,6 +15,7 @@ _SERIAL = re.compile(r"[2-6]\d{4}(\.\d+)?")
 _SERIAL_ZERO = date(1899, 12, 30)
 _ORDERS = ("dmy", "mdy", "ymd")
 _ANY_LEAP_YEAR = 2000
+_IN_NAMES = (r"\d{4}-\d\d-\d\d", r"\d{4}[_.]\d\d[_.]\d\d", r"\d\d[-_.]\d\d[-_.]\d{4}", r"\d{8}")
 NO_YEAR = "--"
 
 
@@ -67,3 +69,15 @@ def _iso(order: str, *parts: str) -> str:
             iso = date(full, int(named["m"]), int(named["d"])).isoformat()
             return iso if year else NO_YEAR + iso[5:]
     return ""
+
+
+def dates_in(paths: Sequence[Path]) -> tuple[str | None, list[str]]:
+    """An `id_pattern` that finds a date in each file's name or path, and those dates."""
+    found: list[tuple[str | None, list[str]]] = []
+    for pattern in _IN_NAMES:
+        matches = [re.search(pattern, path.name) or re.search(pattern, path.as_posix()) for path in paths]
+        dates = [match[0] for match in matches if match and is_plainly_date(match[0])]
+        if len(dates) == len(paths):
+            found.append((f"(?P<date>{pattern})", dates))
+    # A date that all the files share may be that of a folder above them.
+    return max(found, key=lambda one: len(set(one[1])), default=(None, []))

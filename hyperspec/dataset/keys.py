@@ -13,6 +13,7 @@ from hyperspec.errors import SettingError, counted, listing
 from hyperspec.readers.tables.cells import comparable
 
 _DATE_TITLE = re.compile(r"date|datum|fecha|日期|^day$|flight", re.IGNORECASE)
+_NUMBER_WORD = re.compile(r"[\W_]*(id|no|nr|num|number)?\W*$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -100,7 +101,9 @@ def paired_keys(
         for name in ("id", usual[-1])
         for title, cells in candidates.items()
         # Any counter matches a column of small numbers, such as the blocks.
-        if title == shared.get(name) or not own[name].str.isdecimal().all() or title.casefold() == "id"
+        if title.casefold() == "id"
+        or _stem(title) == _stem(name) != ""
+        or not own[name].str.isdecimal().all()
     }
     name, title = max(scores, key=scores.__getitem__, default=("", ""))
     if name == "id" and scores[name, title]:
@@ -125,6 +128,11 @@ def _holding(ours: pd.Series, columns: dict[str, list[str]], taken: dict[str, st
         if title not in taken.values() and own & set(spelled):
             return title
     return ""
+
+
+def _stem(title: str) -> str:
+    """`Plot`, `Plot_ID` and `plot no.` are one title. Of a bare `ID` nothing is left."""
+    return _NUMBER_WORD.sub("", title).casefold()
 
 
 def _title(name: str, table: pd.DataFrame) -> str:

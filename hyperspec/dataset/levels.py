@@ -71,10 +71,13 @@ def design_columns(section: DatasetSection, spectra: Spectra) -> dict[str, Level
 
 def likely_columns(attributes: pd.DataFrame, ids: Sequence[str], taken: Collection[str | None]) -> list[str]:
     """The columns that a first study should break its scores down by."""
-    return [
-        name
-        for name, cells in attributes.items()
-        if name not in taken
-        and _DESIGN_TITLE.fullmatch(name)
-        and can_be_scored(cells.tolist(), ids, _MOST_PROPOSED_LEVELS)
-    ][:_MOST_PROPOSED]
+    # A flight's date and the lab's sampling date part the rows in the same way, so one is enough.
+    partitions: dict[bytes, str] = {}
+    for name, cells in attributes.items():
+        if (
+            name not in taken
+            and _DESIGN_TITLE.fullmatch(name)
+            and can_be_scored(cells.tolist(), ids, _MOST_PROPOSED_LEVELS)
+        ):
+            partitions.setdefault(pd.factorize(cells)[0].tobytes(), name)
+    return list(partitions.values())[:_MOST_PROPOSED]

@@ -1,5 +1,6 @@
 """New cubes, calibrated, masked and cut into plots or objects as the training cubes were."""
 
+import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -9,7 +10,10 @@ import numpy as np
 from pydantic import ValidationError
 
 from hyperspec.arrays import Floats, Ints
+from hyperspec.bandmath.formula import Term
+from hyperspec.bandmath.terms import lacking
 from hyperspec.dataset.bands import BandPlan
+from hyperspec.dataset.dates import dates_in
 from hyperspec.dataset.imaging.objects import Tray
 from hyperspec.dataset.imaging.plots import FieldPlan, Plots
 from hyperspec.dataset.imaging.regions import RegionMeans, region_means
@@ -23,9 +27,12 @@ from hyperspec.readers.images.areas import holds_areas, read_areas
 from hyperspec.readers.images.cube import Cube
 from hyperspec.readers.images.raster import open_raster
 from hyperspec.readers.profile import InputProfile
+from hyperspec.wavelengths import are_multispectral
 
 IMAGING_KEYS = (*Imaging.model_fields, "labels", "id_pattern")
 _CALIBRATION = ("white", "dark", "panel", "saturation")
+# Leaves are nearly flat in the near infrared, so a band there can stand in for a distant one. All in nm.
+_NIR, _NIR_REACH, _VISIBLE_REACH = 760, 100, 15
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,9 +56,14 @@ class NewCubes:
                 raise
             keys = keys.model_copy(update={"id_pattern": None})
             files = cube_files(keys, is_meant=True)
+            outcome = "give no columns. Set dataset.id_pattern."
+            pattern = dates_in([file.path for file in files])[0]
+            if pattern and "(?P<date>" in str(remembered["id_pattern"]):
+                keys = keys.model_copy(update={"id_pattern": pattern})
+                files, outcome = cube_files(keys, is_meant=True), f"give only the date, by {pattern}."
             notes.append(
                 f"The cubes are not named as the study's were ({remembered['id_pattern']}), so their names "
-                "give no columns. Set dataset.id_pattern."
+                f"{outcome}"
             )
         if not files:
             raise InputError(f"{given.path} holds no cube. For spectra, give --out a .csv and no --labels.")
@@ -90,6 +102,11 @@ class NewCubes:
                 raise SettingError(f"{error} {remedy}", "white") from None
         else:
             cube = new_cube(path, self.profile, keys)
+            if imaging.mask and imaging.mask == self.profile.imaging.get("mask"):
+                mask = _on_camera_bands(imaging.mask, cube.wavelengths)
+                notes = [f"On this camera's bands, the mask is {mask}."] * (mask != imaging.mask)
+                cube = replace(cube, notes=(*cube.notes, *notes))
+                imaging = imaging.model_copy(update={"mask": mask})
             screen = screen_of(cube, imaging)
         if screen and (screen.calibration or screen.saturation):
             # However few bands a model reads, a pixel is saturated if it was so for the study.
@@ -118,6 +135,19 @@ class NewCubes:
                 "For a map, give --out a name that ends in .tif, or a folder."
             )
         return region_means(self.files, self.keys, self.reader)
+
+
+def _on_camera_bands(mask: str, wavelengths: Floats) -> str:
+    """A mask of narrow bands, for the camera that a model simulates."""
+
+    def nearest(found: re.Match[str]) -> str:
+        nm = float(found[1])
+        band = float(wavelengths[np.abs(wavelengths - nm).argmin()])
+        reach = _NIR_REACH if min(nm, band) >= _NIR else _VISIBLE_REACH
+        is_moved = abs(band - nm) <= reach and lacking([Term("R", nm, nm)], wavelengths)
+        return f"R{band:g}" if is_moved else found[0]
+
+    return re.sub(r"\bR(\d+(?:\.\d+)?)\b", nearest, mask) if are_multispectral(wavelengths) else mask
 
 
 def _remembered(given: DatasetSection, profile: InputProfile) -> dict[str, object]:

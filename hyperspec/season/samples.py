@@ -75,7 +75,10 @@ class Season:
                     replace(model, profile=model.profile.for_means()),
                     DatasetSection(path=name, scale=1.0),
                 )
-            keys = keys.model_copy(update={"group": keys.group or source.group, "traits": None})
+            # As in a study, plots or objects that look alike are no repeated scans.
+            keys = keys.model_copy(
+                update={"group": keys.group or source.group, "traits": None, "replicates": "independent"}
+            )
         elif keys.lab_sheet:
             # The rows may be chosen by a column of the lab's table.
             reading = keys.model_copy(update={"keep": {}, "drop": {}})

@@ -10,7 +10,7 @@ from hyperspec.arrays import Floats, Ints
 from hyperspec.bandmath.catalogue import catalogue_on
 from hyperspec.bandmath.formula import Term
 from hyperspec.bandmath.terms import Readings, lacking
-from hyperspec.dataset.dates import is_plainly_date
+from hyperspec.dataset.dates import dates_in
 from hyperspec.dataset.imaging.outlines import has_polygons, placed
 from hyperspec.dataset.imaging.plots import FieldPlan, plot_column
 from hyperspec.dataset.imaging.regions import gives_means
@@ -28,7 +28,6 @@ from hyperspec.spectra import Spectra
 Choice = tuple[str, object, str]
 """A key, its value and the reason."""
 
-_DATES = (r"\d{4}-\d\d-\d\d", r"\d{4}[_.]\d\d[_.]\d\d", r"\d\d[-_.]\d\d[-_.]\d{4}", r"\d{8}")
 _SOIL_NDVI = 0.3
 _BUFFER_SHARE = 0.1
 _MOST_SAMPLED_CUBES = 6
@@ -65,12 +64,9 @@ def _pattern(word: str, images: list[Path]) -> Path | None:
 
 def _dates(section: DatasetSection) -> Iterator[Choice]:
     paths = [cube.path for cube in cube_files(section)]
-    for pattern in () if section.id_pattern or section.path.is_file() else _DATES:
-        found = [re.search(pattern, path.name) or re.search(pattern, path.as_posix()) for path in paths]
-        dates = [match[0] for match in found if match and is_plainly_date(match[0])]
-        if len(dates) == len(paths) and len(set(dates)) > 1:
-            yield "id_pattern", f"(?P<date>{pattern})", f"finds the date {dates[0]} for {paths[0].name}"
-            return
+    pattern, dates = dates_in(paths)
+    if not section.id_pattern and len(set(dates)) > 1:
+        yield "id_pattern", pattern, f"finds the date {dates[0]} for {paths[0].name}"
 
 
 def _trial(section: DatasetSection) -> FieldPlan | None:
@@ -195,10 +191,10 @@ def _sheet(section: DatasetSection) -> Iterator[Choice]:
         return
     if sheet and not sheet.keys:
         titles = set(map(str.casefold, read_traits(sheet.path, target_names(section), section.encoding)[0]))
-        keys = [
-            name for name in (labels.id, *cube_files(section)[0].columns, "cube") if name.casefold() in titles
-        ]
-        if labels.id in keys:
+        groups = cube_files(section)[0].columns
+        keys = [name for name in (labels.id, *groups, "cube") if name.casefold() in titles]
+        # Stated keys would hide a column that holds the dates or the cubes under another title.
+        if labels.id in keys and len(keys) > 1 and ("cube" in keys or set(groups) <= set(keys)):
             yield "traits", Traits(path=sheet.path, keys=keys), "the columns that pair lab values with plots"
     if not section.group and not section.path.is_file() and labels.id != "id":
         yield "group", labels.id, "a plot's dates are never on both sides of a split"

@@ -300,3 +300,30 @@ def test_new_trays_are_calibrated_with_the_frames_beside_them(tmp_path, monkeypa
         model.predict("../new")
     given = model.predict("../new", overrides={"dataset.white": "../frames/white.hdr"})
     assert given["predicted"].equals(table["predicted"])
+
+
+def test_a_model_for_a_simulated_camera_masks_and_dates_that_camera_s_flight(tmp_path):
+    run, flights, plots = noisy_trial(tmp_path, {"model": {"camera": [{"sensor": "micasense"}, "pls"]}})
+    with rasterio.open(flights / f"trial_{DATE}.tif") as file:
+        nm = np.array([float(file.tags(band)["wavelength"]) for band in file.indexes])
+        camera = [475, 560, 668, 717, 842]
+        image = 0.001 * file.read([int(np.abs(nm - band).argmin()) + 1 for band in camera])
+        flight = tmp_path / "ortho_20240611.tif"
+        write_geotiff(flight, image.transpose(1, 2, 0), camera, crs=file.crs, transform=file.transform)
+    hyperspec.predict(run, flight, tmp_path / "map.tif", jobs=1)
+    with rasterio.open(tmp_path / "map.tif") as file:
+        leaves = ((image[4] - image[2]) / (image[4] + image[2]) > 0.5) & (image[4] > 0.2)
+        assert (np.isfinite(file.read(1)) == leaves).all()
+    assert hyperspec.predict(run, flight, labels=plots)["date"].tolist() == ["20240611"] * 40
+
+
+def test_validation_counts_each_plot_however_alike_the_plots_are(trial, tmp_path):
+    run, flights, plots = trial
+    # Fours of plots get one lab value, as rescans of a leaf would have.
+    lab = pd.read_csv(flights / "trial_lab.csv").query("date == '11/06/2024'").sort_values("chlorophyll")
+    lab["chlorophyll"] = np.repeat(lab["chlorophyll"].to_numpy()[::4], 4)
+    lab.to_csv(tmp_path / "lab.csv", index=False)
+    words = ["validate", run.path, flights / f"trial_{DATE}.tif", "--labels", plots, "--cell", "Raw-pls"]
+    words += ["--traits", tmp_path / "lab.csv", "--set", "dataset.buffer=0.3"]
+    result = CliRunner().invoke(app, list(map(str, words)))
+    assert re.search(r"all +all +40 ", result.output), result.output

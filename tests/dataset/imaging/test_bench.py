@@ -220,3 +220,39 @@ def test_the_example_trial_converts_with_pictures_and_init_finds_its_keys():
     assert (own.dataset.traits.keys, own.dataset.group, own.split_name) == (["plot", "date"], "plot", "kfold")
     found = load_dataset(own.dataset).spectra.attributes["cover"].astype(float)
     np.testing.assert_allclose(found, table["cover"], atol=0.1)
+
+
+@pytest.mark.parametrize("title", ["Plot", "plot no."])
+def test_init_joins_numbered_plots_and_one_sampling_date_under_other_titles(title):
+    command("init", "--example", "field_trial")
+    plots = Path("data/trial_plots.geojson")
+    plots.write_text(plots.read_text().replace('"P', '"').replace('"olygon', '"Polygon'))
+    lab = pd.read_csv("data/trial_lab.csv").query("date == '11/06/2024'")
+    lab = lab.assign(plot=lab["plot"].str[1:]).rename(columns={"plot": title, "date": "Sampled on"})
+    lab.to_csv("lab.csv", index=False)
+    command(
+        "init",
+        "data",
+        "--labels",
+        str(plots),
+        "--traits",
+        "lab.csv",
+        "--target",
+        "chlorophyll",
+        "--out",
+        "own.yaml",
+    )
+    rows = load_dataset(read_study("own.yaml").dataset).spectra.attributes
+    rows = rows[rows["chlorophyll"] != ""]
+    assert set(rows["date"]) == {"2024-06-11"}
+    assert dict(zip(rows["plot"], rows["chlorophyll"].astype(float), strict=True)) == dict(
+        zip(lab[title], lab["chlorophyll"], strict=True)
+    )
+
+
+def test_init_proposes_one_of_two_columns_that_hold_the_same_dates():
+    command("init", "--example", "field_trial")
+    pd.read_csv("data/trial_lab.csv").rename(columns={"date": "Sampling date"}).to_csv("lab.csv", index=False)
+    files = ("--labels", "data/trial_plots.geojson", "--traits", "lab.csv")
+    command("init", "data", *files, "--target", "chlorophyll", "--out", "own.yaml")
+    assert [name for name in read_study("own.yaml").dataset.by if "date" in name] == ["date"]
