@@ -98,7 +98,7 @@ def _jobs(write: Callable[[int], dict[str, str]]) -> Iterator[tuple[str, Callabl
         f"run study.yaml --out run {OWN_CACHE}",
         "report run",
         f"export run --out leaf.hsmodel {OWN_CACHE}",
-        f"predict leaf.hsmodel {path} --out predicted.csv --interval 0.9",
+        f"predict leaf.hsmodel {path} --out predicted.csv --interval 0.8",
         f"validate leaf.hsmodel {later_with_lab} --by site --out scores.csv",
         f"pick {path} --count 15 --out picked.csv --model leaf.hsmodel",
         f"update leaf.hsmodel {later_with_lab} --out new.hsmodel",

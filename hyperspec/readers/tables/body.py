@@ -46,7 +46,7 @@ class TableBody:
 
     def read(self, rows: Iterable[Row]) -> Floats:
         # Room for as many rows as the file seems to hold. Pages that stay unused take no memory.
-        usual = max(len(self.titles), *(len(row.text) for row in self.sheet.head[-3:]))
+        usual = max(len(self.titles), *(len(row.text) for row in self.sheet.head))
         values = np.empty((self.sheet.size * 9 // (8 * usual), len(self.numeric)))
         rows, count = iter(rows), 0
         while block := list(islice(rows, max(1, _CELLS_PER_BLOCK // len(self.titles)))):
