@@ -17,6 +17,9 @@ _MOST_ROWS = 1000
 _MOST_COMPONENTS = 10
 _EXPLAINED = 0.99
 _FOLDS = 5
+_FEW_AXES = 4
+# Above this share of the mean's squared length, a limit of Q dwarfs the rounding of uncentred sums.
+_NEGLIGIBLE = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,25 +32,39 @@ class OutlierModel:
 
     def distances(self, values: Floats) -> tuple[Floats, Floats]:
         """Hotelling's T² and the squared residual Q of each row."""
+        # A centred copy costs as much as all the rest. It is made only where rounding could matter.
+        is_centred = not _NEGLIGIBLE * (self.mean @ self.mean) < self.q_limit < np.inf
+        centre = np.zeros_like(self.mean) if is_centred else self.mean
+        axes = np.vstack([self.loadings.T, centre])
+        at_centre = axes @ centre
         t2, q = np.empty(len(values)), np.empty(len(values))
         for start in range(0, len(values), 1024):
             rows = slice(start, start + 1024)
-            centred = values[rows] - self.mean
-            lengths = _squared_lengths(centred)
+            block = values[rows] - self.mean if is_centred else np.asarray(values[rows], dtype=np.float64)
+            lengths = _squared_lengths(block)
+            if not np.isfinite(lengths).all():
+                block = block.copy()
             for row in np.flatnonzero(~np.isfinite(lengths)):
                 # A row with holes is judged on the bands that it has: the holes get its own projection.
-                known = np.isfinite(centred[row])
-                scores = np.linalg.lstsq(self.loadings[known], centred[row, known], rcond=None)[0]
-                centred[row, ~known] = self.loadings[~known] @ scores
-                lengths[row] = _squared_lengths(centred[row])
-            squares = (centred @ self.loadings) ** 2
-            t2[rows] = squares @ (1 / self.variances)
-            q[rows] = np.maximum(lengths - squares.sum(axis=1), 0)
+                known = np.isfinite(block[row])
+                scores = np.linalg.lstsq(self.loadings[known], (block[row] - centre)[known], rcond=None)[0]
+                block[row, ~known] = centre[~known] + self.loadings[~known] @ scores
+                lengths[row] = _squared_lengths(block[row])
+            products = _products(axes, block) - at_centre[:, None]
+            squares = products[:-1] ** 2
+            t2[rows] = (1 / self.variances) @ squares
+            lengths -= 2 * products[-1] + at_centre[-1]
+            q[rows] = np.maximum(lengths - np.ones(len(squares)) @ squares, 0)
         return t2, q
 
     def outlying(self, values: Floats) -> Bools:
         t2, q = self.distances(values)
         return (t2 > self.t2_limit) | (q > self.q_limit)
+
+
+def _products(axes: Floats, rows: Floats) -> Floats:
+    """Axes × rows. A matrix product first repacks the rows, which pays only for several axes."""
+    return (rows @ axes[:, :, None])[..., 0] if len(axes) <= _FEW_AXES else axes @ rows.T
 
 
 def _squared_lengths(values: Floats) -> Floats:

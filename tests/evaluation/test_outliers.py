@@ -33,3 +33,15 @@ def test_like_rows_are_rarely_flagged_and_unlike_ones_are():
 )
 def test_degenerate_data_flags_none_of_its_own_rows(values):
     assert not fit_outliers(values).outlying(values).any()
+
+
+@pytest.mark.parametrize("level", [0.0, 30.0, 1e7])
+def test_distances_keep_their_digits_far_from_the_origin_and_leave_holes_in_place(level):
+    model, new = fit_outliers(level + simulated(60, 40, 1)), level + simulated(20, 40, 2)
+    new[3, 5:9] = np.nan
+    t2, q = model.distances(new)
+    assert np.isnan(new).sum() == 4
+    for row, centred in enumerate(new - model.mean):
+        known = np.isfinite(centred)
+        scores, (residual,), *_ = np.linalg.lstsq(model.loadings[known], centred[known])
+        assert (t2[row], q[row]) == pytest.approx(((scores**2 / model.variances).sum(), residual), rel=1e-8)
