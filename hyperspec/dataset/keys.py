@@ -35,6 +35,7 @@ class JoinKeys:
         self, own: pd.DataFrame, table: pd.DataFrame, within: str, number: str, sheet: str
     ) -> None:
         """One object too many or too few would give each later one its neighbour's lab value."""
+        is_unpaired = pd.Series(matched(*self.spelled(own, table, sheet)) < 0, own.index)
         if "id" in self.titles:
             names = table[self.titles["id"]]
             own = own.assign(id=own["id"].str.replace(r"_\d+$", "", regex=True))
@@ -65,6 +66,14 @@ class JoinKeys:
                 "values. Run `hyperspec inspect` with `--checks FOLDER` to see them numbered. Then adjust "
                 "mask or objects.min_pixels, or give each object a row, blank where it was not analysed.",
                 "objects",
+            )
+        unpaired = is_unpaired.groupby(own[within]).any()
+        if misnumbered := [cube for cube, key, _ in found.itertuples() if key in listed and unpaired[cube]]:
+            raise SettingError(
+                f"{sheet} does not number the objects of {listing(misnumbered, 5)} as they were found, so "
+                "they could get wrong lab values. Number them 1, 2, 3 and so on in each cube, as "
+                "`hyperspec inspect` shows with `--checks FOLDER`.",
+                "traits",
             )
 
 

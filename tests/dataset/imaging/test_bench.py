@@ -256,3 +256,14 @@ def test_init_proposes_one_of_two_columns_that_hold_the_same_dates():
     files = ("--labels", "data/trial_plots.geojson", "--traits", "lab.csv")
     command("init", "data", *files, "--target", "chlorophyll", "--out", "own.yaml")
     assert [name for name in read_study("own.yaml").dataset.by if "date" in name] == ["date"]
+
+
+@pytest.mark.parametrize("by_columns", [False, True])
+@pytest.mark.parametrize("first", [0, 2, 7])
+def test_objects_that_the_sheet_numbers_from_another_start_are_refused(by_columns, first):
+    cells = [("tray1", 1 + at) for at in range(6)] + [("tray10", first + at) for at in range(6)]
+    sheet = pd.DataFrame(cells, columns=["cube", "object"])
+    sheet = sheet if by_columns else pd.DataFrame({"leaf": [f"{name}_{at}" for name, at in cells]})
+    sheet.assign(spad=range(12)).to_csv("lab.csv", index=False)
+    with pytest.raises(InputError, match="does not number the objects of tray10 as"):
+        load_dataset(section(traits="lab.csv", target="spad"))
