@@ -80,7 +80,8 @@ def _winner(results: TargetResults, wording: Wording) -> Iterator[str]:
             ).extend(said)
     if len(chosen) == 1:
         [(title, said)] = chosen.items()
-        yield f"For {title}, fitting on the training data gave {series(said)}."
+        opening = "Fitting" if len(chain) == 1 else f"For {title}, fitting"
+        yield f"{opening} on the training data gave {series(said)}."
     elif chosen:
         *first, last = (f"for {title}, {series(said)}" for title, said in chosen.items())
         yield f"Fitting on the training data gave, {'; '.join(first)}; and {last}."
