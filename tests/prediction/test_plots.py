@@ -319,11 +319,21 @@ def test_a_model_for_a_simulated_camera_masks_and_dates_that_camera_s_flight(tmp
 
 def test_validation_counts_each_plot_however_alike_the_plots_are(trial, tmp_path):
     run, flights, plots = trial
-    # Fours of plots get one lab value, as rescans of a leaf would have.
-    lab = pd.read_csv(flights / "trial_lab.csv").query("date == '11/06/2024'").sort_values("chlorophyll")
-    lab["chlorophyll"] = np.repeat(lab["chlorophyll"].to_numpy()[::4], 4)
-    lab.to_csv(tmp_path / "lab.csv", index=False)
-    words = ["validate", run.path, flights / f"trial_{DATE}.tif", "--labels", plots, "--cell", "Raw-pls"]
-    words += ["--traits", tmp_path / "lab.csv", "--set", "dataset.buffer=0.3"]
+    rng, flight, values = np.random.default_rng(0), tmp_path / f"trial_{DATE}.tif", {}
+    shutil.copy(flights / flight.name, flight)
+    with rasterio.open(flight, "r+") as file:
+        nm = np.array([float(file.tags(band)["wavelength"]) for band in file.indexes])[:, None]
+        stored = file.read()
+        # Ten varieties in four plots each, which are as alike as rescans of a leaf.
+        for at, feature in enumerate(json.loads(plots.read_text())["features"]):
+            plot = transform_geom("EPSG:4326", file.crs, feature["geometry"])
+            inside = geometry_mask([plot], file.shape, file.transform, invert=True)
+            values[feature["properties"]["plot"]] = value = 25 + 3.7 * (at % 10)
+            leaf = 40 + 450 / (1 + np.exp((700 + 0.4 * value - nm) / 12))
+            stored[:, inside] = (leaf + rng.normal(0, 2, (len(nm), inside.sum()))).round()
+        file.write(stored)
+    pd.Series(values, name="chlorophyll").rename_axis("plot").to_csv(tmp_path / "lab.csv")
+    words = ["validate", run.path, flight, "--labels", plots, "--cell", "Raw-pls"]
+    words += ["--traits", tmp_path / "lab.csv"]
     result = CliRunner().invoke(app, list(map(str, words)))
     assert re.search(r"all +all +40 ", result.output), result.output
