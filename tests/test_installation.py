@@ -7,6 +7,7 @@ import venv
 
 import pytest
 
+from hyperspec.starter.examples import Example
 from tests.support import ROOT
 
 pytestmark = pytest.mark.reproduction
@@ -52,6 +53,11 @@ def test_the_example_runs_and_reports_after_a_plain_install(programs, tmp_path, 
     work.mkdir()
     call(programs / "python", "-m", "pip", "uninstall", "--yes", "hyperspec", cwd=work)
     call(programs / "python", "-m", "pip", "install", "--quiet", "--no-compile", requirement, cwd=work)
+
+    (examples,) = programs.parent.glob("**/site-packages/hyperspec/examples")
+    for study in (*ROOT.glob("configs/*.yaml"), *ROOT.glob("data/*.yaml")):
+        needed = [study.relative_to(ROOT), *Example(study, study.read_text("utf-8")).data]
+        assert [file for file in needed if not (examples / file).is_file()] == []
 
     hyperspec = programs / "hyperspec"
     call(hyperspec, "init", "--example", "apple_lcc", cwd=work)
