@@ -17,3 +17,8 @@ def read_only(array: Array) -> Array:
     view = np.ascontiguousarray(array).view()
     view.flags.writeable = False
     return view
+
+
+def at_most(rows: Array, count: int) -> Array:
+    """Every nth row, with the smallest n that leaves no more than `count`."""
+    return rows[:: -(-len(rows) // count)]

@@ -132,11 +132,7 @@ def reading_once() -> Iterator[None]:
 
 
 def _with_traits(spectra: Spectra, section: DatasetSection) -> Spectra:
-    if sheet := section.lab_sheet:
-        spectra = (
-            join_on_keys(spectra, section, sheet) if sheet.keys else join_traits(spectra, section, sheet.path)
-        )
-    return _with_ids(spectra)
+    return _with_ids(join_traits(spectra, section))
 
 
 def _with_ids(spectra: Spectra) -> Spectra:

@@ -65,7 +65,14 @@ def id_candidates(table: pd.DataFrame, named: str | None, targets: Sequence[str]
     return {name: table[name].tolist() for name in names if name not in targets}
 
 
-def join_traits(spectra: Spectra, section: DatasetSection, path: Path) -> Spectra:
+def join_traits(spectra: Spectra, section: DatasetSection) -> Spectra:
+    """With the columns of the section's lab sheet, if it has one."""
+    if not (sheet := section.lab_sheet):
+        return spectra
+    return join_on_keys(spectra, section, sheet) if sheet.keys else _join_on_id(spectra, section, sheet.path)
+
+
+def _join_on_id(spectra: Spectra, section: DatasetSection, path: Path) -> Spectra:
     targets = target_names(section)
     table, notes = read_traits(path, targets, section.encoding)
     if not section.id and lacks_ids(spectra):
@@ -78,11 +85,7 @@ def join_traits(spectra: Spectra, section: DatasetSection, path: Path) -> Spectr
     table = _kept(table, column, section)
     listed = column_of(table, column, "id")
     rows = matched(spectra.ids.tolist(), listed)
-    if section.replicates == "mean":
-        _require_no_averaged_codes(table, listed, section)
-    used = [name for name in (*targets, section.group) if name]
-    table = _one_row_per_id(table, listed, rows, used, section.replicates == "mean", path)
-    lab = table.reindex(rows, fill_value="").reset_index(drop=True)
+    lab, used = _lab_rows(table, listed, rows, section, path)
     if column == "id" or column in spectra.attributes:
         lab = lab.drop(columns=column)
     attributes = _side_by_side(spectra, lab, used, path)
@@ -114,14 +117,21 @@ def join_on_keys(
             f"({listing(dict.fromkeys(ids), 3)}) in {' and '.join(keys.titles)}. Correct the sheet, or keys.",
             "traits",
         )
-    if section.replicates == "mean":
-        _require_no_averaged_codes(table, listed, section)
-    used = [name for name in (*targets, section.group) if name]
     table = table.drop(columns=[title for name, title in keys.titles.items() if name == title])
-    table = _one_row_per_id(table, listed, rows, used, section.replicates == "mean", path)
-    lab = table.reindex(rows, fill_value="").reset_index(drop=True)
+    lab, used = _lab_rows(table, listed, rows, section, path)
     unmatched = _unmatched(replace(spectra, ids=np.array(ids)), listed, rows, path)
     return replace(spectra, attributes=_side_by_side(spectra, lab, used, path)).noting(*notes, *unmatched)
+
+
+def _lab_rows(
+    table: pd.DataFrame, listed: list[str], rows: Ints, section: DatasetSection, path: Path
+) -> tuple[pd.DataFrame, list[str]]:
+    """The sheet's row for each spectrum, and the columns that the study uses."""
+    if average := section.replicates == "mean":
+        _require_no_averaged_codes(table, listed, section)
+    used = [name for name in (*target_names(section), section.group) if name]
+    table = _one_row_per_id(table, listed, rows, used, average, path)
+    return table.reindex(rows, fill_value="").reset_index(drop=True), used
 
 
 def _kept(table: pd.DataFrame, column: str, section: DatasetSection) -> pd.DataFrame:

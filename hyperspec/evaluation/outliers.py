@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from hyperspec.arrays import Bools, Floats
+from hyperspec.arrays import Bools, Floats, at_most
 from hyperspec.methods.numerics.principal_components import principal_components
 
 FEWEST_ROWS = 10
@@ -20,6 +20,7 @@ _FOLDS = 5
 _FEW_AXES = 4
 # Above this share of the mean's squared length, a limit of Q dwarfs the rounding of uncentred sums.
 _NEGLIGIBLE = 1e-6
+_SHOWN_COMPONENTS = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +78,7 @@ def fit_outliers(values: Floats, alpha: float = 0.001) -> OutlierModel:
     Under `FEWEST_ROWS` rows nothing is an outlier. The limits come from held-out rows, since a row's
     distance from components that it helped to make is too small.
     """
-    sample = values[:: -(-len(values) // _MOST_ROWS)]
+    sample = at_most(values, _MOST_ROWS)
     model = _components(sample)
     if len(sample) < FEWEST_ROWS:
         return model
@@ -112,3 +113,28 @@ def _limit(distances: Floats, alpha: float) -> float:
     ratios = special.chdtri(freedoms, 0.1) / special.chdtri(freedoms, 0.5)
     freedom = freedoms[np.argmin(np.abs(ratios - upper / median))]
     return float(upper * special.chdtri(freedom, alpha) / special.chdtri(freedom, 0.1))
+
+
+@dataclass(frozen=True, eq=False)
+class Influence:
+    """Each row's `scores` on the first components, and its T² and Q as multiples of their limits."""
+
+    scores: Floats
+    explained: Floats
+    t2: Floats
+    q: Floats
+
+
+def influence(values: Floats, sound: Bools | None = None) -> Influence | None:
+    """By the components of the `sound` rows, unless these are too few or all alike."""
+    training = values if sound is None or sound.all() else values[sound]
+    if len(training) < FEWEST_ROWS or not np.ptp(training, axis=0).any():
+        return None
+    model = fit_outliers(training)
+    t2, q = model.distances(values)
+    sample = at_most(training, _MOST_ROWS)
+    loadings, sums, total = principal_components(sample, np.ones(values.shape[1]), _SHOWN_COMPONENTS)
+    if not len(sums):
+        return None
+    scores = values @ loadings - model.mean @ loadings
+    return Influence(scores, sums / total, t2 / (model.t2_limit or np.inf), q / (model.q_limit or np.inf))

@@ -12,7 +12,7 @@ import pandas as pd
 from scipy import special
 
 from hyperspec.arrays import Bools, Floats, Ints
-from hyperspec.evaluation.influence import influence
+from hyperspec.evaluation.outliers import influence
 
 FEWEST_SAMPLES = 15
 _FEWEST_IN_GROUP = 8

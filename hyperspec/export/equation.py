@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from hyperspec.arrays import Floats
+from hyperspec.arrays import Floats, at_most
 from hyperspec.covariates import Covariates
 from hyperspec.errors import InputError
 from hyperspec.matrix import Columns, Matrix
@@ -43,7 +43,7 @@ def equation_table(study: StoredStudy, model: Calibration) -> pd.DataFrame:
     if model.target.classes or model.estimator.reach:
         raise _refusal(model, "predicts classes" if model.target.classes else "uses textures")
     rows = study.target.measured
-    x = study.dataset.spectra.take(rows[:: -(-len(rows) // _CHECKED_ROWS)]).matrix()
+    x = study.dataset.spectra.take(at_most(rows, _CHECKED_ROWS)).matrix()
     if x.covariates:
         x = replace(x, covariates=Covariates(x.covariates.on(model.covariates), model.covariates))
     stated, table = next(_tables(model, x), (0, None))

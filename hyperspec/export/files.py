@@ -9,26 +9,25 @@ from hyperspec.errors import InputError, listing
 from hyperspec.export.equation import equation_table
 from hyperspec.export.models import model_of
 from hyperspec.methods.numerics.blas import one_thread
-from hyperspec.prediction.application import Place
 from hyperspec.prediction.model import TrainedModel
 from hyperspec.prediction.model_file import SUFFIX, model_output
 from hyperspec.progress import Observer
 from hyperspec.runfolder.run import load_run
 from hyperspec.runfolder.tables import write_table
-from hyperspec.storage.paths import user_path
+from hyperspec.storage.paths import PathName, user_path
 from hyperspec.study.refit import StoredStudy
 from hyperspec.study.remembered import source_of
 
 
 def export_run(
-    folder: Place,
-    out: Place,
+    folder: PathName,
+    out: PathName,
     *,
     cell: str | None = None,
     target: str | None = None,
     validated: bool = False,
     jobs: int | None = None,
-    cache_dir: Place | None = None,
+    cache_dir: PathName | None = None,
     observer: Observer | None = None,
 ) -> tuple[TrainedModel, list[str]]:
     """The model, and what to tell whoever is about to share the file."""

@@ -6,10 +6,10 @@ from hyperspec.config.given_data import files_of
 from hyperspec.engine.cache import Cache, cache_directory
 from hyperspec.engine.executor import Resources
 from hyperspec.methods.numerics.blas import one_thread
-from hyperspec.prediction.application import Place
 from hyperspec.prediction.model import TrainedModel
 from hyperspec.progress import Observer
 from hyperspec.runfolder.run import Run
+from hyperspec.storage.paths import PathName
 from hyperspec.study.models import calibration_of
 from hyperspec.study.refit import StoredStudy
 from hyperspec.study.remembered import source_of
@@ -24,7 +24,7 @@ def model_of(
     intervals: bool = True,
     described: bool = True,
     jobs: int | None = None,
-    cache_dir: Place | None = None,
+    cache_dir: PathName | None = None,
     observer: Observer | None = None,
 ) -> TrainedModel:
     """Without `intervals` it may need fewer fits, and unless it is `described` its card lacks the verdict."""

@@ -11,10 +11,10 @@ from hyperspec.arrays import Array, Bools, Floats, Ints
 from hyperspec.errors import InputError
 from hyperspec.evaluation.averaging import joint_prediction
 from hyperspec.evaluation.metrics import classification_metrics, confusion_matrix
+from hyperspec.prediction.bands import available, resampling
 from hyperspec.prediction.bandwidth import Restoration, responses, simulable, spacing
 from hyperspec.prediction.conformal import Conformal, Residuals
 from hyperspec.prediction.correction import after_updates, widened
-from hyperspec.prediction.inputs import available, resampling
 from hyperspec.prediction.predictor import Predictor, converted
 from hyperspec.prediction.training import FOLDS, Reference, TrainingRows, TrainingSummary, windows_of
 from hyperspec.wavelengths import as_ranges

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -33,9 +32,7 @@ from hyperspec.progress import Observer
 from hyperspec.readers.formats import require_path
 from hyperspec.readers.images.areas import PIXELS
 from hyperspec.spectra import Spectra
-from hyperspec.storage.paths import user_path
-
-Place = str | PathLike[str]
+from hyperspec.storage.paths import PathName, user_path
 
 # The model settles the bands, the splices and the target.
 _CUBE_KEYS = ("scale", "quantity", "wavelengths", "wavelength_unit", "part", "encoding", "covariates")
@@ -49,14 +46,14 @@ class Application:
     """What to predict and how: the options of `hyperspec predict` that do not choose the model."""
 
     input: Input
-    out: Place | None = None
+    out: PathName | None = None
     interval: float | None = None
     overrides: Mapping[str, Any] = field(default_factory=dict)
     transfer: Input | None = None
     transfer_original: Input | None = None
     jobs: int | None = None
     observer: Observer | None = None
-    labels: Place | None = None
+    labels: PathName | None = None
 
     @property
     def _sides(self) -> list[Input]:

@@ -23,11 +23,11 @@ from hyperspec.methods.protocol.chain import Chain
 from hyperspec.methods.protocol.ensemble import Ensemble
 from hyperspec.methods.protocol.state import require
 from hyperspec.prediction.adaptation import adapted
+from hyperspec.prediction.bands import available, require_bands, resampling
 from hyperspec.prediction.camera import NOTE, camera_of
 from hyperspec.prediction.conformal import Conformal
 from hyperspec.prediction.correction import Correction
 from hyperspec.prediction.estimators import CoefficientTable, Estimator, estimator_of
-from hyperspec.prediction.inputs import available, require_bands, resampling
 from hyperspec.prediction.pairs import Pairs, transferred
 from hyperspec.prediction.predictor import Predictor
 from hyperspec.prediction.support import PixelSupport

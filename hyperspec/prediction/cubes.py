@@ -22,7 +22,8 @@ from hyperspec.dataset.imaging.series import CubeFile, cube_files
 from hyperspec.dataset.imaging.tiles import PixelReader
 from hyperspec.dataset.section import DatasetSection, Imaging
 from hyperspec.errors import InputError, SettingError
-from hyperspec.prediction.inputs import available, new_cube, resampling
+from hyperspec.prediction.bands import available, resampling
+from hyperspec.prediction.inputs import new_cube
 from hyperspec.readers.images.areas import holds_areas, read_areas
 from hyperspec.readers.images.cube import Cube
 from hyperspec.readers.images.raster import open_raster

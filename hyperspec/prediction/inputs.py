@@ -12,14 +12,16 @@ from typing import TypeAlias, TypeVar
 import numpy as np
 import pandas as pd
 
-from hyperspec.arrays import Array, Bools, Floats, Ints
-from hyperspec.dataset.bands import BandPlan
+from hyperspec.arrays import Array, Floats, Ints
 from hyperspec.dataset.replicates import averaged
 from hyperspec.dataset.rows import chosen_rows
 from hyperspec.dataset.sample_ids import with_pattern
 from hyperspec.dataset.section import DatasetSection
-from hyperspec.dataset.traits import join_on_keys, join_traits
+from hyperspec.dataset.traits import join_traits
 from hyperspec.errors import InputError, SettingError, counted, listing
+from hyperspec.prediction.bands import (
+    MARGIN_NM,
+)
 from hyperspec.readers.archive import is_archive, read_archive
 from hyperspec.readers.axes import on_axis
 from hyperspec.readers.files import read_file
@@ -34,15 +36,10 @@ from hyperspec.readers.scale import Scale
 from hyperspec.readers.tables.frame import FRAME, read_frame
 from hyperspec.spectra import Spectra
 from hyperspec.storage.paths import user_path
-from hyperspec.wavelengths import as_ranges, coverage, covered, interpolation
 
 Input: TypeAlias = str | PathLike[str] | Spectra | pd.DataFrame | pd.Series | Array
 Read = TypeVar("Read")
 
-_SAME_BAND_NM = 1e-3
-_MARGIN_NM = 0.5
-# How far an instrument's range may fall short of the model's at either end.
-_SHORT_NM = 10.0
 _NAMES = {"other": "values that are not reflectance", "unscaled": "values of unknown scale"}
 
 
@@ -98,8 +95,7 @@ def new_spectra(input: Input, profile: InputProfile, axis: Floats, keys: Dataset
 
 def with_columns(spectra: Spectra, keys: DatasetSection) -> Spectra:
     """With the columns of the table in `traits`, and those covariates that have one value for all rows."""
-    if sheet := keys.lab_sheet:
-        spectra = join_on_keys(spectra, keys, sheet) if sheet.keys else join_traits(spectra, keys, sheet.path)
+    spectra = join_traits(spectra, keys)
     return replace(spectra, attributes=spectra.attributes.assign(**keys.covariate_values))
 
 
@@ -208,7 +204,7 @@ def _as_trained(
             refusals.append(refusal)
             continue
         low, high = bands(result)[[0, -1]]
-        found.append((np.mean((wanted > low - _MARGIN_NM) & (wanted < high + _MARGIN_NM)), result))
+        found.append((np.mean((wanted > low - MARGIN_NM) & (wanted < high + MARGIN_NM)), result))
         if found[-1][0] == 1:
             break
     if not found:
@@ -309,30 +305,3 @@ def _share(profile: InputProfile) -> float:
 def _distance(own: Floats, usual: Floats) -> float:
     lit = (own > 0) & (usual > 0)
     return abs(float(np.log(np.quantile(own[lit] / usual[lit], 0.9)))) if lit.any() else 0.0
-
-
-def available(given: Floats, wanted: Floats) -> Bools:
-    return covered(given, _snapped(given, wanted), _MARGIN_NM)
-
-
-def require_bands(path: Path, given: Floats, axis: Floats, needed: Bools) -> None:
-    """`needed` marks wavelengths of the training spectra's `axis`."""
-    missing = needed & ~available(given, axis)
-    if (needed & ~covered(given, _snapped(given, axis), _SHORT_NM)).any():
-        raise InputError(
-            f"{path} covers {coverage(given)} and lacks {as_ranges(axis, missing, 6)} nm, which the model "
-            "needs. Choose a cell that does without them, or run the study again with dataset.range."
-        )
-
-
-def resampling(given: Floats, wanted: Floats) -> BandPlan:
-    weights = interpolation(given, _snapped(given, wanted), _SHORT_NM)
-    positions = np.unique(weights.indices).astype(np.int64)
-    same_bands = weights.nnz == len(wanted) == len(positions)
-    return BandPlan(positions, wanted, None if same_bands else weights[:, positions])
-
-
-def _snapped(given: Floats, wanted: Floats) -> Floats:
-    """A table's titles round wavelengths; such bands are still the same bands."""
-    nearest = given[np.round(np.interp(wanted, given, np.arange(len(given)))).astype(np.int64)]
-    return np.where(np.abs(nearest - wanted) < _SAME_BAND_NM, nearest, wanted)

@@ -3,20 +3,19 @@
 from os import PathLike
 
 from hyperspec.errors import InputError
-from hyperspec.prediction.application import Place
 from hyperspec.prediction.coefficients import read_equation
 from hyperspec.prediction.model import TrainedModel
 from hyperspec.prediction.model_file import SUFFIX, read_model
 from hyperspec.progress import Observer
 from hyperspec.readers.formats import require_path
 from hyperspec.runfolder.run import Run, load_run
-from hyperspec.storage.paths import user_path
+from hyperspec.storage.paths import PathName, user_path
 
 _SUFFIXES = (SUFFIX, ".csv")
 
 
 def load_model(
-    model: TrainedModel | Run | Place,
+    model: TrainedModel | Run | PathName,
     *,
     cell: str | None = None,
     target: str | None = None,
@@ -26,7 +25,7 @@ def load_model(
     intervals: bool = True,
     described: bool = True,
     jobs: int | None = None,
-    cache_dir: Place | None = None,
+    cache_dir: PathName | None = None,
     observer: Observer | None = None,
 ) -> TrainedModel:
     """From a run or its folder, a `.hsmodel` file, or a CSV of coefficients. See `Run.model` for a run."""

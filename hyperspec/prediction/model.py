@@ -9,12 +9,12 @@ from typing import Any
 import pandas as pd
 
 from hyperspec.errors import InputError, suggestion
-from hyperspec.prediction.application import Application, Place
+from hyperspec.prediction.application import Application
 from hyperspec.prediction.calibration import Calibration
 from hyperspec.prediction.inputs import Input
 from hyperspec.prediction.model_file import write_model
 from hyperspec.progress import Observer
-from hyperspec.storage.paths import user_path
+from hyperspec.storage.paths import PathName, user_path
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -44,10 +44,10 @@ class TrainedModel:
     def predict(
         self,
         input: Input,
-        out: Place | None = None,
+        out: PathName | None = None,
         *,
         target: str | None = None,
-        labels: Place | None = None,
+        labels: PathName | None = None,
         interval: float | None = None,
         overrides: Mapping[str, Any] | None = None,
         transfer: Input | None = None,
@@ -61,7 +61,7 @@ class TrainedModel:
         )
         return asked.of(self.of_target(target).calibrations, self.sources)
 
-    def validate(self, data: Input, out: Place | None = None, **options: Any) -> pd.DataFrame:
+    def validate(self, data: Input, out: PathName | None = None, **options: Any) -> pd.DataFrame:
         """As `hyperspec validate`, with `by`, `target`, `traits` and `overrides`."""
         # A call up the layers, as `update` is: the figure is the report's.
         scores: pd.DataFrame = import_module("hyperspec.season.validation").validate(
@@ -69,11 +69,11 @@ class TrainedModel:
         )
         return scores
 
-    def update(self, data: Input, out: Place | None = None, **options: Any) -> "TrainedModel":
+    def update(self, data: Input, out: PathName | None = None, **options: Any) -> "TrainedModel":
         """As `hyperspec update`, with `target`, `traits` and `overrides`. This model stays as it is."""
         updated: TrainedModel = import_module("hyperspec.season.update").update(self, data, out, **options)
         return updated
 
-    def save(self, path: Place) -> list[str]:
+    def save(self, path: PathName) -> list[str]:
         """Write a `.hsmodel` file. The sentences returned say what it tells of single training samples."""
         return write_model(user_path(path), self.calibrations, self.sources)

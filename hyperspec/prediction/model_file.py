@@ -11,6 +11,7 @@ from hyperspec.methods.numerics.blas import one_thread
 from hyperspec.methods.protocol.state import require
 from hyperspec.methods.protocol.storing import disclosures, read_stored, write_stored
 from hyperspec.prediction.calibration import Calibration
+from hyperspec.prediction.outputs import only_files
 from hyperspec.storage.output import Output
 
 SUFFIX = ".hsmodel"
@@ -30,7 +31,7 @@ class ModelFile:
 def model_output(path: Path, inputs: Sequence[Path] = (), command: str = "export") -> Output:
     if path.suffix.lower() != SUFFIX:
         raise InputError(f"{path} cannot hold a model. Give it a name that ends in {SUFFIX}.")
-    return Output(path, command, inputs=[source for source in inputs if not source.is_dir()])
+    return Output(path, command, inputs=only_files(inputs))
 
 
 def write_model(

@@ -1,4 +1,4 @@
-"""Where predictions may be written."""
+"""Where predictions, picks and scores may be written."""
 
 import warnings
 from collections.abc import Sequence
@@ -11,6 +11,7 @@ from hyperspec.errors import InputError
 from hyperspec.readers.images.raster import GEOTIFF_SUFFIXES
 from hyperspec.runfolder.tables import write_table
 from hyperspec.storage.output import Output
+from hyperspec.storage.paths import PathName, user_path
 
 SOFTWARE = "hyperspec predict"
 """What a map and its preview name as their maker."""
@@ -22,6 +23,11 @@ def is_folder(out: Path) -> bool:
 
 def takes_maps(out: Path | None) -> bool:
     return out is not None and (out.suffix.lower() in GEOTIFF_SUFFIXES or is_folder(out))
+
+
+def only_files(inputs: Sequence[Path]) -> list[Path]:
+    """A folder of scans may well hold its own results, which are not read as spectra."""
+    return [path for path in inputs if not path.is_dir()]
 
 
 def require_suffix(out: Path | None, for_cubes: bool) -> None:
@@ -45,8 +51,7 @@ def prediction_output(paths: Sequence[Path], inputs: Sequence[Path] = ()) -> Out
         main,
         "predict",
         required=paths,
-        # A folder of scans may well hold its own predictions, which are not read as spectra.
-        inputs=[path for path in inputs if not path.is_dir()],
+        inputs=only_files(inputs),
         earlier=[path for path in (*images, *summaries) if path not in paths],
         # A GIS would show an earlier map's legend, statistics and pyramids with the new one.
         outdated=[
@@ -89,3 +94,17 @@ def write_plots(out: Path, table: pd.DataFrame, outlines: Array, crs: str | None
         options = {"layer": "predictions", "driver": "GPKG", "geometry_type": kind, "crs": crs}
         path = str((draft.folder / out.name).absolute())
         raw.write(path, shapes, columns, names, promote_to_multi=kind == "MultiPolygon", **options)
+
+
+def table_output(
+    out: PathName | None, command: str, inputs: Sequence[Path], beside: Sequence[str] = ()
+) -> Output | None:
+    """Checked before the work. `beside` are the endings of further files, which follow the table's stem."""
+    if out is None:
+        return None
+    if (path := user_path(out)).suffix.lower() != ".csv":
+        raise InputError(f"{command} writes a CSV file: give --out a name that ends in .csv.")
+    others = [path.with_name(path.stem + ending) for ending in beside]
+    output = Output(path, command, inputs=only_files(inputs), earlier=others)
+    output.check()
+    return output

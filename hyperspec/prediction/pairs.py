@@ -12,8 +12,8 @@ from scipy.spatial.distance import cdist
 
 from hyperspec.arrays import Bools, Floats, Ints
 from hyperspec.errors import InputError, counted, listing
+from hyperspec.prediction.bands import resampling
 from hyperspec.prediction.correction import after_updates, widened
-from hyperspec.prediction.inputs import resampling
 from hyperspec.prediction.predictor import Predictor
 from hyperspec.prediction.transfer import FEWEST_PAIRS, fit_transfer
 from hyperspec.spectra import Spectra

@@ -5,22 +5,23 @@ from typing import Any
 
 import pandas as pd
 
-from hyperspec.prediction.application import Application, Place
+from hyperspec.prediction.application import Application
 from hyperspec.prediction.inputs import Input
 from hyperspec.prediction.loading import load_model
 from hyperspec.prediction.model import TrainedModel
 from hyperspec.progress import Observer
 from hyperspec.runfolder.run import Run
+from hyperspec.storage.paths import PathName
 
 
 def predict(
-    run: TrainedModel | Run | Place,
+    run: TrainedModel | Run | PathName,
     input: Input,
-    out: Place | None = None,
+    out: PathName | None = None,
     *,
     cell: str | None = None,
     target: str | None = None,
-    labels: Place | None = None,
+    labels: PathName | None = None,
     interval: float | None = None,
     refit: bool = False,
     target_scale: str | None = None,
@@ -29,7 +30,7 @@ def predict(
     transfer: Input | None = None,
     transfer_original: Input | None = None,
     jobs: int | None = None,
-    cache_dir: Place | None = None,
+    cache_dir: PathName | None = None,
     observer: Observer | None = None,
 ) -> pd.DataFrame:
     """The options are those of `hyperspec predict`; `overrides` maps the dotted keys of `--set` to values.

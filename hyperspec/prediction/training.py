@@ -6,6 +6,7 @@ A run has the spectra themselves. A model file has statistics of them, from whic
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from hashlib import blake2b
 
 import numpy as np
 
@@ -15,7 +16,6 @@ from hyperspec.matrix import Windows
 from hyperspec.methods.numerics.principal_components import principal_components
 from hyperspec.methods.protocol.state import require
 from hyperspec.prediction.conformal import Residuals
-from hyperspec.prediction.membership import checksums
 from hyperspec.spectra import Spectra
 
 FOLDS = 5
@@ -24,6 +24,8 @@ _MOST_COMPONENTS = 60
 # A cluster's mean and covariance must not give away any one of its spectra.
 _SMALLEST_CLUSTER = 20
 _MOST_HALVINGS = 3
+# With fewer bands, samples may agree by chance, and a spectrum could be found by trying all values.
+_FEWEST_BANDS, _MOST_BANDS = 10, 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -204,3 +206,15 @@ def windows_of(windows: Windows | None, rows: Ints) -> Windows | None:
     around = windows.around[rows]
     seen = np.unique(around[around >= 0])
     return Windows(windows.pool[seen], np.where(around < 0, -1, np.searchsorted(seen, around)))
+
+
+def checksums(values: Floats, rows: Ints) -> Ints:
+    """One for each of the `rows`, or none. Single precision makes percent and fractions agree.
+
+    Model files keep these numbers, so the way in which they are made must not change.
+    """
+    if values.shape[1] < _FEWEST_BANDS:
+        return np.empty(0, dtype=np.int64)
+    bands = np.arange(0, values.shape[1], -(-values.shape[1] // _MOST_BANDS))
+    digests = (blake2b(row.tobytes(), digest_size=8) for row in values[np.ix_(rows, bands)].astype("<f4"))
+    return np.frombuffer(b"".join(one.digest() for one in digests), dtype="<i8").astype(np.int64)

@@ -15,27 +15,27 @@ from hyperspec.dataset.soundness import reference_scans, without_scans
 from hyperspec.dataset.sources import open_source
 from hyperspec.errors import InputError, counted
 from hyperspec.methods.numerics.blas import one_thread
-from hyperspec.prediction.application import Place
 from hyperspec.prediction.correction import FEWEST_SAMPLES, sample_means
 from hyperspec.prediction.inputs import Input, name_of, path_of
 from hyperspec.prediction.loading import load_model
 from hyperspec.prediction.model import TrainedModel
+from hyperspec.prediction.outputs import table_output
 from hyperspec.prediction.similarity import SampleSpace, most_telling
 from hyperspec.readers.formats import as_spectra, identified
 from hyperspec.readers.tables.frame import read_frame
 from hyperspec.runfolder.run import Run
 from hyperspec.runfolder.tables import write_table
-from hyperspec.season.outputs import table_output
 from hyperspec.season.samples import KEYS, Season, sample_numbers, sound_rows
 from hyperspec.spectra import Spectra
+from hyperspec.storage.paths import PathName
 
 
 def pick(
     data: Input,
     count: int,
-    out: Place | None = None,
+    out: PathName | None = None,
     *,
-    model: TrainedModel | Run | Place | None = None,
+    model: TrainedModel | Run | PathName | None = None,
     overrides: Mapping[str, Any] | None = None,
     **options: Any,
 ) -> pd.DataFrame:

@@ -23,21 +23,13 @@ from hyperspec.dataset.soundness import reference_scans, scan_names, without_sca
 from hyperspec.dataset.sources import open_source
 from hyperspec.dataset.targets import read_targets, require_no_codes
 from hyperspec.errors import InputError, SettingError, counted, listing, suggestion
+from hyperspec.prediction.bands import available, resampling
 from hyperspec.prediction.calibration import Calibration
 from hyperspec.prediction.cubes import NewCubes
-from hyperspec.prediction.inputs import (
-    Batch,
-    Input,
-    available,
-    name_of,
-    new_spectra,
-    path_of,
-    resampling,
-    with_columns,
-)
-from hyperspec.prediction.membership import checksums
+from hyperspec.prediction.inputs import Batch, Input, name_of, new_spectra, path_of, with_columns
 from hyperspec.prediction.model import TrainedModel
 from hyperspec.prediction.table import predict_table
+from hyperspec.prediction.training import checksums
 from hyperspec.readers.formats import require_path
 from hyperspec.runfolder.tables import PROBABILITY_PREFIX
 from hyperspec.season.screening import broken

@@ -12,14 +12,13 @@ from hyperspec.dataset.dataset import Target
 from hyperspec.dataset.groups import first_alike
 from hyperspec.errors import InputError, counted, listing
 from hyperspec.methods.numerics.blas import one_thread
-from hyperspec.prediction.application import Place
 from hyperspec.prediction.calibration import Calibration
 from hyperspec.prediction.correction import FEWEST_SAMPLES, MOST_SAMPLES, Correction
 from hyperspec.prediction.inputs import Input, name_of
 from hyperspec.prediction.model import TrainedModel
 from hyperspec.prediction.model_file import model_output, write_model
 from hyperspec.season.samples import KEYS, Season, lab_columns, require_same_unit, sound_rows, with_lab_values
-from hyperspec.storage.paths import user_path
+from hyperspec.storage.paths import PathName, user_path
 
 _DISCLOSURE = (
     "The file holds the update's labelled spectra as principal components, without ids, with numbers from "
@@ -30,7 +29,7 @@ _DISCLOSURE = (
 def update(
     model: TrainedModel,
     data: Input,
-    out: Place | None = None,
+    out: PathName | None = None,
     *,
     target: str | None = None,
     overrides: Mapping[str, Any] | None = None,

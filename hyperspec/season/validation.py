@@ -17,15 +17,15 @@ from hyperspec.errors import InputError, counted, listing
 from hyperspec.evaluation.metrics import classification_metrics, confusion_matrix
 from hyperspec.evaluation.monitoring import ALPHA, FEWEST_SAMPLES, Advice, Performance, sample_weights
 from hyperspec.methods.numerics.blas import one_thread
-from hyperspec.prediction.application import Place
 from hyperspec.prediction.calibration import Calibration
 from hyperspec.prediction.inputs import Input, name_of
 from hyperspec.prediction.model import TrainedModel
+from hyperspec.prediction.outputs import table_output
 from hyperspec.readers.tables.cells import comparable, natural_order
 from hyperspec.runfolder.tables import write_table
-from hyperspec.season.outputs import table_output
 from hyperspec.season.samples import KEYS, Season, lab_columns, require_same_unit, with_lab_values
 from hyperspec.storage.output import Output
+from hyperspec.storage.paths import PathName
 
 LEVEL = 0.9
 _ADVISED_SAMPLES, _FEWEST_FOR_INTERVALS = 20, 9
@@ -55,7 +55,7 @@ class TargetValidation:
 def validate(
     model: TrainedModel,
     data: Input,
-    out: Place | None = None,
+    out: PathName | None = None,
     *,
     by: str | Sequence[str] = (),
     target: str | None = None,

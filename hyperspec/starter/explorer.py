@@ -8,7 +8,7 @@ import pandas as pd
 
 from hyperspec.arrays import Floats
 from hyperspec.dataset.targets import task_of
-from hyperspec.evaluation.influence import Influence
+from hyperspec.evaluation.outliers import Influence
 from hyperspec.readers.tables.cells import number
 from hyperspec.report.page.document import as_base64, rendered
 from hyperspec.spectra import Spectra

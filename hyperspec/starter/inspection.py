@@ -5,12 +5,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from hyperspec.arrays import Bools, Floats
+from hyperspec.arrays import Bools, Floats, at_most
 from hyperspec.dataset.groups import first_alike, first_identical
 from hyperspec.dataset.soundness import holes, on_another_scale, white_and_dark
 from hyperspec.dataset.targets import task_of
 from hyperspec.errors import counted, listing
-from hyperspec.evaluation.influence import Influence, influence
+from hyperspec.evaluation.outliers import Influence, influence
 from hyperspec.methods.numerics.blas import one_thread
 from hyperspec.readers.instruments.splice import find_seams, sides
 from hyperspec.readers.scale import brightness
@@ -149,7 +149,7 @@ def _influence(spectra: Spectra, rows: Bools, bands: Bools) -> Influence | None:
     usable = np.flatnonzero(bands & (np.abs(spectra.values) < 1e100)[rows].all(axis=0))
     if not len(usable):
         return None
-    values = spectra.values[:, usable[:: -(-len(usable) // 500)]]
+    values = spectra.values[:, at_most(usable, 500)]
     is_whole = (np.abs(values) < 1e100).all(axis=1)
     values[~is_whole] = 0
     with one_thread():

@@ -5,8 +5,10 @@ from pathlib import Path
 
 from hyperspec.errors import InputError
 
+PathName = str | os.PathLike[str]
 
-def user_path(path: str | os.PathLike[str]) -> Path:
+
+def user_path(path: PathName) -> Path:
     """With `~` expanded, which neither Python nor the shells of Windows do."""
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"Give the path of a file or folder, not a {type(path).__name__}.")

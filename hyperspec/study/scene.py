@@ -23,7 +23,7 @@ from hyperspec.evaluation.outliers import fit_outliers
 from hyperspec.methods.numerics.blas import one_thread
 from hyperspec.methods.protocol.chain import Chain
 from hyperspec.methods.protocol.ensemble import Ensemble
-from hyperspec.prediction.inputs import resampling
+from hyperspec.prediction.bands import resampling
 from hyperspec.prediction.support import PixelSupport
 from hyperspec.runfolder.manifest import FORMAT
 from hyperspec.runfolder.maps import (
