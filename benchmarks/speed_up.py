@@ -19,12 +19,12 @@ from numba.core.event import install_timer
 
 from benchmarks.timing import ROOT
 from hyperspec.config.study import read_study
-from hyperspec.config.study_file import parse_assignments
 from hyperspec.engine import schedule
 from hyperspec.engine.cache import Cache
 from hyperspec.engine.outcomes import Outcomes
 from hyperspec.engine.worker import Attempt, Done, Job, Worker
 from hyperspec.methods.numerics.blas import one_thread
+from hyperspec.settings.study_file import parse_assignments
 from hyperspec.study.experiment import Experiment
 
 # A task's round trip through a Dask scheduler; its documentation gives 200 µs to 1 ms, and this is cautious.

@@ -40,8 +40,8 @@ def convert(
 ) -> None:
     """Write any readable spectra as one wide table or a cube, with reflectance as a fraction."""
     from hyperspec.cli.terminal import results, show_notes
-    from hyperspec.config.given_data import given_dataset
-    from hyperspec.config.study_file import parse_assignments
+    from hyperspec.dataset.given import given_dataset
+    from hyperspec.settings.study_file import parse_assignments
     from hyperspec.starter import conversion
 
     options = {

@@ -47,9 +47,9 @@ def init(
 ) -> None:
     """Write a commented study for your data, or copy an example."""
     from hyperspec.cli.terminal import as_argument, results, show_notes
-    from hyperspec.config.given_data import given_dataset
-    from hyperspec.config.study_file import parse_assignments
+    from hyperspec.dataset.given import given_dataset
     from hyperspec.errors import InputError, counted, listing
+    from hyperspec.settings.study_file import parse_assignments
     from hyperspec.starter.examples import example_named
     from hyperspec.starter.writing import copy_example, start_study
 

@@ -45,8 +45,8 @@ def inspect(
         _show_card(data, out)
         return
     from hyperspec.cli.terminal import results
-    from hyperspec.config.given_data import given_dataset
-    from hyperspec.config.study_file import parse_assignments
+    from hyperspec.dataset.given import given_dataset
+    from hyperspec.settings.study_file import parse_assignments
     from hyperspec.starter.contents import KEYS, contents_of
     from hyperspec.starter.pictures import draw_checks, draw_page, page_output
 

@@ -69,8 +69,8 @@ def predict(
     """Apply a model to new spectra, to plots, or to every pixel of cubes."""
     from hyperspec.cli.progress import progress_display
     from hyperspec.cli.terminal import results, show_notes
-    from hyperspec.config.study_file import parse_assignments
     from hyperspec.prediction.predict import predict as apply_cell
+    from hyperspec.settings.study_file import parse_assignments
 
     with progress_display() as observer:
         table = apply_cell(

@@ -43,9 +43,9 @@ def run(
         from hyperspec.cli.progress import progress_display
         from hyperspec.cli.ranking import show_run
         from hyperspec.config.study import read_study
-        from hyperspec.config.study_file import parse_assignments
         from hyperspec.engine.cache import Cache, cache_directory
         from hyperspec.engine.executor import Resources
+        from hyperspec.settings.study_file import parse_assignments
         from hyperspec.study.runner import run_study
 
         checked = read_study(study, parse_assignments(assignments or []))

@@ -165,7 +165,7 @@ def _loaded(
 
 
 def _given(assignments: list[str] | None, **options: object) -> dict[str, Any]:
-    from hyperspec.config.study_file import parse_assignments
+    from hyperspec.settings.study_file import parse_assignments
 
     return {"overrides": dict(parse_assignments(assignments or [])), **options}
 

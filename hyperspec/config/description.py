@@ -4,8 +4,9 @@ import inspect
 from dataclasses import dataclass
 from typing import Any, Self
 
-from hyperspec.methods.protocol.parameters import Parameter, as_json
+from hyperspec.methods.protocol.parameters import Parameter
 from hyperspec.methods.registry import method_named
+from hyperspec.settings.checking import as_json
 
 _TYPE_WORDS = {
     "integer": "whole number",

@@ -11,38 +11,23 @@ from hyperspec.config.objects import (
     as_written,
     held_by,
     instance_of,
-    is_object,
     is_registered,
     object_step,
     pipeline_steps,
     remembered_step,
 )
 from hyperspec.config.step import KEY, Step, Steps
-from hyperspec.config.study_file import within
-from hyperspec.document import Place, parse_yaml
-from hyperspec.errors import InputError, SettingError, listing
+from hyperspec.errors import InputError, SettingError
 from hyperspec.methods.method import Method
 from hyperspec.methods.protocol.chain import Chain
-from hyperspec.methods.protocol.parameters import Nested, as_json, parameter_named
+from hyperspec.methods.protocol.parameters import Nested, parameter_named
 from hyperspec.methods.registry import method_named, method_names
+from hyperspec.settings.checking import as_json, as_typed, name_and_body, within
+from hyperspec.settings.document import Place, parse_yaml
+from hyperspec.settings.study_file import is_object
 
 MOST_STEPS = 50
 MOST_LABEL_LENGTH = 200
-
-
-def name_and_body(value: Any, what: str) -> tuple[str, Any]:
-    """Take apart `name` or `{name: body}`."""
-    if isinstance(value, str):
-        return value, None
-    if isinstance(value, dict) and len(value) == 1:
-        return next(iter(value.items()))
-    if isinstance(value, dict) and value:
-        first, *others = value
-        raise InputError(
-            f"A {what} has one name, and this has {listing(value)}. Indent parameters under it, "
-            f"as in {{{first}: {{{others[0]}: ...}}}}, or make a list of several."
-        )
-    raise InputError(f"Expected a {what}, written as name or {{name: {{parameters}}}}, not {_shown(value)}.")
 
 
 def parse_step(value: Any, predicts: bool = True) -> Step:
@@ -124,7 +109,7 @@ def _parameters_given(method: type[Method], name: str, body: Any) -> dict[str, A
         return {key: body[key] for key in body if key not in own} | {method.shorthand: own} if own else body
     if not method.shorthand:
         example = f"{{{name}: {{{next(iter(parameters))}: ...}}}}" if parameters else name
-        raise InputError(f"{name} does not take {_shown(body)}. Write {example}.")
+        raise InputError(f"{name} does not take {as_typed(body)}. Write {example}.")
     return {method.shorthand: body}
 
 
@@ -202,7 +187,7 @@ def _checked_label(label: str) -> str:
 def _labelled_chain(label: str, chain: Any, ends_in_model: bool) -> Steps:
     with within(label):
         if label in method_names() and not _starts_like_a_chain(chain):
-            step = label if chain in (None, {}) else f"{{{label}: {_shown(chain)}}}"
+            step = label if chain in (None, {}) else f"{{{label}: {as_typed(chain)}}}"
             raise InputError(
                 f"Under an axis, '{label}:' is read as a label, and a chain must follow it. "
                 f"For the method, write [{step}] or {{{label.upper()}: {step}}}."
@@ -241,10 +226,6 @@ def _differing(steps: Steps) -> set[str]:
     spelled = [step.spelled_out()[step.name] for step in steps]
     keys = {key for settings in spelled for key in settings}
     return {key for key in keys if any(settings.get(key) != spelled[0].get(key) for settings in spelled)}
-
-
-def _shown(value: Any) -> str:
-    return as_json(value).replace('"', "")[:80]
 
 
 def chain_from_text(text: str, origin: str = "--preprocess") -> Chain:

@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 
 from hyperspec.config.grammar import parse_axis
-from hyperspec.config.sections import require_known_keys
 from hyperspec.config.step import Steps
-from hyperspec.config.study_file import within
 from hyperspec.errors import InputError, SettingError, suggestion
+from hyperspec.settings.checking import require_known_keys, within
 
 AXES = ("preprocess", "select", "model")
 MOST_CELLS = 100_000

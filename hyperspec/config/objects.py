@@ -38,10 +38,6 @@ Declared = dict[str, tuple[Any, Any]]
 """Fields of a class, each with its annotation and its value."""
 
 
-def is_object(value: Any) -> bool:
-    return hasattr(value, "get_params") or callable(value)
-
-
 def instance_of(value: Any) -> Any:
     """A class stands for its defaults, as a method's name does."""
     try:

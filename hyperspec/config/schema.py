@@ -11,8 +11,9 @@ from hyperspec.config.grid import AXES
 from hyperspec.config.sections import CONTROLS, SPLITS, External
 from hyperspec.dataset.section import DatasetSection, Section
 from hyperspec.methods.method import Method
-from hyperspec.methods.protocol.parameters import Parameter, as_json
+from hyperspec.methods.protocol.parameters import Parameter
 from hyperspec.methods.registry import method_named, method_names
+from hyperspec.settings.checking import as_json
 
 Schema = dict[str, Any]
 

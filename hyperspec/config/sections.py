@@ -1,17 +1,13 @@
 """The `split`, `external` and `controls` sections, and how any section is checked."""
 
-from collections.abc import Collection, Mapping
-from typing import Annotated, Any, TypeVar
+from collections.abc import Mapping
+from typing import Annotated, Any
 
-from pydantic import BaseModel, Field, StrictBool, StrictInt, ValidationError, model_validator
+from pydantic import Field, StrictBool, StrictInt, model_validator
 
-from hyperspec.config.grammar import name_and_body
-from hyperspec.config.study_file import within
 from hyperspec.dataset.section import Section, Value
-from hyperspec.errors import InputError, SettingError, listing, suggestion
-from hyperspec.methods.protocol.parameters import as_json, complaint
-
-Parsed = TypeVar("Parsed", bound=BaseModel)
+from hyperspec.errors import InputError, listing
+from hyperspec.settings.checking import chosen_name, parse_section, within
 
 Repeats = Annotated[StrictInt, Field(ge=1, le=1000)]
 Folds = Annotated[StrictInt, Field(ge=2, le=10_000)]
@@ -129,44 +125,11 @@ CONTROLS: dict[str, type[Section]] = {
 }
 
 
-def require_known_keys(value: Any, known: Collection[str]) -> dict[str, Any]:
-    if not isinstance(value, dict):
-        example = f", such as '{next(iter(known))}: ...'" if known else ""
-        raise InputError(f"Expected keys with values{example}, not {as_json(value)[:60]}.")
-    for key in value:
-        if key not in known:
-            raise SettingError(f"Unknown key '{key}'. {suggestion(key, known)}", key)
-    return value
-
-
-def parse_section(section: type[Parsed], value: Any) -> Parsed:
-    given = require_known_keys({} if value is None else value, section.model_fields)
-    try:
-        return section.model_validate({key: item for key, item in given.items() if item is not None})
-    except ValidationError as error:
-        first = error.errors()[0]
-        if not first["loc"]:
-            raise InputError(f"This {complaint(error.errors(), given)}") from None
-        key = str(first["loc"][0])
-        if given.get(key) is None:
-            raise InputError(
-                f"'{key}' is missing. {section.model_fields[key].description or ''}".strip()
-            ) from None
-        if examples := section.model_fields[key].examples:
-            forms = " or ".join(as_json(example).replace('"', "") for example in examples)
-            message = f"'{key}' should be written like {forms}; it is {as_json(given[key])[:80]}."
-            raise SettingError(message, key) from None
-        problems = [problem for problem in error.errors() if problem["loc"][:1] == (key,)]
-        raise SettingError(f"'{key}' {complaint(problems, given[key])}", key) from None
-
-
 def parse_named(choices: Mapping[str, type[Section]], value: Any, what: str) -> tuple[str, Section]:
     if isinstance(value, dict) and len(value) > 1 and value.keys() <= choices.keys():
         remedy = "Make a list of them" if choices is CONTROLS else "Keep one, or --set the whole of it"
         raise InputError(f"This names several {what}s: {listing(value)}. {remedy}.")
-    name, body = name_and_body(value, what)
-    if name not in choices:
-        raise InputError(f"There is no {what} '{name}'. {suggestion(name, choices)}")
+    name, body = chosen_name(value, choices, what)
     if choices[name] is CrossedSplit and isinstance(body, list | str):
         body = {"columns": body}
     with within(name):

@@ -9,10 +9,10 @@ from typing import Any
 
 from hyperspec.config.code import own_code
 from hyperspec.config.digest import digest, library_version, seed_from
-from hyperspec.document import Place
 from hyperspec.fingerprint import contents, existing_files
 from hyperspec.methods.method import Method
-from hyperspec.methods.protocol.parameters import as_json
+from hyperspec.settings.checking import as_json
+from hyperspec.settings.document import Place
 
 KEY, SHOWN = "python_key", "python_object"
 """The settings of a step that came as an object: how this process knows it, and its `repr`."""

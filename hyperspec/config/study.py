@@ -5,21 +5,14 @@ from dataclasses import dataclass
 from os import PathLike
 from typing import Any
 
-from hyperspec.config.given_data import files_of
 from hyperspec.config.grid import Grid, parse_grid
-from hyperspec.config.sections import (
-    CONTROLS,
-    SPLITS,
-    External,
-    parse_named,
-    parse_section,
-    require_known_keys,
-)
-from hyperspec.config.study_file import StudyFile, within
-from hyperspec.dataset.section import DatasetSection, Section
+from hyperspec.config.sections import CONTROLS, SPLITS, External, parse_named
+from hyperspec.dataset.section import DatasetSection, Section, files_of
 from hyperspec.dataset.targets import target_names
 from hyperspec.errors import InputError, SettingError
 from hyperspec.readers.in_memory import FramePath
+from hyperspec.settings.checking import parse_section, require_known_keys, within
+from hyperspec.settings.study_file import StudyFile
 
 KEYS = ("name", "seed", "dataset", "split", "external", "grid", "controls")
 MOST_SEED = 2**63 - 1

@@ -200,3 +200,9 @@ class DatasetSection(Section):
             elif isinstance(value, FileSection):
                 paths[key] = value.model_copy(update={"path": resolve(value.path, (key, "path"))})
         return self.model_copy(update=paths)
+
+
+def files_of(section: DatasetSection) -> list[Path]:
+    """All that the section reads, which no output may replace."""
+    values = (value.path if isinstance(value, FileSection) else value for _, value in section)
+    return [value for value in values if isinstance(value, Path)]

@@ -21,13 +21,13 @@ from hyperspec.errors import InputError
 from hyperspec.matrix import Columns, Matrix
 from hyperspec.methods.model import Model
 from hyperspec.methods.protocol.chain import Chain
-from hyperspec.methods.protocol.parameters import as_json
 from hyperspec.methods.registry import BUILT_IN, name_of
 from hyperspec.methods.transformer import Narrowed
 from hyperspec.prediction.calibration import Calibration
 from hyperspec.prediction.coefficients import INTERCEPT, EquationRecord
 from hyperspec.prediction.description import input_sentence
 from hyperspec.prediction.estimators import CoefficientTable, TargetScale, preprocessing
+from hyperspec.settings.checking import as_json
 from hyperspec.study.models import jackknifed
 from hyperspec.study.refit import StoredStudy
 

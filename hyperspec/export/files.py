@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from hyperspec.config.given_data import files_of
+from hyperspec.dataset.section import files_of
 from hyperspec.engine.cache import Cache, cache_directory
 from hyperspec.engine.executor import Resources
 from hyperspec.errors import InputError, listing

@@ -84,6 +84,11 @@ class Method(BaseEstimator):  # type: ignore[misc]
         """Its figures, tables and wording in the report."""
         return Presentation()
 
+    @classmethod
+    def searches(cls, settings: Mapping[str, Any]) -> dict[str, tuple[str, str]]:
+        """The title and reference of each search that these settings name, for the methods text."""
+        return {}
+
     def preview(self, shape: Shape) -> Shape:
         """Refuse, before any fitting, what cannot work on such input; describe the output."""
         return shape

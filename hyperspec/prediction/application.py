@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 from joblib import cpu_count
 
-from hyperspec.config.given_data import files_of, given_dataset
+from hyperspec.dataset.given import given_dataset
 from hyperspec.dataset.imaging.series import cube_files
-from hyperspec.dataset.section import DatasetSection, Imaging
+from hyperspec.dataset.section import DatasetSection, Imaging, files_of
 from hyperspec.dataset.sources import with_lab_sheet
 from hyperspec.errors import InputError, listing
 from hyperspec.methods.numerics.blas import one_thread

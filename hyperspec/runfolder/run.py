@@ -12,7 +12,6 @@ import numpy as np
 import pandas as pd
 
 from hyperspec.arrays import Floats
-from hyperspec.document import read_yaml
 from hyperspec.errors import InputError, suggestion
 from hyperspec.evaluation.ranking import ranked
 from hyperspec.presentation import Presentation
@@ -21,6 +20,7 @@ from hyperspec.runfolder.manifest import Manifest, TargetEntry, read_manifest
 from hyperspec.runfolder.presentations import read_presentations
 from hyperspec.runfolder.tables import COLUMNS, optional_table, read_table
 from hyperspec.runfolder.views import View, read_views
+from hyperspec.settings.document import read_yaml
 from hyperspec.storage.paths import user_path
 
 

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hyperspec.config.given_data import files_of, given_dataset
 from hyperspec.dataset.bands import plan_bands
+from hyperspec.dataset.given import given_dataset
 from hyperspec.dataset.rows import chosen_rows
-from hyperspec.dataset.section import DatasetSection
+from hyperspec.dataset.section import DatasetSection, files_of
 from hyperspec.dataset.soundness import reference_scans, without_scans
 from hyperspec.dataset.sources import open_source
 from hyperspec.errors import InputError, counted

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from hyperspec.arrays import Ints
-from hyperspec.config.given_data import files_of, given_dataset
 from hyperspec.dataset.dataset import Target
+from hyperspec.dataset.given import given_dataset
 from hyperspec.dataset.groups import first_alike
+from hyperspec.dataset.section import files_of
 from hyperspec.errors import InputError, counted, listing
 from hyperspec.methods.numerics.blas import one_thread
 from hyperspec.prediction.calibration import Calibration

@@ -10,9 +10,10 @@ import pandas as pd
 from scipy.special import bdtr, fdtr
 
 from hyperspec.arrays import Bools, Ints
-from hyperspec.config.given_data import files_of, given_dataset
 from hyperspec.dataset.dataset import Target
+from hyperspec.dataset.given import given_dataset
 from hyperspec.dataset.rows import column_of
+from hyperspec.dataset.section import files_of
 from hyperspec.errors import InputError, counted, listing
 from hyperspec.evaluation.metrics import classification_metrics, confusion_matrix
 from hyperspec.evaluation.monitoring import ALPHA, FEWEST_SAMPLES, Advice, Performance, sample_weights

@@ -11,14 +11,13 @@ import numpy as np
 import pandas as pd
 
 from hyperspec.arrays import Texts
-from hyperspec.config.given_data import files_of
 from hyperspec.config.grammar import chain_from_text
 from hyperspec.dataset.imaging.checks import checked_cubes, write_checks
 from hyperspec.dataset.imaging.screen import Fate
 from hyperspec.dataset.imaging.series import cube_files
 from hyperspec.dataset.imaging.tiles import TILE_BYTES, PixelReader, pixels_of
 from hyperspec.dataset.imaging.whole_cube import sampled_pixels
-from hyperspec.dataset.section import DatasetSection
+from hyperspec.dataset.section import DatasetSection, files_of
 from hyperspec.dataset.soundness import holes
 from hyperspec.errors import InputError, counted, listing
 from hyperspec.matrix import Matrix, Training

@@ -6,9 +6,9 @@ import numpy as np
 
 from hyperspec.config.grid import parse_grid
 from hyperspec.dataset.dataset import Dataset
-from hyperspec.document import parse_yaml
 from hyperspec.errors import InputError
 from hyperspec.matrix import Columns, Shape
+from hyperspec.settings.document import parse_yaml
 from hyperspec.wavelengths import segments
 
 _SECONDS = 60

@@ -2,9 +2,8 @@
 
 from pathlib import Path
 
-from hyperspec.config.given_data import files_of
 from hyperspec.dataset.imaging.checks import checked_cubes, picture_name, write_checks
-from hyperspec.dataset.section import DatasetSection
+from hyperspec.dataset.section import DatasetSection, files_of
 from hyperspec.dataset.targets import target_names
 from hyperspec.errors import InputError, counted
 from hyperspec.starter.contents import Contents

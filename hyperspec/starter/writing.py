@@ -14,8 +14,8 @@ from hyperspec.config.study import read_study
 from hyperspec.dataset.loading import load_dataset
 from hyperspec.dataset.section import DatasetSection, FileSection, Objects
 from hyperspec.dataset.sources import reading_once
-from hyperspec.document import parse_yaml
 from hyperspec.errors import InputError
+from hyperspec.settings.document import parse_yaml
 from hyperspec.starter.design import Line, propose_design
 from hyperspec.starter.examples import Example
 from hyperspec.starter.proposal import Proposal, propose_dataset

@@ -6,13 +6,13 @@ from typing import Self
 from hyperspec.config.grid import Cell
 from hyperspec.config.sections import LearningCurveControl, NullControl
 from hyperspec.config.study import Study
-from hyperspec.config.study_file import within
 from hyperspec.dataset.dataset import Dataset
 from hyperspec.dataset.levels import Levels, design_columns
 from hyperspec.dataset.loading import load_dataset
 from hyperspec.engine.plan import Plan, PlannedChain, StepError
 from hyperspec.errors import SettingError
 from hyperspec.matrix import Matrix
+from hyperspec.settings.checking import within
 from hyperspec.study.fields import with_fields
 from hyperspec.study.splitting import Splitting, splitting_of
 

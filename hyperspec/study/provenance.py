@@ -8,16 +8,16 @@ from typing import Any
 
 from hyperspec import __version__
 from hyperspec.config.digest import core_versions, digest, library_version
-from hyperspec.config.grammar import parse_step
-from hyperspec.config.sections import parse_section
 from hyperspec.config.step import KEY, Step
 from hyperspec.config.study import Study
 from hyperspec.dataset.section import DatasetSection
 from hyperspec.dataset.targets import titles_of
-from hyperspec.document import MOST_DEPTH, MOST_VALUES, parse_yaml, to_yaml
 from hyperspec.errors import InputError, listing
 from hyperspec.presentation import Presentation
 from hyperspec.runfolder.manifest import DataEntry, Manifest, MethodEntry, TargetEntry
+from hyperspec.settings.checking import parse_section
+from hyperspec.settings.document import MOST_DEPTH, MOST_VALUES, parse_yaml, to_yaml
+from hyperspec.study.controls import baseline_steps
 from hyperspec.study.experiment import Experiment
 from hyperspec.study.remembered import input_profile
 
@@ -29,7 +29,7 @@ def starting_manifest(experiment: Experiment) -> Manifest:
     study, dataset = experiment.study, experiment.dataset
     outer = dict.fromkeys(step for cell in study.grid.cells for step in cell.steps)
     if "plsr_baseline" in study.controls:
-        outer[parse_step("pls")] = None
+        outer |= dict.fromkeys(baseline_steps())
     methods = {step.name: step.method for step_tree in outer for step in step_tree.walk()}
     checksum = digest(
         experiment.plan.data_key, dataset.groups, *(target.values for target in dataset.targets)
@@ -85,21 +85,10 @@ def _object_notes(steps: Iterable[Step]) -> list[str]:
 
 
 def _searches(steps: Iterable[Step]) -> dict[str, MethodEntry]:
-    """The searches that tuning steps use, so that the methods text can name and cite them."""
-    tuning = [step.spelled_out()["tune"]["search"] for step in steps if step.name == "tune"]
-    if not tuning:
-        return {}
-    from hyperspec.methods.tuning.catalogue import SEARCHES
-
-    names = [search if isinstance(search, str) else next(iter(search)) for search in tuning]
     return {
-        name: MethodEntry(
-            kind="search",
-            title=SEARCHES[name].title,
-            reference=SEARCHES[name].reference,
-            presentation=Presentation(),
-        )
-        for name in names
+        name: MethodEntry(kind="search", title=title, reference=reference, presentation=Presentation())
+        for step in steps
+        for name, (title, reference) in step.method.searches(step.spelled_out()[step.name]).items()
     }
 
 

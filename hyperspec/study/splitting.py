@@ -18,7 +18,6 @@ from hyperspec.config.sections import (
     SpxySplit,
 )
 from hyperspec.config.study import Study
-from hyperspec.config.study_file import within
 from hyperspec.dataset.dataset import Dataset, Target
 from hyperspec.dataset.levels import coded_levels
 from hyperspec.dataset.rows import column_of, rows_matching
@@ -27,6 +26,7 @@ from hyperspec.errors import InputError, counted, listing
 from hyperspec.evaluation.blocks import block_names, usual_side, within_reach
 from hyperspec.evaluation.kennard_stone import kennard_stone
 from hyperspec.evaluation.splits import Split, Units, dealt_folds, random_test
+from hyperspec.settings.checking import within
 
 FEWEST_TRAINING_ROWS = 3
 MOST_SPLIT_ROWS = 20_000_000

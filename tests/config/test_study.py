@@ -6,8 +6,8 @@ import pytest
 from hyperspec import InputError
 from hyperspec.config.schema import study_schema
 from hyperspec.config.study import read_study
-from hyperspec.config.study_file import parse_assignments
-from hyperspec.document import parse_yaml
+from hyperspec.settings.document import parse_yaml
+from hyperspec.settings.study_file import parse_assignments
 from tests.support import ROOT
 
 CONFIGS = sorted((ROOT / "configs").glob("*.yaml"))

@@ -241,7 +241,7 @@ def test_the_command_writes_a_table_and_keeps_ids_as_typed(run, saved, tmp_path)
 
 
 def test_a_study_whose_config_could_not_be_read_back_is_refused_before_any_work(tmp_path, monkeypatch):
-    monkeypatch.setattr("hyperspec.document.MOST_VALUES", 100)
+    monkeypatch.setattr("hyperspec.settings.document.MOST_VALUES", 100)
 
     with pytest.raises(InputError, match="with its defaults filled in"):
         study(tmp_path, grid={"model": {f"m{at}": "xgboost" for at in range(10)}})

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 import hyperspec
-from hyperspec.methods.protocol.parameters import as_json
 from hyperspec.methods.registry import BUILT_IN, method_named
 from hyperspec.presentation import Presentation
 from hyperspec.report.methods_text import methods_text
@@ -15,6 +14,7 @@ from hyperspec.report.results import TargetResults
 from hyperspec.report.steps import Wording
 from hyperspec.report.verdict import verdict
 from hyperspec.runfolder.manifest import MethodEntry
+from hyperspec.settings.checking import as_json
 from tests.report.studies import run_study
 from tests.support import ROOT, simulated_table
 

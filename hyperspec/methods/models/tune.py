@@ -10,15 +10,16 @@ from hyperspec.matrix import Matrix, Shape, Training
 from hyperspec.methods.method import method
 from hyperspec.methods.protocol.chain import Chain, Steps
 from hyperspec.methods.protocol.divisible import DivisibleModel
-from hyperspec.methods.protocol.parameters import Nested, as_json
+from hyperspec.methods.protocol.parameters import Nested
 from hyperspec.methods.protocol.record import Record, Scalar
 from hyperspec.methods.registry import name_of
-from hyperspec.methods.tuning.catalogue import SearchSchema, parse_search
+from hyperspec.methods.tuning.catalogue import SEARCHES, SearchSchema, parse_search
 from hyperspec.methods.tuning.history import SearchResult, Trial, TrialScore
 from hyperspec.methods.tuning.search import MOST_POINTS
 from hyperspec.methods.tuning.space import SCHEMA, Space
 from hyperspec.methods.tuning.trials import TrialDesign, Trials
 from hyperspec.presentation import Presentation, SearchFacts, worded
+from hyperspec.settings.checking import as_json, name_and_body
 
 _WORTH_A_TRIP = 0.1
 
@@ -75,6 +76,11 @@ class Tune(DivisibleModel):
     def presentation(cls, classifies: bool) -> Presentation:
         facts = SearchFacts("space", "points_tried", "points_in_space", "scored_by")
         return Presentation(phrase="{model}, tuned by {search}", listed="space", search=facts, words=worded())
+
+    @classmethod
+    def searches(cls, settings: Mapping[str, Any]) -> dict[str, tuple[str, str]]:
+        name, _ = name_and_body(settings["search"], "search")
+        return {name: (SEARCHES[name].title, SEARCHES[name].reference)}
 
     def _space(self, chain: Chain) -> Space:
         return Space.parse(self.space, type(chain.model), name_of(type(chain.model)))

@@ -1,7 +1,5 @@
 """A method's parameters, read from its typed signature."""
 
-import json
-from collections.abc import Mapping, Sequence
 from dataclasses import MISSING, dataclass, fields
 from functools import cache, cached_property
 from typing import Annotated, Any, Literal, get_args, get_origin, get_type_hints
@@ -10,6 +8,7 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError
 from pydantic.fields import FieldInfo
 
 from hyperspec.errors import SettingError, suggestion
+from hyperspec.settings.checking import as_json, complaint
 
 
 @dataclass(frozen=True)
@@ -64,28 +63,3 @@ def parameter_named(method: type, name: str, owner: str) -> Parameter:
     if name not in known:
         raise SettingError(f"{owner} has no parameter '{name}'. {suggestion(name, known)}", name)
     return known[name]
-
-
-def as_json(value: object) -> str:
-    """Strict validation reads JSON, where a list is a tuple but neither `true` nor "5" is a number."""
-    return json.dumps(_whole_floats_as_ints(value), default=str, ensure_ascii=False)
-
-
-def _whole_floats_as_ints(value: Any) -> Any:
-    if hasattr(value, "tolist"):
-        value = value.tolist()
-    if isinstance(value, dict):
-        return {key: _whole_floats_as_ints(item) for key, item in value.items()}
-    if isinstance(value, list | tuple | range):
-        return [_whole_floats_as_ints(item) for item in value]
-    return int(value) if isinstance(value, float) and value.is_integer() else value
-
-
-def complaint(problems: Sequence[Mapping[str, Any]], value: object) -> str:
-    """`should be greater than 0, not -1.`"""
-    reasons = dict.fromkeys(
-        problem["msg"].removeprefix("Input ").removeprefix("Value error, ").replace("valid array", "list")
-        for problem in problems
-    )
-    said = " or ".join(reason[0].lower() + reason[1:] for reason in reasons).replace(" or should be", " or")
-    return f"{said if said.startswith('should') else f'is wrong: {said}'}; it is {as_json(value)[:80]}."

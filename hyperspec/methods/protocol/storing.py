@@ -23,10 +23,10 @@ from hyperspec.arrays import Array, Floats
 from hyperspec.errors import InputError, listing
 from hyperspec.methods.method import Method, walk
 from hyperspec.methods.protocol.chain import Chain
-from hyperspec.methods.protocol.parameters import as_json
 from hyperspec.methods.protocol.record import Record
 from hyperspec.methods.protocol.state import Foreign, declared_state, require
 from hyperspec.methods.registry import BUILT_IN, method_named, method_names, name_of
+from hyperspec.settings.checking import as_json
 from hyperspec.storage.container import (
     PLAIN_KINDS,
     Entries,

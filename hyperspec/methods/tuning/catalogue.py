@@ -3,14 +3,14 @@
 from collections.abc import Mapping
 from typing import Any
 
-from hyperspec.errors import SettingError, suggestion
-from hyperspec.methods.protocol.parameters import as_json, parameter_named, parameters_of
+from hyperspec.methods.protocol.parameters import parameters_of
 from hyperspec.methods.tuning.grid import GridSearch
 from hyperspec.methods.tuning.race import Race
 from hyperspec.methods.tuning.random import Random
 from hyperspec.methods.tuning.rime import Rime
 from hyperspec.methods.tuning.search import Search
 from hyperspec.methods.tuning.sparrow import Sparrow
+from hyperspec.settings.checking import chosen_name, require_known_keys, within
 
 SEARCHES: dict[str, type[Search]] = {
     "grid": GridSearch,
@@ -22,26 +22,12 @@ SEARCHES: dict[str, type[Search]] = {
 
 
 def parse_search(given: Any) -> Search:
-    spelled = {given: None} if isinstance(given, str) else given
-    if not isinstance(spelled, Mapping) or len(spelled) != 1:
-        raise SettingError(
-            f"'search' should be a name or {{name: {{settings}}}}; it is {as_json(given)[:80]}.", "search"
-        )
-    [(name, settings)] = spelled.items()
-    if name not in SEARCHES:
-        raise SettingError(f"There is no search '{name}'. {suggestion(name, SEARCHES)}", "search")
-    search: type = SEARCHES[name]
-    if not isinstance(settings, Mapping | None):
-        example = f"{{{name}: {{{next(iter(parameters_of(search)))}: ...}}}}"
-        raise SettingError(f"{name} does not take {as_json(settings)[:80]}. Write {example}.", "search", name)
-    try:
-        checked = {
-            key: parameter_named(search, key, name).validated(value)
-            for key, value in (settings or {}).items()
-        }
-    except SettingError as error:
-        raise SettingError(str(error), "search", name, *error.place) from None
-    return SEARCHES[name](**checked)
+    with within("search"):
+        name, body = chosen_name(dict(given) if isinstance(given, Mapping) else given, SEARCHES, "search")
+        search: type = SEARCHES[name]
+        with within(name):
+            settings = require_known_keys({} if body is None else body, known := parameters_of(search))
+            return SEARCHES[name](**{key: known[key].validated(value) for key, value in settings.items()})
 
 
 def _settings_schema(search: type) -> dict[str, Any]:

@@ -8,7 +8,8 @@ from typing import Any, Self
 import numpy as np
 
 from hyperspec.errors import InputError, SettingError, suggestion
-from hyperspec.methods.protocol.parameters import Parameter, as_json, parameter_named
+from hyperspec.methods.protocol.parameters import Parameter, parameter_named
+from hyperspec.settings.checking import as_json
 
 Point = tuple[Any, ...]
 """A value for each axis."""

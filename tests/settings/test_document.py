@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hyperspec import InputError
-from hyperspec.document import parse_yaml, to_yaml
+from hyperspec.settings.document import parse_yaml, to_yaml
 
 
 @pytest.mark.parametrize(

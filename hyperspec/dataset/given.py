@@ -5,11 +5,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from hyperspec.config.sections import parse_section
-from hyperspec.config.study_file import StudyFile
-from hyperspec.dataset.section import DatasetSection, FileSection, Imaging
-from hyperspec.document import Document
+from hyperspec.dataset.section import DatasetSection, Imaging
 from hyperspec.errors import InputError, SettingError, listing
+from hyperspec.settings.checking import parse_section
+from hyperspec.settings.document import Document
+from hyperspec.settings.study_file import StudyFile
 from hyperspec.storage.paths import user_path
 
 
@@ -52,12 +52,6 @@ def given_dataset(
         where = f"--{key.replace('_', '-')}" if key in options else str(data)
         how = f" Use --set dataset.{key}=VALUE." if key in takes and key not in ("path", *options) else ""
         raise InputError(f"{'' if str(error).startswith(where) else f'{where}: '}{error}{how}") from None
-
-
-def files_of(section: DatasetSection) -> list[Path]:
-    """All that the section reads, which no output may replace."""
-    values = (value.path if isinstance(value, FileSection) else value for _, value in section)
-    return [value for value in values if isinstance(value, Path)]
 
 
 def _require_applies(

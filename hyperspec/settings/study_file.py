@@ -12,22 +12,11 @@ from typing import Any, Self
 
 import pandas as pd
 
-from hyperspec.config.objects import is_object
-from hyperspec.document import MOST_DEPTH, Document, Place, parse_yaml, read_yaml
 from hyperspec.errors import InputError, SettingError
-from hyperspec.methods.protocol.parameters import as_json
 from hyperspec.readers.in_memory import FramePath
+from hyperspec.settings.checking import as_json
+from hyperspec.settings.document import MOST_DEPTH, Document, Place, parse_yaml, read_yaml
 from hyperspec.storage.paths import user_path
-
-
-@contextmanager
-def within(*place: str | int) -> Iterator[None]:
-    """Blame this place, or a key inside it, for any bad input."""
-    try:
-        yield
-    except InputError as error:
-        inner = error.place if isinstance(error, SettingError) else ()
-        raise SettingError(str(error), *place, *inner) from None
 
 
 @dataclass
@@ -173,3 +162,7 @@ def _slot(holder: Any, part: str, key: str) -> Any:
     raise InputError(
         f"--set {key}: '{part}' is not inside {as_json(holder)[:60]}. Set the whole value instead."
     )
+
+
+def is_object(value: Any) -> bool:
+    return hasattr(value, "get_params") or callable(value)
