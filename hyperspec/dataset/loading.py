@@ -9,7 +9,6 @@ from hyperspec.dataset.bands import plan_bands
 from hyperspec.dataset.covariates import complete_rows, holds_numbers, with_covariates
 from hyperspec.dataset.dataset import Dataset, Target
 from hyperspec.dataset.groups import first_alike, merged_groups
-from hyperspec.dataset.imaging.labels import with_class_codes
 from hyperspec.dataset.omitting import omitted_rows, with_omitted
 from hyperspec.dataset.repeats import found_groups
 from hyperspec.dataset.replicates import averaged, disagreeing_scans, disagreement_notes
@@ -112,6 +111,10 @@ def load_dataset(section: DatasetSection, reach: int = 0) -> Dataset:
         omitted = _predictable(omitted, spectra, names, task, section)
         is_searched &= section.replicates != "independent"
         dataset = with_omitted(dataset, omitted, reasons, columns, stored_groups, is_searched)
+    if dataset.spectra.pixels is None:
+        return dataset
+    from hyperspec.dataset.imaging.labels import with_class_codes
+
     return with_class_codes(dataset)
 
 

@@ -4,14 +4,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from hyperspec.arrays import Texts
 from hyperspec.dataset.dataset import Omitted
-from hyperspec.dataset.imaging.pixels import labelled_spectra
-from hyperspec.dataset.imaging.regions import Opener, RegionMeans, gives_means, region_means
 from hyperspec.dataset.imaging.series import CubeFile, cube_files
 from hyperspec.dataset.sample_ids import with_pattern
 from hyperspec.dataset.section import DatasetSection, Imaging
@@ -23,6 +22,9 @@ from hyperspec.readers.archive import is_archive
 from hyperspec.readers.formats import identified, read_spectra, require_path
 from hyperspec.readers.options import KEYS
 from hyperspec.spectra import Spectra
+
+if TYPE_CHECKING:
+    from hyperspec.dataset.imaging.regions import Opener, RegionMeans
 
 _READ: ContextVar[dict[str, Spectra]] = ContextVar("read")
 
@@ -50,7 +52,7 @@ class Source:
     odd_scans: dict[str, float] = field(default_factory=dict)
 
 
-def open_source(section: DatasetSection, reach: int = 0, opened: Opener | None = None) -> Source:
+def open_source(section: DatasetSection, reach: int = 0, opened: "Opener | None" = None) -> Source:
     if cubes := cube_files(section):
         return _of_cubes(cubes, section, reach, opened)
     require_path(section.path, "path")
@@ -93,10 +95,14 @@ def open_source(section: DatasetSection, reach: int = 0, opened: Opener | None =
     return Source(_with_traits(spectra, section), scale_is_open=scale_is_open)
 
 
-def _of_cubes(cubes: list[CubeFile], section: DatasetSection, reach: int, opened: Opener | None) -> Source:
+def _of_cubes(cubes: list[CubeFile], section: DatasetSection, reach: int, opened: "Opener | None") -> Source:
+    from hyperspec.dataset.imaging.regions import gives_means, region_means
+
     if section.splice:
         raise SettingError("Splice correction is for point spectrometers, not for cubes.", "splice")
     if not gives_means(cubes, section):
+        from hyperspec.dataset.imaging.pixels import labelled_spectra
+
         _refuse(section, "a cube, whose labels name the samples", "id_pattern")
         _refuse(section, "single pixels, whose textures come from the step glcm", "textures")
         spectra, target, group = labelled_spectra(section, reach)
@@ -107,7 +113,7 @@ def _of_cubes(cubes: list[CubeFile], section: DatasetSection, reach: int, opened
     return Source(spectra, units, group=means.group, is_cut=True, is_imaged=True)
 
 
-def with_lab_sheet(means: RegionMeans, section: DatasetSection) -> Spectra:
+def with_lab_sheet(means: "RegionMeans", section: DatasetSection) -> Spectra:
     spectra, sheet = _with_ids(means.spectra), section.lab_sheet
     return join_on_keys(spectra, section, sheet, means.keys, means.within) if sheet else spectra
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from hyperspec.arrays import Array
 from hyperspec.errors import InputError
-from hyperspec.readers.images.raster import GEOTIFF_SUFFIXES
+from hyperspec.readers.registry import GEOTIFF_SUFFIXES
 from hyperspec.runfolder.tables import write_table
 from hyperspec.storage.output import Output
 from hyperspec.storage.paths import PathName, user_path

@@ -45,6 +45,7 @@ TEXT = Format("text", ".csv .tsv .txt .tab .gz", _TABLES, kind="table")
 LIBRARY = Format("an ENVI spectral library", ".sli", "images.envi_library:read_library", kind="table")
 ENVI_IMAGE = Format("an image cube", ".hdr", kind="image", remedy=_AS_CUBE)
 GEOTIFF = Format("an image cube", ".tif .tiff", kind="image", remedy=_AS_CUBE)
+GEOTIFF_SUFFIXES = GEOTIFF.suffixes.split()
 FORMATS = (
     TEXT,
     LIBRARY,
@@ -109,3 +110,9 @@ def is_binary(start: bytes) -> bool:
     """ViewSpecPro pads its text with zero bytes, and text in UTF-16 is full of them."""
     has_codes = b"\0" in start and bool(re.search(rb"^\0|[\x01-\x08\x0e-\x19]", start))
     return has_codes and not start.startswith((b"\xff\xfe", b"\xfe\xff"))
+
+
+def is_cube(path: Path) -> bool:
+    """Whether this is a GeoTIFF, or either file of an ENVI image. A spectral library is no cube."""
+    known = format_of(path) if path.is_file() else None
+    return known is not None and known.kind == "image"

@@ -27,7 +27,7 @@ from hyperspec.methods.registry import name_of
 from hyperspec.prediction.geotiff import Layers, create
 from hyperspec.readers.formats import require_path
 from hyperspec.readers.images.gdal import gdal
-from hyperspec.readers.images.raster import GEOTIFF_SUFFIXES
+from hyperspec.readers.registry import GEOTIFF_SUFFIXES
 from hyperspec.spectra import Spectra
 from hyperspec.starter.chosen import chosen_spectra, only_cube
 from hyperspec.storage.output import Output

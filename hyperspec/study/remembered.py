@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 from pydantic import ValidationError
 
-from hyperspec.dataset.imaging.regions import gives_means
 from hyperspec.dataset.imaging.series import cube_files
 from hyperspec.dataset.section import DatasetSection
 from hyperspec.errors import InputError
@@ -36,6 +35,8 @@ def input_profile(training: Spectra, section: DatasetSection) -> InputProfile:
         return _completed(InputProfile.of(training), section)
     training = replace(training, treatment=Treatment(section.scale, section.scale is not None))
     imaging = section.with_paths(lambda path, _: Path(path.name)).imaging
+    from hyperspec.dataset.imaging.regions import gives_means
+
     own = {
         "id": None,
         "id_pattern": None,

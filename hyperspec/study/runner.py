@@ -11,8 +11,7 @@ import pandas as pd
 from hyperspec.config.grid import Cell
 from hyperspec.config.sections import LearningCurveControl
 from hyperspec.config.study import Study, read_study
-from hyperspec.dataset.imaging.checks import checked_cubes, write_checks
-from hyperspec.dataset.imaging.neighbourhoods import pixel_sample
+from hyperspec.dataset.imaging.series import cube_files
 from hyperspec.dataset.stored import store_dataset
 from hyperspec.engine.cache import Cache, cache_directory
 from hyperspec.engine.executor import Executor, Resources
@@ -20,8 +19,7 @@ from hyperspec.engine.worker import Failed
 from hyperspec.evaluation.learning import FEWEST_SIZES
 from hyperspec.evaluation.ranking import ranked
 from hyperspec.runfolder.claim import claimed, require_free, write_manifest
-from hyperspec.runfolder.manifest import Failure
-from hyperspec.runfolder.pixels import write_pixels
+from hyperspec.runfolder.manifest import Failure, Manifest
 from hyperspec.runfolder.run import Run, load_run
 from hyperspec.runfolder.tables import write_rows, write_table
 from hyperspec.runfolder.views import write_views
@@ -72,16 +70,15 @@ def run_study(study: Study, out: Path | None, resources: Resources) -> Run:
     config = stored_config(experiment, manifest)
     with (
         Executor(experiment.dataset.spectra.matrix(), resources) as executor,
-        claimed(out, manifest, [_CHECKS] * bool(checked_cubes(study.dataset))) as output,
+        claimed(out, manifest, _check_folders(study)) as output,
         output.draft() as draft,
     ):
         experiment, folder = experiment.on_mapped(executor.matrix), draft.folder
         # These come first, so that a full disk shows before the fitting rather than after it.
         (folder / "config.yaml").write_bytes(config)
         store_dataset(experiment.dataset, folder / STORED_SPECTRA)
-        write_checks(study.dataset, folder / _CHECKS)
-        if manifest.data.input and manifest.data.input.averages_pixels:
-            write_pixels(folder, pixel_sample(study.dataset, experiment.dataset.spectra))
+        if cube_files(study.dataset):
+            _write_of_cubes(folder, experiment, manifest)
 
         cells = _execute(experiment, executor)
         metrics = metrics_table(experiment, cells)
@@ -109,6 +106,25 @@ def run_study(study: Study, out: Path | None, resources: Resources) -> Run:
         }
         write_manifest(folder, manifest.model_copy(update=ending))
     return load_run(output.path.parent)
+
+
+def _check_folders(study: Study) -> list[str]:
+    if not cube_files(study.dataset):
+        return []
+    from hyperspec.dataset.imaging.checks import checked_cubes
+
+    return [_CHECKS] * bool(checked_cubes(study.dataset))
+
+
+def _write_of_cubes(folder: Path, experiment: Experiment, manifest: Manifest) -> None:
+    from hyperspec.dataset.imaging.checks import write_checks
+
+    write_checks(experiment.study.dataset, folder / _CHECKS)
+    if manifest.data.input and manifest.data.input.averages_pixels:
+        from hyperspec.dataset.imaging.neighbourhoods import pixel_sample
+        from hyperspec.runfolder.pixels import write_pixels
+
+        write_pixels(folder, pixel_sample(experiment.study.dataset, experiment.dataset.spectra))
 
 
 def _execute(experiment: Experiment, executor: Executor) -> Validations:

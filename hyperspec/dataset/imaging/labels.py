@@ -82,8 +82,6 @@ def raster_labelling(section: DatasetSection, labels: Labels, cube: Raster, most
 
 def with_class_codes(dataset: Dataset) -> Dataset:
     """Named classes of a cube get the codes that a column of their labels gives them."""
-    if dataset.spectra.pixels is None:
-        return dataset
     attributes = dataset.spectra.attributes
     return replace(dataset, targets=tuple(replace(t, codes=_codes(t, attributes)) for t in dataset.targets))
 

@@ -9,9 +9,7 @@ from pathlib import Path
 
 from hyperspec.dataset.section import DatasetSection, Imaging
 from hyperspec.errors import InputError, SettingError, listing
-from hyperspec.readers.images.cube import is_cube
-from hyperspec.readers.images.raster import GEOTIFF_SUFFIXES, open_raster
-from hyperspec.readers.registry import format_of
+from hyperspec.readers.registry import GEOTIFF_SUFFIXES, format_of, is_cube
 from hyperspec.readers.tables.cells import natural_order
 
 _PHOTO_BANDS = 4
@@ -66,6 +64,8 @@ def images_in(folder: Path, pattern: str = "") -> list[Path]:
 
 def _are_only_cubes(folder: Path, first: Path) -> bool:
     """As opposed to scans that were saved with their photographs."""
+    from hyperspec.readers.images.raster import open_raster
+
     formats = (format_of(path) for path in folder.iterdir() if path.is_file())
     with suppress(InputError):
         has_scans = any(known and known.kind == "scan" and known.read for known in formats)

@@ -18,7 +18,6 @@ from hyperspec.readers.images.footprint import Footprint
 from hyperspec.readers.images.raster import Box, Raster, open_raster
 from hyperspec.readers.instruments.overlaps import band_order
 from hyperspec.readers.options import GIVE_WAVELENGTHS, UNSET, ReadOptions
-from hyperspec.readers.registry import format_of
 from hyperspec.readers.scale import FRACTION_UP_TO, Scale, scale_of
 from hyperspec.readers.units import UNIT
 from hyperspec.wavelengths import as_ranges
@@ -59,12 +58,6 @@ class Cube:
     def spectra(self) -> Floats:
         """The sampled pixels, scaled."""
         return self.sample * self.gains + self.offsets
-
-
-def is_cube(path: Path) -> bool:
-    """Whether this is a GeoTIFF, or either file of an ENVI image. A spectral library is no cube."""
-    known = format_of(path) if path.is_file() else None
-    return known is not None and known.kind == "image"
 
 
 def open_cube(

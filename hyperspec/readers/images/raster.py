@@ -14,7 +14,6 @@ from hyperspec.readers.images.envi_image import EnviImage, georeferenced_pixel
 from hyperspec.readers.images.gdal import gdal, opened, reprojected
 from hyperspec.readers.registry import GEOTIFF, format_of
 
-GEOTIFF_SUFFIXES = GEOTIFF.suffixes.split()
 # Programs round the ends of float32 differently when they use them for nodata. None is a measurement.
 LARGEST_VALUE = 1e37
 

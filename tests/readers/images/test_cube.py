@@ -8,8 +8,9 @@ from hyperspec.dataset.imaging.tiles import PixelReader
 from hyperspec.dataset.imaging.whole_cube import all_pixels
 from hyperspec.dataset.section import DatasetSection
 from hyperspec.errors import InputError
-from hyperspec.readers.images.cube import is_cube, open_cube
+from hyperspec.readers.images.cube import open_cube
 from hyperspec.readers.images.raster import Box, open_raster
+from hyperspec.readers.registry import is_cube
 from tests.cubes import CRS, GRID, NM, scene, write_envi, write_geotiff
 from tests.support import shared
 
