@@ -10,7 +10,7 @@ import numpy as np
 from benchmarks.leaves import many_leaves
 from benchmarks.timing import duration
 from hyperspec.config.grammar import parse_step
-from hyperspec.matrix import Columns, Matrix, Training, Windows
+from hyperspec.datatypes.matrix import Columns, Matrix, Training, Windows
 from hyperspec.methods.numerics.blas import one_thread
 from hyperspec.methods.registry import BUILT_IN, method_named
 

@@ -18,8 +18,8 @@ import hyperspec
 from benchmarks.timing import SHARED
 from hyperspec.errors import InputError
 from hyperspec.methods.numerics.blas import one_thread
-from hyperspec.prediction.conformal import Conformal
-from hyperspec.prediction.pairs import mismatched
+from hyperspec.prediction.inputs.pairs import mismatched
+from hyperspec.prediction.model.conformal import Conformal
 from hyperspec.prediction.predict import predict
 
 LEVEL = 0.9

@@ -16,8 +16,8 @@ from benchmarks.shifts import MODELS, SHIFTS, Season, Shift, seasons
 from hyperspec.evaluation.kennard_stone import kennard_stone
 from hyperspec.methods import PLS
 from hyperspec.methods.numerics.blas import one_thread
-from hyperspec.prediction.correction import Correction
-from hyperspec.prediction.similarity import SampleSpace, most_telling
+from hyperspec.prediction.updates.correction import Correction
+from hyperspec.prediction.updates.similarity import SampleSpace, most_telling
 
 COUNT, REPEATS, DRAWS, LEVEL = 15, 8, 20, 0.9
 

@@ -19,7 +19,7 @@ _PUBLIC = {
     "write_report": "hyperspec.report.build",
     "predict": "hyperspec.prediction.predict",
     "load_model": "hyperspec.prediction.loading",
-    "pick": "hyperspec.season.picking",
+    "pick": "hyperspec.maintenance.picking",
     "read_spectra": "hyperspec.readers.formats",
     "InputError": "hyperspec.errors",
 }

@@ -11,7 +11,7 @@ from hyperspec.report.figures.gallery import figure_kinds
 from hyperspec.report.figures.printing import rasterised
 from hyperspec.report.figures.style import paper_style
 from hyperspec.report.file_names import free_name
-from hyperspec.report.results import TargetResults
+from hyperspec.report.results.target import TargetResults
 from hyperspec.report.verdict import verdict
 
 

@@ -15,7 +15,7 @@ from hyperspec.dataset.bands import plan_bands
 from hyperspec.dataset.imaging.pixels import labelled_spectra
 from hyperspec.dataset.imaging.tiles import PixelReader
 from hyperspec.dataset.section import DatasetSection
-from hyperspec.matrix import Training
+from hyperspec.datatypes.matrix import Training
 from hyperspec.methods.features.glcm import GLCM
 from hyperspec.readers.images.cube import open_cube
 

@@ -15,7 +15,7 @@ from benchmarks.timing import ROOT, SHARED, Row, best_time, compare, duration, t
 from hyperspec import read_spectra
 from hyperspec.dataset.loading import load_dataset
 from hyperspec.dataset.section import DatasetSection
-from hyperspec.spectra import Spectra
+from hyperspec.datatypes.spectra import Spectra
 from hyperspec.starter.conversion import convert
 from hyperspec.starter.inspection import findings
 from hyperspec.starter.writing import start_study

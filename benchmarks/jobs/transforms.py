@@ -12,7 +12,7 @@ from spectral import BandResampler
 from spectral.algorithms.continuum import remove_continuum
 
 from benchmarks.timing import ROOT, SHARED, Row, best_time, compare, duration, timed
-from hyperspec.matrix import Columns, Matrix, Training
+from hyperspec.datatypes.matrix import Columns, Matrix, Training
 from hyperspec.methods.registry import method_named
 
 N4M = "nirs4all-methods"

@@ -9,7 +9,7 @@ from importlib.resources import files
 import numpy as np
 
 from hyperspec.arrays import Floats
-from hyperspec.wavelengths import are_multispectral, band_name
+from hyperspec.datatypes.wavelengths import are_multispectral, band_name
 
 _FIRST_RELEASE_NAMES = {"REDVI780": "REDVI", "RENDVI780": "RENDVI", "RERVI780": "RERVI"}
 # Where a camera's band of each colour may lie, and where the one that stands for it is sought, in nm.

@@ -3,7 +3,7 @@
 import numpy as np
 
 from hyperspec.arrays import Array, Floats, read_only
-from hyperspec.compiled import spectrum_kernel
+from hyperspec.runtime.compiled import spectrum_kernel
 
 
 def continuum_removed(values: Floats, wavelengths: Floats) -> Floats:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from hyperspec.arrays import Floats, Ints
-from hyperspec.compiled import kernel
+from hyperspec.runtime.compiled import kernel
 
 TEXTURES = (
     "mean",

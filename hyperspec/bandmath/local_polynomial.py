@@ -7,9 +7,9 @@ import numpy as np
 from scipy import sparse
 
 from hyperspec.arrays import Bools, Floats, Ints
+from hyperspec.datatypes.matrix import Columns
+from hyperspec.datatypes.wavelengths import segments
 from hyperspec.errors import InputError, counted
-from hyperspec.matrix import Columns
-from hyperspec.wavelengths import segments
 
 _TWIN_SHARE = 0.4
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from hyperspec.arrays import Bools, Floats
-from hyperspec.wavelengths import SAME_NM, interpolation, segments
+from hyperspec.datatypes.wavelengths import SAME_NM, interpolation, segments
 
 NEAR_NM = 10.0
 

@@ -13,8 +13,8 @@ from hyperspec.bandmath.formula import Term
 from hyperspec.bandmath.local_polynomial import central_difference
 from hyperspec.bandmath.passband import NEAR_NM, knots, sampled, spanned, trapezoid_weights
 from hyperspec.bandmath.weighted_sums import weighted_sums
-from hyperspec.matrix import Columns
-from hyperspec.wavelengths import band_name, interpolation, segments
+from hyperspec.datatypes.matrix import Columns
+from hyperspec.datatypes.wavelengths import band_name, interpolation, segments
 
 _NAME_PRECISION_NM = 1e-4
 

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from hyperspec.arrays import Array, Floats, read_only
-from hyperspec.compiled import spectrum_kernel
+from hyperspec.runtime.compiled import spectrum_kernel
 
 _DUST = 1e-12
 

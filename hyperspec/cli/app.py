@@ -10,7 +10,19 @@ from typing import Annotated
 import typer
 
 from hyperspec import __version__
-from hyperspec.cli import cache, check, convert, export, init, inspect, methods, predict, report, run, season
+from hyperspec.cli import (
+    cache,
+    check,
+    convert,
+    export,
+    init,
+    inspect,
+    maintenance,
+    methods,
+    predict,
+    report,
+    run,
+)
 from hyperspec.cli.stages import CommandsByStage
 from hyperspec.cli.terminal import filter_streams
 from hyperspec.errors import InputError
@@ -29,9 +41,9 @@ for command in (
     report.summary,
     report.report,
     predict.predict,
-    season.validate,
-    season.pick,
-    season.update,
+    maintenance.validate,
+    maintenance.pick,
+    maintenance.update,
     export.export,
     check.check,
     inspect.inspect,

@@ -75,8 +75,8 @@ def inspect(
 def _show_card(path: Path, out: Path | None) -> None:
     from hyperspec.cli.terminal import results
     from hyperspec.errors import InputError
-    from hyperspec.prediction.description import card_of
-    from hyperspec.prediction.model_file import read_model
+    from hyperspec.prediction.model.description import card_of
+    from hyperspec.prediction.model.file import read_model
     from hyperspec.storage.paths import user_path
 
     if out:

@@ -14,8 +14,8 @@ from hyperspec.errors import counted
 from hyperspec.evaluation.controls import BASELINE
 from hyperspec.evaluation.labels import with_unit
 from hyperspec.evaluation.verdict import Verdict
-from hyperspec.report.band_lists import band_list
-from hyperspec.report.importance import leading_regions, region_table
+from hyperspec.report.results.band_lists import band_list
+from hyperspec.report.results.importance import leading_regions, region_table
 from hyperspec.report.verdict import verdict
 from hyperspec.runfolder.manifest import TargetEntry
 from hyperspec.runfolder.run import Run

@@ -69,10 +69,10 @@ def run(
 
 def _show_plan(study: "Study", cache: "Cache") -> None:
     from hyperspec.cli.terminal import results, show_notes
+    from hyperspec.datatypes.wavelengths import coverage
     from hyperspec.engine.outcomes import from_cache
     from hyperspec.errors import counted
     from hyperspec.study.experiment import Experiment
-    from hyperspec.wavelengths import coverage
 
     experiment = Experiment.of(study)
     pending = set(from_cache(experiment.plan.fits.values(), cache)[1])

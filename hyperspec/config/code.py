@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Self
 
 from hyperspec.config.digest import core_versions, library_version
-from hyperspec.fingerprint import fingerprint, outline_of
 from hyperspec.methods.registry import modules_by_name
+from hyperspec.runtime.fingerprint import fingerprint, outline_of
 
 
 @dataclass(frozen=True)

@@ -20,15 +20,15 @@ from pydantic import Field
 from sklearn.base import clone
 from sklearn.utils import get_tags
 
-from hyperspec.by_value import snapshot
 from hyperspec.config.step import KEY, SHOWN, Step, Steps
 from hyperspec.errors import InputError, suggestion
-from hyperspec.fingerprint import releases
 from hyperspec.methods.method import Method
 from hyperspec.methods.model import Model
 from hyperspec.methods.registry import method_named, method_names, name_of
 from hyperspec.methods.transformer import Transformer
 from hyperspec.presentation import Idle, Presentation
+from hyperspec.runtime.by_value import snapshot
+from hyperspec.runtime.fingerprint import releases
 
 _ADAPTERS = "hyperspec.methods.adapters"
 _Described = partial(Field, description="As it was given in Python.")

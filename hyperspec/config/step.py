@@ -9,8 +9,8 @@ from typing import Any
 
 from hyperspec.config.code import own_code
 from hyperspec.config.digest import digest, library_version, seed_from
-from hyperspec.fingerprint import contents, existing_files
 from hyperspec.methods.method import Method
+from hyperspec.runtime.fingerprint import contents, existing_files
 from hyperspec.settings.checking import as_json
 from hyperspec.settings.document import Place
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from hyperspec.arrays import Floats, Ints, Texts
-from hyperspec.spectra import Spectra
+from hyperspec.datatypes.spectra import Spectra
 
 
 @dataclass(frozen=True, eq=False)

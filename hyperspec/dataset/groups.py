@@ -7,9 +7,9 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from hyperspec.arrays import Floats, Ints, Texts
+from hyperspec.datatypes.spectra import Spectra
 from hyperspec.errors import counted, listing
 from hyperspec.readers.tables.cells import comparable, folded
-from hyperspec.spectra import Spectra
 
 
 def first_alike(keys: Sequence[object]) -> Ints:

@@ -34,8 +34,8 @@ from hyperspec.dataset.targets import (
     titles_of,
     units_of,
 )
+from hyperspec.datatypes.spectra import Spectra
 from hyperspec.errors import SettingError, counted, listing
-from hyperspec.spectra import Spectra
 
 _MOST_UNGROUPED = 0.2
 

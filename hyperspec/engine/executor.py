@@ -8,6 +8,7 @@ from typing import Self
 
 import joblib
 
+from hyperspec.datatypes.matrix import Matrix
 from hyperspec.engine.backends.backend import Backend
 from hyperspec.engine.backends.processes import ProcessBackend
 from hyperspec.engine.backends.thread import ThreadBackend
@@ -16,7 +17,6 @@ from hyperspec.engine.outcomes import Outcomes, from_cache
 from hyperspec.engine.plan import Fit
 from hyperspec.engine.schedule import Schedule
 from hyperspec.errors import InputError, require_extra
-from hyperspec.matrix import Matrix
 from hyperspec.progress import Observer, Progress
 from hyperspec.runfolder.manifest import Timings
 from hyperspec.storage.folders import scratch_folder

@@ -10,10 +10,10 @@ from hyperspec.config.code import Code
 from hyperspec.config.digest import digest
 from hyperspec.config.step import Step, Steps
 from hyperspec.dataset.dataset import Target
+from hyperspec.datatypes.matrix import Columns, Matrix, Shape
 from hyperspec.engine.worker import Problem, Worker
 from hyperspec.errors import InputError, SettingError
 from hyperspec.evaluation.splits import Split
-from hyperspec.matrix import Columns, Matrix, Shape
 from hyperspec.methods.method import Method
 from hyperspec.methods.protocol.decision import Decisions
 

@@ -11,12 +11,12 @@ from itertools import count
 from typing import Any
 
 from hyperspec.config.digest import digest
+from hyperspec.datatypes.matrix import Shape
 from hyperspec.engine.backends.backend import Answers, Backend
 from hyperspec.engine.cache import Cache
 from hyperspec.engine.outcomes import Outcomes, pickle_key
 from hyperspec.engine.plan import Fit
 from hyperspec.engine.worker import Attempt, Conclude, Done, Failed, Job
-from hyperspec.matrix import Shape
 from hyperspec.methods.protocol.divisible import Divisible
 
 _BATCH_WORK = 0.05

@@ -11,15 +11,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from hyperspec.arrays import Floats, Ints
-from hyperspec.by_value import pickled
+from hyperspec.datatypes.matrix import Matrix, Training
 from hyperspec.errors import InputError
-from hyperspec.matrix import Matrix, Training
 from hyperspec.methods.method import Method
 from hyperspec.methods.model import Model
 from hyperspec.methods.numerics.blocks import row_blocks
 from hyperspec.methods.protocol.chain import Chain
 from hyperspec.methods.protocol.divisible import Divisible
 from hyperspec.methods.protocol.fitted import FittedStep, has_equation, summarised
+from hyperspec.runtime.by_value import pickled
 
 if TYPE_CHECKING:  # A worker runs none of that code for a fit, so it stays out of the cache keys.
     from hyperspec.config.code import Code

@@ -10,7 +10,6 @@ import numpy as np
 from hyperspec.arrays import Floats
 from hyperspec.errors import counted, listing
 from hyperspec.evaluation.controls import BASELINE, Baseline, Null, control_name
-from hyperspec.evaluation.correction import Optimism, optimism
 from hyperspec.evaluation.estimates import Estimate, TargetFacts, of_first_cell, ranking_metric
 from hyperspec.evaluation.held_out import FEWEST_UNITS, ROUGH_BELOW_UNITS, HeldOut
 from hyperspec.evaluation.labels import (
@@ -26,6 +25,7 @@ from hyperspec.evaluation.learning import Outlook
 from hyperspec.evaluation.levels import Breakdown
 from hyperspec.evaluation.losses import ranking_losses
 from hyperspec.evaluation.omission import Omission
+from hyperspec.evaluation.optimism import Optimism, optimism
 from hyperspec.evaluation.ties import tied_with
 
 OPTIMISTIC = "A score is optimistic if samples were omitted because they were predicted badly."

@@ -1,1 +1,1 @@
-"""A run's models, made to leave it: in memory, as a model file, or as an equation."""
+"""A run's models, rebuilt to leave it: in memory, as a model file, or as an equation."""

@@ -16,20 +16,20 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from hyperspec.arrays import Floats, at_most
-from hyperspec.covariates import Covariates
+from hyperspec.datatypes.covariates import Covariates
+from hyperspec.datatypes.matrix import Columns, Matrix
 from hyperspec.errors import InputError
-from hyperspec.matrix import Columns, Matrix
+from hyperspec.export.calibration import jackknifed
+from hyperspec.export.refit import StoredStudy
 from hyperspec.methods.model import Model
 from hyperspec.methods.protocol.chain import Chain
 from hyperspec.methods.registry import BUILT_IN, name_of
 from hyperspec.methods.transformer import Narrowed
-from hyperspec.prediction.calibration import Calibration
-from hyperspec.prediction.coefficients import INTERCEPT, EquationRecord
-from hyperspec.prediction.description import input_sentence
-from hyperspec.prediction.estimators import CoefficientTable, TargetScale, preprocessing
+from hyperspec.prediction.model.calibration import Calibration
+from hyperspec.prediction.model.coefficients import INTERCEPT, EquationRecord
+from hyperspec.prediction.model.description import input_sentence
+from hyperspec.prediction.model.estimators import CoefficientTable, TargetScale, preprocessing
 from hyperspec.settings.checking import as_json
-from hyperspec.study.models import jackknifed
-from hyperspec.study.refit import StoredStudy
 
 _LEVEL = 0.95
 _CHECKED_ROWS = 200

@@ -8,14 +8,14 @@ from hyperspec.engine.executor import Resources
 from hyperspec.errors import InputError, listing
 from hyperspec.export.equation import equation_table
 from hyperspec.export.models import model_of
+from hyperspec.export.refit import StoredStudy
 from hyperspec.methods.numerics.blas import one_thread
-from hyperspec.prediction.model import TrainedModel
-from hyperspec.prediction.model_file import SUFFIX, model_output
+from hyperspec.prediction.model.file import SUFFIX, model_output
+from hyperspec.prediction.model.trained import TrainedModel
 from hyperspec.progress import Observer
 from hyperspec.runfolder.run import load_run
 from hyperspec.runfolder.tables import write_table
 from hyperspec.storage.paths import PathName, user_path
-from hyperspec.study.refit import StoredStudy
 from hyperspec.study.remembered import source_of
 
 

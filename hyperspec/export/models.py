@@ -5,13 +5,13 @@ from dataclasses import replace
 from hyperspec.dataset.section import files_of
 from hyperspec.engine.cache import Cache, cache_directory
 from hyperspec.engine.executor import Resources
+from hyperspec.export.calibration import calibration_of
+from hyperspec.export.refit import StoredStudy
 from hyperspec.methods.numerics.blas import one_thread
-from hyperspec.prediction.model import TrainedModel
+from hyperspec.prediction.model.trained import TrainedModel
 from hyperspec.progress import Observer
 from hyperspec.runfolder.run import Run
 from hyperspec.storage.paths import PathName
-from hyperspec.study.models import calibration_of
-from hyperspec.study.refit import StoredStudy
 from hyperspec.study.remembered import source_of
 
 

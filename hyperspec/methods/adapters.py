@@ -10,8 +10,8 @@ from sklearn.base import clone
 from sklearn.compose import ColumnTransformer
 
 from hyperspec.arrays import Floats
+from hyperspec.datatypes.matrix import Columns, Matrix, Shape, Training
 from hyperspec.errors import InputError
-from hyperspec.matrix import Columns, Matrix, Shape, Training
 from hyperspec.methods.folds import fold_rows, inner_folds
 from hyperspec.methods.method import Method, method
 from hyperspec.methods.model import Model

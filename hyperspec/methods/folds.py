@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from hyperspec.arrays import Ints
+from hyperspec.datatypes.matrix import Training
 from hyperspec.errors import InputError
-from hyperspec.matrix import Training
 from hyperspec.methods.numerics.scaling import unit_free
 
 

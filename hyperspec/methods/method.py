@@ -9,8 +9,8 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d, validate_data
 
 from hyperspec.arrays import Floats
+from hyperspec.datatypes.matrix import Matrix, Shape, Training
 from hyperspec.errors import InputError, SettingError
-from hyperspec.matrix import Matrix, Shape, Training
 from hyperspec.methods.numerics.blas import one_thread
 from hyperspec.methods.protocol.decision import Address, Decision, Decisions
 from hyperspec.methods.protocol.frames import Layout

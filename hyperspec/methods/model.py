@@ -9,8 +9,8 @@ from sklearn.utils import ClassifierTags, RegressorTags
 from sklearn.utils.metaestimators import available_if
 
 from hyperspec.arrays import Array, Floats, Ints
+from hyperspec.datatypes.matrix import Matrix, Training
 from hyperspec.errors import InputError
-from hyperspec.matrix import Matrix, Training
 from hyperspec.methods.method import Method, method
 from hyperspec.methods.numerics.blas import one_thread
 from hyperspec.methods.protocol.covariate_block import CovariateBlock

@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from hyperspec.arrays import Array, Bools, Floats, Ints
-from hyperspec.matrix import Matrix, Shape, Training
+from hyperspec.datatypes.matrix import Matrix, Shape, Training
 from hyperspec.methods.method import Method, method
 from hyperspec.methods.protocol.decision import Subset, subset_choice
 from hyperspec.methods.protocol.record import Record, Rescaling

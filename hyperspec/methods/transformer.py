@@ -9,7 +9,7 @@ from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from hyperspec.arrays import Array, Floats, Ints
-from hyperspec.matrix import Columns, Matrix, Shape, Training
+from hyperspec.datatypes.matrix import Columns, Matrix, Shape, Training
 from hyperspec.methods.method import Kind, Method, method
 from hyperspec.methods.numerics.blas import one_thread
 from hyperspec.methods.protocol.frames import like

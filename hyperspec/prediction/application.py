@@ -15,11 +15,20 @@ from hyperspec.dataset.given import given_dataset
 from hyperspec.dataset.imaging.series import cube_files
 from hyperspec.dataset.section import DatasetSection, Imaging, files_of
 from hyperspec.dataset.sources import with_lab_sheet
+from hyperspec.datatypes.spectra import Spectra
 from hyperspec.errors import InputError, listing
 from hyperspec.methods.numerics.blas import one_thread
-from hyperspec.prediction.calibration import Calibration
-from hyperspec.prediction.cubes import IMAGING_KEYS, NewCubes
-from hyperspec.prediction.inputs import Batch, Input, name_of, new_samples, new_spectra, path_of, with_columns
+from hyperspec.prediction.inputs.cubes import IMAGING_KEYS, NewCubes
+from hyperspec.prediction.inputs.reading import (
+    Batch,
+    Input,
+    name_of,
+    new_samples,
+    new_spectra,
+    path_of,
+    with_columns,
+)
+from hyperspec.prediction.model.calibration import Calibration
 from hyperspec.prediction.outputs import (
     prediction_output,
     require_suffix,
@@ -31,7 +40,6 @@ from hyperspec.prediction.table import joined, predict_table
 from hyperspec.progress import Observer
 from hyperspec.readers.formats import require_path
 from hyperspec.readers.images.areas import PIXELS
-from hyperspec.spectra import Spectra
 from hyperspec.storage.paths import PathName, user_path
 
 # The model settles the bands, the splices and the target.
@@ -182,7 +190,7 @@ class Application:
         self, calibrations: Sequence[Calibration], out: Path, sources: Sequence[Path]
     ) -> tuple[pd.DataFrame, list[str], list[Path]]:
         # A table need not wait for the libraries that draw maps.
-        from hyperspec.prediction.mapping import MapFiles, write_maps
+        from hyperspec.prediction.maps.mapping import MapFiles, write_maps
 
         if len(calibrations) > 1:
             names = listing(one.target.name for one in calibrations)

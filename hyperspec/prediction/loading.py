@@ -3,9 +3,9 @@
 from os import PathLike
 
 from hyperspec.errors import InputError
-from hyperspec.prediction.coefficients import read_equation
-from hyperspec.prediction.model import TrainedModel
-from hyperspec.prediction.model_file import SUFFIX, read_model
+from hyperspec.prediction.model.coefficients import read_equation
+from hyperspec.prediction.model.file import SUFFIX, read_model
+from hyperspec.prediction.model.trained import TrainedModel
 from hyperspec.progress import Observer
 from hyperspec.readers.formats import require_path
 from hyperspec.runfolder.run import Run, load_run

@@ -6,9 +6,9 @@ from typing import Any
 import pandas as pd
 
 from hyperspec.prediction.application import Application
-from hyperspec.prediction.inputs import Input
+from hyperspec.prediction.inputs.reading import Input
 from hyperspec.prediction.loading import load_model
-from hyperspec.prediction.model import TrainedModel
+from hyperspec.prediction.model.trained import TrainedModel
 from hyperspec.progress import Observer
 from hyperspec.runfolder.run import Run
 from hyperspec.storage.paths import PathName

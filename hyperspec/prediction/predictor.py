@@ -6,16 +6,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from hyperspec.arrays import Bools, Floats, Ints
-from hyperspec.covariates import Covariates, CovariateTerm
 from hyperspec.dataset.dataset import Target
+from hyperspec.datatypes.covariates import Covariates, CovariateTerm
+from hyperspec.datatypes.matrix import Windows
 from hyperspec.evaluation.averaging import joint_prediction
 from hyperspec.evaluation.outliers import OutlierModel
-from hyperspec.matrix import Windows
-from hyperspec.prediction.bandwidth import Restoration
-from hyperspec.prediction.conformal import Conformal
-from hyperspec.prediction.correction import Correction
-from hyperspec.prediction.estimators import CoefficientTable, Estimator
-from hyperspec.prediction.transfer import Transfer
+from hyperspec.prediction.inputs.bandwidth import Restoration
+from hyperspec.prediction.inputs.transfer import Transfer
+from hyperspec.prediction.model.conformal import Conformal
+from hyperspec.prediction.model.estimators import CoefficientTable, Estimator
+from hyperspec.prediction.updates.correction import Correction
 
 
 @dataclass(frozen=True, eq=False)

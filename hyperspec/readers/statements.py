@@ -7,7 +7,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from hyperspec.matrix import Quantity
+from hyperspec.datatypes.matrix import Quantity
 from hyperspec.readers.reading import Reading
 from hyperspec.readers.units import UNIT, unit_in
 

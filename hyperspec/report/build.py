@@ -6,10 +6,10 @@ from pathlib import Path
 
 from hyperspec.report.figures.gallery import write_figures
 from hyperspec.report.figures.second_process import SecondProcess
-from hyperspec.report.manuscript import MANUSCRIPT, write_manuscript
-from hyperspec.report.methods_text import methods_text
+from hyperspec.report.manuscript.document import MANUSCRIPT, write_manuscript
+from hyperspec.report.manuscript.methods_text import methods_text
 from hyperspec.report.page.page import page, part
-from hyperspec.report.results import TargetResults
+from hyperspec.report.results.target import TargetResults
 from hyperspec.report.tables.catalogue import tables_by_target, write_tables
 from hyperspec.report.verdict import verdict
 from hyperspec.runfolder.run import Run, load_run

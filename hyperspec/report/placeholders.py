@@ -7,7 +7,7 @@ from typing import Any
 from hyperspec.errors import counted
 from hyperspec.evaluation.estimates import inner_metric
 from hyperspec.evaluation.labels import metric_label, with_unit
-from hyperspec.report.choices import value_text
+from hyperspec.report.results.choices import value_text
 from hyperspec.runfolder.manifest import TargetEntry
 
 # Not `str.format`, which would let a run folder reach into objects.

@@ -10,9 +10,9 @@ import numpy as np
 
 from hyperspec.presentation import SEARCH_LIMITS, Idle, Words
 from hyperspec.readers.tables.cells import number as parsed
-from hyperspec.report.choices import Choice, summarised, value_text
+from hyperspec.report.manuscript.prose import series
 from hyperspec.report.placeholders import PLACEHOLDER
-from hyperspec.report.prose import series
+from hyperspec.report.results.choices import Choice, summarised, value_text
 from hyperspec.runfolder.run import Run
 
 StoredChain: TypeAlias = list[dict[str, Any]]

@@ -7,12 +7,12 @@ from hyperspec.arrays import Floats
 from hyperspec.evaluation.controls import BASELINE, LEAKY, NULLS, Baseline, against_null, gain_over
 from hyperspec.evaluation.estimates import Estimate, of_first_cell, ranking_metric, scores_with_limits
 from hyperspec.evaluation.verdict import Verdict, after_the_pick
-from hyperspec.report.controls import control_draws, control_scores
-from hyperspec.report.held_rows import held_out, of_target, set_rows
-from hyperspec.report.learning import curve_outlook
-from hyperspec.report.levels import breakdowns
 from hyperspec.report.questions import split_question
-from hyperspec.report.review import omission
+from hyperspec.report.results.controls import control_draws, control_scores
+from hyperspec.report.results.held_rows import held_out, of_target, set_rows
+from hyperspec.report.results.learning import curve_outlook
+from hyperspec.report.results.levels import breakdowns
+from hyperspec.report.results.review import omission
 from hyperspec.runfolder.manifest import TargetEntry
 from hyperspec.runfolder.run import Run
 from hyperspec.runfolder.tables import PROBABILITY_PREFIX

@@ -14,8 +14,8 @@ from hyperspec.dataset.rows import chosen_rows, column_of
 from hyperspec.dataset.section import DatasetSection
 from hyperspec.dataset.sources import Source, open_source
 from hyperspec.dataset.targets import shared_task, target_names
+from hyperspec.datatypes.spectra import Spectra
 from hyperspec.errors import SettingError
-from hyperspec.spectra import Spectra
 
 _OF_SAMPLES = {
     "target",

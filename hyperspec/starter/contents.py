@@ -18,15 +18,15 @@ from hyperspec.dataset.repeats import FOUND
 from hyperspec.dataset.section import DatasetSection
 from hyperspec.dataset.sources import reading_once
 from hyperspec.dataset.targets import task_of
+from hyperspec.datatypes.matrix import Quantity
+from hyperspec.datatypes.spectra import Spectra
+from hyperspec.datatypes.wavelengths import coverage, gaps
 from hyperspec.errors import InputError, counted, listing
-from hyperspec.matrix import Quantity
 from hyperspec.readers.illumination import LOOK_LIKE
 from hyperspec.readers.images.raster import open_raster
 from hyperspec.readers.tables.cells import number
-from hyperspec.spectra import Spectra
 from hyperspec.starter.chosen import chosen_spectra, unlabelled_cubes
 from hyperspec.starter.inspection import band_findings, findings
-from hyperspec.wavelengths import coverage, gaps
 
 KEYS = tuple(key for key in DatasetSection.model_fields if key not in ("unit", "title"))
 _NO_TARGET = "To see the repeats that a run would find, add --set dataset.target=COLUMN."

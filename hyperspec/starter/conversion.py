@@ -19,20 +19,20 @@ from hyperspec.dataset.imaging.tiles import TILE_BYTES, PixelReader, pixels_of
 from hyperspec.dataset.imaging.whole_cube import sampled_pixels
 from hyperspec.dataset.section import DatasetSection, files_of
 from hyperspec.dataset.soundness import holes
+from hyperspec.datatypes.matrix import Matrix, Training
+from hyperspec.datatypes.spectra import Spectra
+from hyperspec.datatypes.wavelengths import as_ranges
 from hyperspec.errors import InputError, counted, listing
-from hyperspec.matrix import Matrix, Training
 from hyperspec.methods.numerics.blas import one_thread
 from hyperspec.methods.protocol.chain import Chain
 from hyperspec.methods.registry import name_of
-from hyperspec.prediction.geotiff import Layers, create
+from hyperspec.prediction.maps.geotiff import Layers, create
 from hyperspec.readers.formats import require_path
 from hyperspec.readers.images.gdal import gdal
 from hyperspec.readers.registry import GEOTIFF_SUFFIXES
-from hyperspec.spectra import Spectra
 from hyperspec.starter.chosen import chosen_spectra, only_cube
 from hyperspec.storage.output import Output
 from hyperspec.text import escape_formula
-from hyperspec.wavelengths import as_ranges
 
 KEYS = tuple(key for key in DatasetSection.model_fields if key not in ("unit", "title", "not_missing"))
 _CACHE_BYTES = 1 << 27

@@ -6,10 +6,10 @@ import numpy as np
 
 from hyperspec.config.grid import parse_grid
 from hyperspec.dataset.dataset import Dataset
+from hyperspec.datatypes.matrix import Columns, Shape
+from hyperspec.datatypes.wavelengths import segments
 from hyperspec.errors import InputError
-from hyperspec.matrix import Columns, Shape
 from hyperspec.settings.document import parse_yaml
-from hyperspec.wavelengths import segments
 
 _SECONDS = 60
 _FEWEST_SPECTRAL_BANDS = 20

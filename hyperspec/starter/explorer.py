@@ -8,11 +8,11 @@ import pandas as pd
 
 from hyperspec.arrays import Floats
 from hyperspec.dataset.targets import task_of
+from hyperspec.datatypes.spectra import Spectra
+from hyperspec.datatypes.wavelengths import gaps
 from hyperspec.evaluation.outliers import Influence
 from hyperspec.readers.tables.cells import number
 from hyperspec.report.page.document import as_base64, rendered
-from hyperspec.spectra import Spectra
-from hyperspec.wavelengths import gaps
 
 _MOST_VALUES = 3_000_000
 _FEWEST_BANDS, _MOST_BANDS = 40, 600

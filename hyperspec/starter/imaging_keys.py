@@ -21,9 +21,9 @@ from hyperspec.dataset.sample_ids import matched
 from hyperspec.dataset.section import DatasetSection, Labels, Objects, Traits
 from hyperspec.dataset.targets import target_names
 from hyperspec.dataset.traits import read_traits
+from hyperspec.datatypes.spectra import Spectra
 from hyperspec.errors import SettingError
 from hyperspec.readers.images.raster import open_raster
-from hyperspec.spectra import Spectra
 
 Choice = tuple[str, object, str]
 """A key, its value and the reason."""

@@ -9,14 +9,14 @@ from hyperspec.arrays import Bools, Floats, at_most
 from hyperspec.dataset.groups import first_alike, first_identical
 from hyperspec.dataset.soundness import holes, on_another_scale, white_and_dark
 from hyperspec.dataset.targets import task_of
+from hyperspec.datatypes.spectra import Spectra
+from hyperspec.datatypes.wavelengths import as_ranges, band_name
 from hyperspec.errors import counted, listing
 from hyperspec.evaluation.outliers import Influence, influence
 from hyperspec.methods.numerics.blas import one_thread
 from hyperspec.readers.instruments.splice import find_seams, sides
 from hyperspec.readers.scale import brightness
 from hyperspec.readers.tables.cells import is_id_name, number
-from hyperspec.spectra import Spectra
-from hyperspec.wavelengths import as_ranges, band_name
 
 _SAMPLED_ROWS = 300
 _NOISE_SHARE = 0.02

@@ -13,10 +13,10 @@ from hyperspec.dataset.soundness import holes
 from hyperspec.dataset.sources import spectra_of
 from hyperspec.dataset.targets import target_names, task_of
 from hyperspec.dataset.traits import id_candidates, read_traits
+from hyperspec.datatypes.spectra import Spectra
 from hyperspec.errors import SettingError, listing
 from hyperspec.readers.formats import identified, require_path
 from hyperspec.readers.instruments.splice import find_seams
-from hyperspec.spectra import Spectra
 from hyperspec.starter.chosen import chosen_spectra
 from hyperspec.starter.imaging_keys import imaging_keys
 from hyperspec.starter.inspection import noisy_bands, spans

@@ -14,6 +14,7 @@ from hyperspec.config.study import read_study
 from hyperspec.dataset.loading import load_dataset
 from hyperspec.dataset.section import DatasetSection, FileSection, Objects
 from hyperspec.dataset.sources import reading_once
+from hyperspec.datatypes.wavelengths import coverage
 from hyperspec.errors import InputError
 from hyperspec.settings.document import parse_yaml
 from hyperspec.starter.design import Line, propose_design
@@ -22,7 +23,6 @@ from hyperspec.starter.proposal import Proposal, propose_dataset
 from hyperspec.storage.output import Output, has_content_of, relative
 from hyperspec.study.experiment import Experiment
 from hyperspec.text import visible
-from hyperspec.wavelengths import coverage
 
 SCHEMA_FILE = "hyperspec.schema.json"
 _COMMENT_COLUMN = 36

@@ -1,1 +1,1 @@
-"""A run from top to bottom, and rebuilding a run's models."""
+"""A run from top to bottom."""

@@ -9,9 +9,9 @@ from hyperspec.config.study import Study
 from hyperspec.dataset.dataset import Dataset
 from hyperspec.dataset.levels import Levels, design_columns
 from hyperspec.dataset.loading import load_dataset
+from hyperspec.datatypes.matrix import Matrix
 from hyperspec.engine.plan import Plan, PlannedChain, StepError
 from hyperspec.errors import SettingError
-from hyperspec.matrix import Matrix
 from hyperspec.settings.checking import within
 from hyperspec.study.fields import with_fields
 from hyperspec.study.splitting import Splitting, splitting_of

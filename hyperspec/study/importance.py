@@ -17,10 +17,10 @@ import numpy as np
 from hyperspec.arrays import Bools, Floats, Ints
 from hyperspec.config.code import own_code
 from hyperspec.config.digest import digest, seed_from
+from hyperspec.datatypes.matrix import Columns, Matrix, Windows
 from hyperspec.engine.cache import Cache
 from hyperspec.engine.executor import Executor
 from hyperspec.engine.plan import Fit
-from hyperspec.matrix import Columns, Matrix, Windows
 from hyperspec.methods.method import Method, method
 from hyperspec.methods.numerics.blas import one_thread
 from hyperspec.methods.protocol.chain import Chain

@@ -15,9 +15,9 @@ import pandas as pd
 from hyperspec.arrays import Array, Texts
 from hyperspec.config.digest import digest
 from hyperspec.config.grid import Cell
+from hyperspec.datatypes.matrix import Columns
 from hyperspec.engine.plan import Fit
 from hyperspec.evaluation.metrics import CLASSIFICATION, REGRESSION
-from hyperspec.matrix import Columns
 from hyperspec.methods.protocol.fitted import FittedStep
 from hyperspec.runfolder.tables import COLUMNS, INTERCEPT, PROBABILITY_PREFIX, write_rows, write_table
 from hyperspec.study.by_level import level_scores

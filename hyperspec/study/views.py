@@ -7,10 +7,10 @@ from typing import Literal
 import numpy as np
 
 from hyperspec.config.grid import Cell
+from hyperspec.datatypes.matrix import Matrix
 from hyperspec.engine.outcomes import Outcomes
 from hyperspec.engine.plan import Fit
 from hyperspec.engine.worker import transformed
-from hyperspec.matrix import Matrix
 from hyperspec.methods.numerics.association import association
 from hyperspec.methods.protocol.chain import Chain
 from hyperspec.runfolder.views import View

@@ -9,7 +9,7 @@ from hyperspec.dataset.section import DatasetSection
 from hyperspec.dataset.stored import store_dataset
 from hyperspec.dataset.targets import read_targets, require_no_codes
 from hyperspec.errors import InputError, SettingError
-from hyperspec.report.design_text import data_sentences
+from hyperspec.report.manuscript.design_text import data_sentences
 from tests.support import ROOT, shared
 
 BANDS = [str(nm) for nm in range(400, 1000, 20)]

@@ -4,9 +4,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from hyperspec.evaluation.correction import optimism
 from hyperspec.evaluation.intervals import regression_intervals
 from hyperspec.evaluation.losses import ranking_losses
+from hyperspec.evaluation.optimism import optimism
 from hyperspec.evaluation.ties import difference_margin, tied_with
 from tests.evaluation.simulated_scores import class_set, regression_set, scores_of
 

@@ -18,11 +18,11 @@ from hyperspec.config.description import Description
 from hyperspec.config.grammar import parse_step
 from hyperspec.dataset.dataset import Dataset, Target
 from hyperspec.dataset.stored import store_dataset
-from hyperspec.matrix import Columns, Matrix, Windows
+from hyperspec.datatypes.matrix import Columns, Matrix, Windows
+from hyperspec.datatypes.spectra import Spectra
 from hyperspec.methods.protocol.chain import Chain
 from hyperspec.methods.protocol.frames import Layout
 from hyperspec.methods.registry import BUILT_IN, method_named
-from hyperspec.spectra import Spectra
 from tests.support import simulated_table, training
 
 # Required parameters, and smaller budgets than the defaults.

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from hyperspec.matrix import Matrix, Windows
+from hyperspec.datatypes.matrix import Matrix, Windows
 from hyperspec.methods.protocol.chain import Chain
 from hyperspec.methods.protocol.storing import read_stored, write_stored
 from hyperspec.methods.registry import method_named

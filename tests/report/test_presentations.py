@@ -12,8 +12,8 @@ import pytest
 from hyperspec import InputError, load_run
 from hyperspec.methods.registry import BUILT_IN, method_named, method_names
 from hyperspec.methods.tuning.catalogue import SEARCHES
-from hyperspec.report.equations import cell_equation, expected_input
-from hyperspec.report.results import TargetResults
+from hyperspec.report.results.equations import cell_equation, expected_input
+from hyperspec.report.results.target import TargetResults
 from hyperspec.report.tables.catalogue import tables_by_target
 from hyperspec.report.verdict import verdict
 from tests.figure_checks import Inspected, results_of

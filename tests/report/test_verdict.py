@@ -13,7 +13,7 @@ import hyperspec
 from hyperspec import InputError, load_run, predict
 from hyperspec.evaluation.controls import gain_over
 from hyperspec.report.page.summary import summary
-from hyperspec.report.results import TargetResults
+from hyperspec.report.results.target import TargetResults
 from hyperspec.report.verdict import verdict
 from tests.report.studies import TRAIT, run_study
 from tests.support import ROOT, simulated_table
@@ -164,7 +164,7 @@ def test_predictions_that_were_cut_short_are_refused(class_run, tmp_path):
 
 
 def test_the_verdict_loads_no_heavy_library():
-    code = "import sys, hyperspec.report.verdict, hyperspec.report.band_lists; print(*sys.modules)"
+    code = "import sys, hyperspec.report.verdict, hyperspec.report.results.band_lists; print(*sys.modules)"
     loaded = subprocess.run(
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     ).stdout.split()

@@ -10,7 +10,7 @@ import rasterio
 from sklearn.linear_model import LinearRegression
 
 import hyperspec
-from hyperspec.covariates import Covariates, CovariateTerm
+from hyperspec.datatypes.covariates import Covariates, CovariateTerm
 from hyperspec.errors import InputError
 from hyperspec.methods.protocol.chain import Chain
 from hyperspec.methods.registry import method_named

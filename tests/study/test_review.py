@@ -9,9 +9,9 @@ from sklearn.cross_decomposition import PLSRegression
 
 import hyperspec
 from hyperspec.errors import InputError
-from hyperspec.report.methods_text import methods_text
-from hyperspec.report.results import TargetResults
-from hyperspec.report.review import located_suspects
+from hyperspec.report.manuscript.methods_text import methods_text
+from hyperspec.report.results.review import located_suspects
+from hyperspec.report.results.target import TargetResults
 from hyperspec.report.verdict import verdict
 from tests.cubes import rectangle, scene, write_geojson, write_geotiff
 from tests.studies import small_study

@@ -5,7 +5,7 @@ import pytest
 from hyperspec import InputError
 from hyperspec.config.study import read_study
 from hyperspec.dataset.dataset import Dataset, Target
-from hyperspec.spectra import Spectra
+from hyperspec.datatypes.spectra import Spectra
 from hyperspec.study.splitting import FLATTERED, splitting_of
 
 ROWS = 120

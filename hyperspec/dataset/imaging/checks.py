@@ -114,7 +114,7 @@ def _overview(reader: PixelReader, box: Box, step: int) -> tuple[Array, Array]:
     for patch in replace(few, screen=screen and replace(screen, mask=None)).patches(pixels):
         colours[patch.found] = patch.values[:, order]
     # Any band may be the one that is saturated.
-    for patch in (reader if screen and (screen.calibration or screen.saturation) else few).examined(pixels):
+    for patch in (reader if screen and (screen.references or screen.saturation) else few).examined(pixels):
         fates[patch.asked] = patch.fates
     photo = stretched(colours, keep_hues=True)
     marked = photo.copy()

@@ -12,9 +12,9 @@ from hyperspec.dataset.imaging.plots import Plots
 from hyperspec.dataset.imaging.screen import Fate
 from hyperspec.dataset.imaging.tiles import PixelReader
 from hyperspec.dataset.section import Textures
+from hyperspec.datatypes.matrix import Windows
+from hyperspec.datatypes.wavelengths import coverage
 from hyperspec.errors import SettingError
-from hyperspec.matrix import Windows
-from hyperspec.wavelengths import coverage
 
 _FARTHEST_GREY_NM = 50
 

@@ -10,10 +10,10 @@ from hyperspec.dataset.imaging.labels import Labelling, area_labelling, labels_o
 from hyperspec.dataset.imaging.screen import Fate
 from hyperspec.dataset.imaging.tiles import Patch, PixelReader
 from hyperspec.dataset.section import DatasetSection
+from hyperspec.datatypes.matrix import Windows
+from hyperspec.datatypes.spectra import Spectra
 from hyperspec.errors import SettingError, counted
-from hyperspec.matrix import Windows
 from hyperspec.readers.images.areas import holds_areas, read_areas
-from hyperspec.spectra import Spectra
 
 MOST_VALUES = 250_000_000
 

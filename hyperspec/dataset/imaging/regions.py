@@ -23,11 +23,11 @@ from hyperspec.dataset.imaging.series import CubeFile
 from hyperspec.dataset.imaging.tiles import PixelReader
 from hyperspec.dataset.section import DatasetSection
 from hyperspec.dataset.targets import target_names
+from hyperspec.datatypes.spectra import Spectra
+from hyperspec.datatypes.wavelengths import as_ranges, coverage, covered, interpolation
 from hyperspec.errors import InputError, SettingError, counted, listing
 from hyperspec.readers.images.areas import holds_areas, read_areas
 from hyperspec.readers.images.raster import open_raster
-from hyperspec.spectra import Spectra
-from hyperspec.wavelengths import as_ranges, coverage, covered, interpolation
 
 Opener = Callable[[Path], PixelReader]
 """Stands in for the section's own way to read a cube."""

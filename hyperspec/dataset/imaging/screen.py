@@ -1,4 +1,4 @@
-"""What happens to a pixel between the file and its spectrum: saturation, calibration and the mask."""
+"""What happens to a pixel between the file and its spectrum: saturation, the references and the mask."""
 
 from dataclasses import dataclass
 from enum import IntEnum
@@ -11,14 +11,14 @@ from hyperspec.arrays import Array, Bools, Floats, Ints
 from hyperspec.bandmath.catalogue import catalogue_on
 from hyperspec.bandmath.formula import Formula, evaluate, parse_condition, terms_of
 from hyperspec.bandmath.terms import Readings, described, lacking
-from hyperspec.dataset.imaging.calibration import References, calibrated
+from hyperspec.dataset.imaging.references import References, as_reflectance
 from hyperspec.dataset.section import Imaging
+from hyperspec.datatypes.matrix import Quantity
+from hyperspec.datatypes.wavelengths import coverage
 from hyperspec.errors import InputError, SettingError, listing
-from hyperspec.matrix import Quantity
 from hyperspec.readers.images.cube import Cube, open_cube
 from hyperspec.readers.images.raster import Box
 from hyperspec.readers.options import UNSET, ReadOptions
-from hyperspec.wavelengths import coverage
 
 
 class Fate(IntEnum):
@@ -72,7 +72,7 @@ class Screen:
     """An `Imaging` value, made ready for one cube. `bands` are that cube's."""
 
     bands: Ints
-    calibration: References | None
+    references: References | None
     saturation: float | None
     mask: Mask | None
     watched: Ints | None = None
@@ -86,11 +86,11 @@ class Screen:
         is_full = is_dead = np.zeros(len(values), dtype=bool)
         if self.saturation:
             is_full = stored.reshape(len(stored), -1)[:, pixels].max(axis=0) >= self.saturation
-        elif self.calibration:
-            is_full = np.isin(values.max(axis=1), self.calibration.full_counts())
-        if self.calibration:
+        elif self.references:
+            is_full = np.isin(values.max(axis=1), self.references.full_counts())
+        if self.references:
             rows, columns = np.divmod(pixels, box.shape[1])
-            values = self.calibration.reflectance(
+            values = self.references.reflectance(
                 values, self.bands[positions], rows + box.top, columns + box.left
             )
             is_dead = np.asarray(np.isnan(values).any(axis=1))
@@ -110,24 +110,26 @@ def screened_cube(
     options: ReadOptions = UNSET,
 ) -> tuple[Cube, Screen | None]:
     """What a `PixelReader` needs to apply `imaging`."""
-    calibration = None
+    references = None
     if imaging.white:
         if scale is not None or quantity not in (None, "reflectance"):
             key = "quantity" if scale is None else "scale"
             raise SettingError(
                 f"Remove {key}: white gives reflectance. For a grey reference, set panel.", key
             )
-        cube, calibration = calibrated(open_cube(path, "other", 1.0, options), path, imaging, imaging.white)
+        cube, references = as_reflectance(
+            open_cube(path, "other", 1.0, options), path, imaging, imaging.white
+        )
     elif imaging.dark or imaging.panel:
         raise SettingError(
             "This needs a white reference too. Set white.", "dark" if imaging.dark else "panel"
         )
     else:
         cube = open_cube(path, quantity, scale, options)
-    return cube, screen_of(cube, imaging, calibration)
+    return cube, screen_of(cube, imaging, references)
 
 
-def screen_of(cube: Cube, imaging: Imaging, calibration: References | None = None) -> Screen | None:
+def screen_of(cube: Cube, imaging: Imaging, references: References | None = None) -> Screen | None:
     mask = Mask.of(imaging.mask, cube) if imaging.mask else None
-    is_needed = calibration or mask or imaging.saturation
-    return Screen(cube.bands, calibration, imaging.saturation, mask) if is_needed else None
+    is_needed = references or mask or imaging.saturation
+    return Screen(cube.bands, references, imaging.saturation, mask) if is_needed else None

@@ -9,13 +9,13 @@ from typing import Self
 import numpy as np
 
 from hyperspec.arrays import Array, Bools, Floats, Ints
-from hyperspec.compiled import kernel
 from hyperspec.dataset.bands import BandPlan, plan_bands
 from hyperspec.dataset.imaging.screen import Fate, Screen, screened_cube
 from hyperspec.dataset.section import DatasetSection
-from hyperspec.matrix import Windows
+from hyperspec.datatypes.matrix import Windows
 from hyperspec.readers.images.cube import Cube
 from hyperspec.readers.images.raster import LARGEST_VALUE, Box
+from hyperspec.runtime.compiled import kernel
 
 TILE_BYTES = 1 << 25
 _FEWEST_TILE_PIXELS, _MOST_TILE_PIXELS = 1 << 11, 1 << 19
@@ -52,7 +52,7 @@ class PixelReader:
 
     @classmethod
     def of(cls, path: Path, section: DatasetSection, reach: int = 0) -> Self:
-        """One of the section's cubes, with its calibration, mask and bands."""
+        """One of the section's cubes, with its references, mask and bands."""
         reading = section.quantity, section.scale, section.read_options
         cube, screen = screened_cube(path, section.imaging, *reading)
         return cls(cube, plan_bands(cube.wavelengths, section), reach, screen)

@@ -5,10 +5,10 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Protocol, Self
 
-from hyperspec.by_value import pickled
 from hyperspec.config.code import Code, differences
 from hyperspec.engine.worker import Done, Failed, Job
 from hyperspec.errors import InputError
+from hyperspec.runtime.by_value import pickled
 
 Answers = list[Done | Failed]
 

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from distributed import Client, KilledWorker, WorkerPlugin, get_worker
 
+from hyperspec.datatypes.matrix import Matrix, Windows
 from hyperspec.engine.backends.backend import Answers, Parcel
 from hyperspec.engine.worker import Job, Worker
 from hyperspec.errors import InputError, listing
-from hyperspec.matrix import Matrix, Windows
 from hyperspec.methods.numerics.blas import one_thread
 
 _CONNECT_SECONDS = 3

@@ -3,9 +3,9 @@
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 
+from hyperspec.datatypes.matrix import Matrix
 from hyperspec.engine.backends.backend import Answers
 from hyperspec.engine.worker import Job, Worker
-from hyperspec.matrix import Matrix
 from hyperspec.methods.numerics.blas import one_thread
 
 

@@ -3,8 +3,9 @@ from typing import Annotated, Literal, get_args
 from pydantic import Field, PositiveFloat
 
 from hyperspec.bandmath.formula import parse
+from hyperspec.datatypes.matrix import Shape, Training
+from hyperspec.datatypes.wavelengths import band_name
 from hyperspec.errors import SettingError
-from hyperspec.matrix import Shape, Training
 from hyperspec.methods.features.formula_features import (
     Feature,
     FormulaFeatures,
@@ -14,7 +15,6 @@ from hyperspec.methods.features.formula_features import (
 )
 from hyperspec.methods.method import method
 from hyperspec.presentation import Presentation, worded
-from hyperspec.wavelengths import band_name
 
 Measure = Literal["depth", "area", "symmetry", "depth_per_area", "depth_ratio", "depth_index"]
 Wavelength = Annotated[PositiveFloat, Field(lt=1e6)]

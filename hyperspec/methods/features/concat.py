@@ -5,8 +5,8 @@ import numpy as np
 from pydantic import Field
 
 from hyperspec.arrays import Floats, Ints
+from hyperspec.datatypes.matrix import Columns, Matrix, Shape, Training
 from hyperspec.errors import InputError, SettingError
-from hyperspec.matrix import Columns, Matrix, Shape, Training
 from hyperspec.methods.method import method, walk
 from hyperspec.methods.model import Model
 from hyperspec.methods.protocol.chain import Chain, Steps

@@ -5,8 +5,8 @@ from pydantic import Field
 
 from hyperspec.arrays import Floats, Ints
 from hyperspec.bandmath.cooccurrence import OFFSETS, TEXTURES, textures_of
+from hyperspec.datatypes.matrix import Columns, Matrix, Shape, Training, Windows
 from hyperspec.errors import InputError, SettingError
-from hyperspec.matrix import Columns, Matrix, Shape, Training, Windows
 from hyperspec.methods.method import method
 from hyperspec.methods.numerics.principal_components import principal_axes
 from hyperspec.methods.protocol.state import State

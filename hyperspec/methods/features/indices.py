@@ -8,8 +8,8 @@ from pydantic import Field
 from hyperspec.bandmath.catalogue import SpectralIndex, catalogue_on
 from hyperspec.bandmath.formula import SPECTRA, parse, terms_of
 from hyperspec.bandmath.terms import derivative_of
+from hyperspec.datatypes.matrix import Columns, Shape, Training
 from hyperspec.errors import InputError, SettingError, suggestion
-from hyperspec.matrix import Columns, Shape, Training
 from hyperspec.methods.features.formula_features import (
     Feature,
     FormulaFeatures,

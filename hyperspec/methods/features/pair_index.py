@@ -6,15 +6,15 @@ from pydantic import Field
 
 from hyperspec.arrays import Floats, Ints
 from hyperspec.bandmath.formula import Term, evaluate, parse
-from hyperspec.compiled import vector_kernel
+from hyperspec.datatypes.matrix import Columns, Matrix, Shape, Training
+from hyperspec.datatypes.wavelengths import band_name
 from hyperspec.errors import InputError
-from hyperspec.matrix import Columns, Matrix, Shape, Training
 from hyperspec.methods.method import method
 from hyperspec.methods.protocol.record import Record, Scalar
 from hyperspec.methods.protocol.state import State
 from hyperspec.methods.transformer import Narrowed, Transformer
 from hyperspec.presentation import ChoiceTable, PairChart, Presentation, worded
-from hyperspec.wavelengths import band_name
+from hyperspec.runtime.compiled import vector_kernel
 
 Form = Literal["difference", "ratio", "normalized_difference"]
 

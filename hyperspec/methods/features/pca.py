@@ -4,8 +4,8 @@ import numpy as np
 from pydantic import Field
 
 from hyperspec.arrays import Floats
+from hyperspec.datatypes.matrix import Columns, Matrix, Shape, Training
 from hyperspec.errors import SettingError, counted
-from hyperspec.matrix import Columns, Matrix, Shape, Training
 from hyperspec.methods.method import method
 from hyperspec.methods.numerics.moments import centred_blocks, column_means, inverse_deviations
 from hyperspec.methods.numerics.principal_components import principal_axes

@@ -5,8 +5,8 @@ import numpy as np
 from pydantic import Field
 
 from hyperspec.arrays import Floats
+from hyperspec.datatypes.matrix import Matrix, Shape, Training
 from hyperspec.errors import InputError, SettingError
-from hyperspec.matrix import Matrix, Shape, Training
 from hyperspec.methods.folds import fold_rows, inner_folds
 from hyperspec.methods.method import method
 from hyperspec.methods.model import Model
@@ -14,8 +14,8 @@ from hyperspec.methods.models.blending.defaults import ALL_SCORED_ROWS, SCREENIN
 from hyperspec.methods.models.blending.member import Member, fitted_members
 from hyperspec.methods.models.blending.weights import blend_weights, sharpness
 from hyperspec.methods.models.landmarks import kernel_columns
-from hyperspec.methods.numerics.calibration import softmax
 from hyperspec.methods.numerics.moments import targets_of
+from hyperspec.methods.numerics.softmax import softmax
 from hyperspec.methods.protocol.chain import Chain, Steps
 from hyperspec.methods.protocol.covariate_block import CovariateBlock
 from hyperspec.methods.protocol.parameters import Nested

@@ -9,8 +9,8 @@ import numpy as np
 from pydantic import Field
 
 from hyperspec.arrays import Floats
+from hyperspec.datatypes.matrix import Matrix, Shape, Training
 from hyperspec.errors import InputError
-from hyperspec.matrix import Matrix, Shape, Training
 from hyperspec.methods.method import method
 from hyperspec.methods.model import Model
 from hyperspec.methods.numerics.scaling import Scaling, scaled_target

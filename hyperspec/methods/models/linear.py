@@ -2,7 +2,7 @@ import numpy as np
 from scipy.linalg import lstsq
 
 from hyperspec.arrays import Floats
-from hyperspec.matrix import Matrix, Shape, Training
+from hyperspec.datatypes.matrix import Matrix, Shape, Training
 from hyperspec.methods.method import method
 from hyperspec.methods.model import Model
 from hyperspec.methods.numerics.scaling import Scaling

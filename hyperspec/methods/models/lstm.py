@@ -5,8 +5,8 @@ import numpy as np
 from pydantic import Field
 
 from hyperspec.arrays import Array, Floats, Ints
+from hyperspec.datatypes.matrix import Matrix, Shape, Training
 from hyperspec.errors import InputError, require_extra
-from hyperspec.matrix import Matrix, Shape, Training
 from hyperspec.methods.method import method
 from hyperspec.methods.model import Model
 from hyperspec.methods.numerics.scaling import Scale, ScaleTarget, Scaling, scaled_target

@@ -7,13 +7,13 @@ import numpy as np
 from pydantic import Field
 
 from hyperspec.arrays import Floats
+from hyperspec.datatypes.matrix import Matrix, Shape, Training
 from hyperspec.errors import InputError, SettingError
-from hyperspec.matrix import Matrix, Shape, Training
 from hyperspec.methods.method import method
 from hyperspec.methods.model import Model
 from hyperspec.methods.numerics.blocks import row_blocks
-from hyperspec.methods.numerics.calibration import softmax
 from hyperspec.methods.numerics.scaling import Scale, ScaleTarget, Scaling, scaled_target
+from hyperspec.methods.numerics.softmax import softmax
 from hyperspec.methods.protocol.record import Record
 from hyperspec.methods.protocol.state import State
 from hyperspec.presentation import Idle, Presentation, worded

@@ -4,11 +4,11 @@ import numpy as np
 from pydantic import Field
 
 from hyperspec.arrays import Floats
-from hyperspec.matrix import Matrix, Shape, Training
+from hyperspec.datatypes.matrix import Matrix, Shape, Training
 from hyperspec.methods.method import method
 from hyperspec.methods.model import Model
-from hyperspec.methods.numerics.calibration import softmax
 from hyperspec.methods.numerics.moments import targets_of
+from hyperspec.methods.numerics.softmax import softmax
 from hyperspec.methods.pls.discriminant import Discriminant, softening
 from hyperspec.methods.pls.fits import PLSFit, fit_all_rows, fit_each
 from hyperspec.methods.pls.validation import (

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from hyperspec.arrays import Floats
-from hyperspec.matrix import Matrix, Shape, Training
+from hyperspec.datatypes.matrix import Matrix, Shape, Training
 from hyperspec.methods.method import method
 from hyperspec.methods.model import Model
 from hyperspec.methods.models.kernel_system import (

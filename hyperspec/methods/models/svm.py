@@ -7,15 +7,15 @@ import numpy as np
 from pydantic import Field
 
 from hyperspec.arrays import Floats, Ints
+from hyperspec.datatypes.matrix import Matrix, Shape, Training
 from hyperspec.errors import InputError
-from hyperspec.matrix import Matrix, Shape, Training
 from hyperspec.methods.folds import fold_rows, inner_folds
 from hyperspec.methods.method import method
 from hyperspec.methods.model import Model
 from hyperspec.methods.models.kernel_system import anonymous, rbf, squared_distances
 from hyperspec.methods.numerics.blocks import row_blocks
-from hyperspec.methods.numerics.calibration import inverse_temperature, softmax
 from hyperspec.methods.numerics.scaling import Scale, ScaleTarget, Scaling, scaled_target
+from hyperspec.methods.numerics.softmax import inverse_temperature, softmax
 from hyperspec.methods.protocol.record import Record
 from hyperspec.methods.protocol.state import State
 from hyperspec.methods.tuning.hooks import TuningHooks

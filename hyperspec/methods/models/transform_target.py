@@ -5,8 +5,8 @@ import numpy as np
 from pydantic import Field
 
 from hyperspec.arrays import Floats
+from hyperspec.datatypes.matrix import Matrix, Shape, Training
 from hyperspec.errors import InputError, counted
-from hyperspec.matrix import Matrix, Shape, Training
 from hyperspec.methods.method import method
 from hyperspec.methods.models.blending.targets import TargetScale
 from hyperspec.methods.models.wrapper import Wrapper

@@ -8,9 +8,9 @@ from typing import Any, Self
 import numpy as np
 
 from hyperspec.arrays import Array, Floats, Ints
-from hyperspec.compiled import kernel
 from hyperspec.methods.numerics.blocks import row_blocks
 from hyperspec.methods.protocol.state import require
+from hyperspec.runtime.compiled import kernel
 
 _LANES = 16
 

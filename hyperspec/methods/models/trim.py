@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from hyperspec.arrays import Floats, Ints
-from hyperspec.matrix import Shape, Training
+from hyperspec.datatypes.matrix import Shape, Training
 from hyperspec.methods.method import method
 from hyperspec.methods.models.wrapper import Wrapper
 from hyperspec.methods.pls.validation import Folds

@@ -5,8 +5,8 @@ import numpy as np
 from pydantic import Field, WithJsonSchema
 
 from hyperspec.arrays import Floats
+from hyperspec.datatypes.matrix import Matrix, Shape, Training
 from hyperspec.errors import SettingError
-from hyperspec.matrix import Matrix, Shape, Training
 from hyperspec.methods.method import method
 from hyperspec.methods.protocol.chain import Chain, Steps
 from hyperspec.methods.protocol.divisible import DivisibleModel

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from hyperspec.arrays import Floats
-from hyperspec.matrix import Matrix, Shape, Training
+from hyperspec.datatypes.matrix import Matrix, Shape, Training
 from hyperspec.methods.method import method
 from hyperspec.methods.model import Model
 from hyperspec.methods.models.magnitude import magnifier

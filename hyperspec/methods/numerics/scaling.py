@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from hyperspec.arrays import Floats, Ints
-from hyperspec.matrix import Training
+from hyperspec.datatypes.matrix import Training
 
 Mode = Literal["standardize", "minmax", "none"]
 Scale = Annotated[

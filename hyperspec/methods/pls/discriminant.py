@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from hyperspec.arrays import Floats, Ints
-from hyperspec.methods.numerics.calibration import inverse_temperature
+from hyperspec.methods.numerics.softmax import inverse_temperature
 
 _RIDGE = 1e-3
 _SOFTENINGS = np.geomspace(1, 1e-6, 61)

@@ -8,8 +8,8 @@ products: `aim` gives r, the caller writes XᵀX·r to `axes[LOADINGS, component
 import numpy as np
 
 from hyperspec.arrays import Floats
-from hyperspec.compiled import in_place_kernel, vector_kernel
 from hyperspec.methods.numerics.vectors import add_multiple, dot
+from hyperspec.runtime.compiled import in_place_kernel, vector_kernel
 
 WEIGHTS, ROTATIONS, LOADINGS = 0, 1, 2
 

@@ -8,9 +8,9 @@ Memory beyond the input is that of the models.
 import numpy as np
 
 from hyperspec.arrays import Floats, Ints
-from hyperspec.compiled import in_place_kernel, vector_kernel
 from hyperspec.methods.numerics.vectors import add_multiple, dot
 from hyperspec.methods.pls.kernel import LOADINGS, ROTATIONS, absorb, aim
+from hyperspec.runtime.compiled import in_place_kernel, vector_kernel
 
 BLOCK = 4
 

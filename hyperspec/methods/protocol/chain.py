@@ -9,8 +9,8 @@ import numpy as np
 from sklearn.base import clone
 
 from hyperspec.arrays import Floats, Ints
+from hyperspec.datatypes.matrix import Columns, Matrix, Shape, Training
 from hyperspec.errors import InputError
-from hyperspec.matrix import Columns, Matrix, Shape, Training
 from hyperspec.methods.method import Method, method
 from hyperspec.methods.model import Model
 from hyperspec.methods.transformer import Narrowed, Transformer

@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 
 from hyperspec.arrays import Floats
-from hyperspec.covariates import Covariates, CovariateTerm
-from hyperspec.matrix import Columns, Matrix
+from hyperspec.datatypes.covariates import Covariates, CovariateTerm
+from hyperspec.datatypes.matrix import Columns, Matrix
 from hyperspec.methods.protocol.record import Equation
 from hyperspec.methods.protocol.state import require
 

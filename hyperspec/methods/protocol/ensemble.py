@@ -7,14 +7,14 @@ from typing import Self
 import numpy as np
 
 from hyperspec.arrays import Floats, Ints
-from hyperspec.covariates import Covariates
-from hyperspec.matrix import Columns, Matrix, Windows
+from hyperspec.datatypes.covariates import Covariates
+from hyperspec.datatypes.matrix import Columns, Matrix, Windows
+from hyperspec.datatypes.spectra import Spectra
 from hyperspec.methods.features.glcm import NoWindows
 from hyperspec.methods.model import Model
 from hyperspec.methods.protocol.chain import Chain
 from hyperspec.methods.protocol.state import require
 from hyperspec.methods.transformer import Narrowed
-from hyperspec.spectra import Spectra
 
 
 @dataclass(frozen=True, eq=False)

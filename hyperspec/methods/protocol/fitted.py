@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from hyperspec.arrays import Floats, Ints
-from hyperspec.matrix import COVARIATE, Columns, Matrix
+from hyperspec.datatypes.matrix import COVARIATE, Columns, Matrix
 from hyperspec.methods.method import Kind, Method, walk
 from hyperspec.methods.model import Model
 from hyperspec.methods.protocol.decision import Subset

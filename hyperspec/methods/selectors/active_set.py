@@ -12,7 +12,6 @@ from typing import NamedTuple
 import numpy as np
 
 from hyperspec.arrays import Floats, Ints
-from hyperspec.compiled import in_place_kernel
 from hyperspec.errors import InputError
 from hyperspec.methods.numerics.vectors import add_multiple, dot
 from hyperspec.methods.selectors.cholesky import (
@@ -24,6 +23,7 @@ from hyperspec.methods.selectors.cholesky import (
     solve_transposed,
     update,
 )
+from hyperspec.runtime.compiled import in_place_kernel
 
 # Keeps the pure lasso's system positive definite where bands repeat each other.
 _LEAST_RIDGE = 1e-11

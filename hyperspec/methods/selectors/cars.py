@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from hyperspec.arrays import Bools, Floats, Ints
-from hyperspec.matrix import Shape, Training
+from hyperspec.datatypes.matrix import Shape, Training
 from hyperspec.methods.folds import units_of
 from hyperspec.methods.method import method
 from hyperspec.methods.pls.fits import fit_each

@@ -9,8 +9,8 @@ import numpy as np
 from numba.extending import get_cython_function_address
 
 from hyperspec.arrays import Floats
-from hyperspec.compiled import in_place_kernel, vector_kernel
 from hyperspec.methods.numerics.vectors import add_multiple, dot
+from hyperspec.runtime.compiled import in_place_kernel, vector_kernel
 
 Routine: TypeAlias = Callable[..., None]
 

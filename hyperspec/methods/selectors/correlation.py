@@ -3,7 +3,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from hyperspec.matrix import Shape, Training
+from hyperspec.datatypes.matrix import Shape, Training
 from hyperspec.methods.method import method
 from hyperspec.methods.numerics.association import association
 from hyperspec.methods.protocol.record import Record

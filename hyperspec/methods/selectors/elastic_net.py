@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from hyperspec.arrays import Array, Floats, Ints
-from hyperspec.matrix import Columns, Shape, Training
+from hyperspec.datatypes.matrix import Columns, Shape, Training
 from hyperspec.methods.folds import inner_folds
 from hyperspec.methods.method import method
 from hyperspec.methods.numerics.moments import targets_of

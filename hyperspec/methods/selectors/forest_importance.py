@@ -7,8 +7,8 @@ import numpy as np
 from pydantic import Field
 
 from hyperspec.arrays import Floats, Ints
+from hyperspec.datatypes.matrix import Shape, Training
 from hyperspec.errors import InputError
-from hyperspec.matrix import Shape, Training
 from hyperspec.methods.folds import fold_rows, inner_folds
 from hyperspec.methods.method import method
 from hyperspec.methods.models.random_forest import FeaturesPerSplit, RandomForest, TreeCount, out_of_bag

@@ -5,7 +5,7 @@ import numpy as np
 from pydantic import Field
 
 from hyperspec.arrays import Floats, Ints
-from hyperspec.matrix import Shape, Training
+from hyperspec.datatypes.matrix import Shape, Training
 from hyperspec.methods.method import method
 from hyperspec.methods.pls.validation import Folds, MaxComponents, PLSValidation, Scale, row_kernel_work
 from hyperspec.methods.protocol.record import Record

@@ -3,7 +3,7 @@ from typing import Annotated, ClassVar
 import numpy as np
 from pydantic import Field
 
-from hyperspec.matrix import Shape, Training
+from hyperspec.datatypes.matrix import Shape, Training
 from hyperspec.methods.method import method
 from hyperspec.methods.numerics.moments import inverse_deviations
 from hyperspec.methods.numerics.principal_components import principal_axes

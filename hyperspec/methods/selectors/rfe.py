@@ -6,8 +6,8 @@ import numpy as np
 from pydantic import Field
 
 from hyperspec.arrays import Floats, Ints
+from hyperspec.datatypes.matrix import Shape, Training
 from hyperspec.errors import InputError
-from hyperspec.matrix import Shape, Training
 from hyperspec.methods.folds import fold_rows, inner_folds
 from hyperspec.methods.method import method
 from hyperspec.methods.model import Model

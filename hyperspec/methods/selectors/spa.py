@@ -5,9 +5,8 @@ from pydantic import Field
 from scipy.special import fdtri
 
 from hyperspec.arrays import Floats, Ints
-from hyperspec.compiled import vector_kernel
+from hyperspec.datatypes.matrix import Shape, Training
 from hyperspec.errors import InputError
-from hyperspec.matrix import Shape, Training
 from hyperspec.methods.folds import inner_folds
 from hyperspec.methods.method import method
 from hyperspec.methods.numerics.association import association
@@ -18,6 +17,7 @@ from hyperspec.methods.protocol.record import Record
 from hyperspec.methods.selector import Selection, Selector
 from hyperspec.methods.selectors.traces import per_feature
 from hyperspec.presentation import Curve, CurveChart, Presentation, worded
+from hyperspec.runtime.compiled import vector_kernel
 
 _MOST_FEATURES = 10_000
 _DEPENDENT = 1e-12

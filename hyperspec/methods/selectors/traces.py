@@ -3,7 +3,7 @@
 import numpy as np
 
 from hyperspec.arrays import Array, Floats, Ints
-from hyperspec.matrix import Columns
+from hyperspec.datatypes.matrix import Columns
 from hyperspec.methods.protocol.record import Trace
 
 MOST_PATHS = 120

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 
 from hyperspec.arrays import Array, Floats, Ints
-from hyperspec.matrix import Shape, Training
+from hyperspec.datatypes.matrix import Shape, Training
 from hyperspec.methods.method import method
 from hyperspec.methods.numerics.moments import targets_of
 from hyperspec.methods.pls.validation import settled_fit, settled_work

@@ -6,8 +6,8 @@ from pydantic import Field
 
 from hyperspec.arrays import Floats, Ints
 from hyperspec.bandmath.terms import log_inverse
+from hyperspec.datatypes.matrix import Matrix, Shape, Training
 from hyperspec.errors import SettingError, counted, listing
-from hyperspec.matrix import Matrix, Shape, Training
 from hyperspec.methods.method import method
 from hyperspec.methods.transformer import Narrowed, Transformer
 from hyperspec.presentation import Presentation, worded

@@ -4,8 +4,8 @@ import numpy as np
 
 from hyperspec.arrays import Floats
 from hyperspec.bandmath.continuum import continuum_removed
+from hyperspec.datatypes.matrix import Matrix, Shape, Training
 from hyperspec.errors import InputError
-from hyperspec.matrix import Matrix, Shape, Training
 from hyperspec.methods.method import method
 from hyperspec.methods.transformer import Transformer
 

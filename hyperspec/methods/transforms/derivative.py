@@ -7,7 +7,7 @@ from scipy import fft, sparse
 
 from hyperspec.arrays import Floats, Ints
 from hyperspec.bandmath.local_polynomial import central_difference
-from hyperspec.matrix import Columns, Matrix, Training
+from hyperspec.datatypes.matrix import Columns, Matrix, Training
 from hyperspec.methods.method import method
 from hyperspec.methods.protocol.record import Record
 from hyperspec.methods.protocol.state import State, require

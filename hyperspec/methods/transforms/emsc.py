@@ -4,7 +4,7 @@ import numpy as np
 from pydantic import Field
 
 from hyperspec.arrays import Floats
-from hyperspec.matrix import Matrix, Training
+from hyperspec.datatypes.matrix import Matrix, Training
 from hyperspec.methods.method import method
 from hyperspec.methods.protocol.state import State
 from hyperspec.methods.transforms.detrend import Detrend

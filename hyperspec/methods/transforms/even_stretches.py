@@ -6,9 +6,9 @@ import numpy as np
 
 from hyperspec.arrays import Floats
 from hyperspec.bandmath.weighted_sums import weighted_sums
-from hyperspec.matrix import Matrix
+from hyperspec.datatypes.matrix import Matrix
+from hyperspec.datatypes.wavelengths import interpolation, segments
 from hyperspec.methods.numerics.blocks import row_blocks
-from hyperspec.wavelengths import interpolation, segments
 
 _BLOCK_VALUES = 2**16
 

@@ -7,7 +7,7 @@ from scipy import sparse
 
 from hyperspec.arrays import Floats, Ints
 from hyperspec.bandmath.weighted_sums import weighted_sums
-from hyperspec.matrix import Columns, Matrix, Shape, Training
+from hyperspec.datatypes.matrix import Columns, Matrix, Shape, Training
 from hyperspec.methods.method import method
 from hyperspec.methods.protocol.state import State
 from hyperspec.methods.transformer import Narrowed, Transformer

@@ -6,11 +6,11 @@ from scipy import sparse
 
 from hyperspec.arrays import Floats
 from hyperspec.bandmath.passband import band_means
-from hyperspec.matrix import Columns
+from hyperspec.datatypes.matrix import Columns
+from hyperspec.datatypes.wavelengths import interpolation, resampling_grid
 from hyperspec.methods.method import method
 from hyperspec.methods.transforms.operator import BandOperator
 from hyperspec.presentation import Presentation, worded
-from hyperspec.wavelengths import interpolation, resampling_grid
 
 
 @method

@@ -3,8 +3,8 @@
 from dataclasses import replace
 from typing import ClassVar
 
+from hyperspec.datatypes.matrix import Shape
 from hyperspec.errors import InputError, counted
-from hyperspec.matrix import Shape
 from hyperspec.methods.method import method
 from hyperspec.methods.transformer import Transformer
 

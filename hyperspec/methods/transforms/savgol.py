@@ -5,8 +5,8 @@ from scipy import sparse
 
 from hyperspec.arrays import Floats
 from hyperspec.bandmath.local_polynomial import LocalPolynomial
+from hyperspec.datatypes.matrix import Columns, Shape
 from hyperspec.errors import SettingError, counted
-from hyperspec.matrix import Columns, Shape
 from hyperspec.methods.method import method
 from hyperspec.methods.transforms.operator import BandOperator
 from hyperspec.presentation import Presentation, worded

@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from hyperspec.arrays import Floats, Ints
-from hyperspec.matrix import Matrix, Shape, Training
+from hyperspec.datatypes.matrix import Matrix, Shape, Training
 from hyperspec.methods.method import method
 from hyperspec.methods.numerics.scaling import Mode, Scaling
 from hyperspec.methods.protocol.record import Rescaling

@@ -1,7 +1,7 @@
 import numpy as np
 
 from hyperspec.arrays import Floats
-from hyperspec.matrix import Matrix
+from hyperspec.datatypes.matrix import Matrix
 from hyperspec.methods.method import method
 from hyperspec.methods.transforms.rowwise import RowCorrection
 

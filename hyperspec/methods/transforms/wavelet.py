@@ -8,8 +8,8 @@ from pydantic import Field
 from scipy import fft
 
 from hyperspec.arrays import Array, Floats
+from hyperspec.datatypes.matrix import Columns, Matrix, Shape
 from hyperspec.errors import SettingError, suggestion
-from hyperspec.matrix import Columns, Matrix, Shape
 from hyperspec.methods.method import method
 from hyperspec.methods.protocol.record import Record
 from hyperspec.methods.transformer import Transformer

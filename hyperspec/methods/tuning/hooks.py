@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
 from hyperspec.arrays import Floats
-from hyperspec.matrix import Matrix, Shape, Training
+from hyperspec.datatypes.matrix import Matrix, Shape, Training
 
 
 class TuningHooks:

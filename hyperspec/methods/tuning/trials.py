@@ -9,8 +9,8 @@ from typing import Any, Self
 import numpy as np
 
 from hyperspec.arrays import Floats
+from hyperspec.datatypes.matrix import Matrix, Shape, Training
 from hyperspec.errors import InputError
-from hyperspec.matrix import Matrix, Shape, Training
 from hyperspec.methods.folds import inner_folds
 from hyperspec.methods.model import Model
 from hyperspec.methods.protocol.chain import Chain

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from hyperspec.arrays import Floats
+from hyperspec.datatypes.matrix import Quantity
 from hyperspec.errors import InputError, listing
-from hyperspec.matrix import Quantity
 from hyperspec.readers.instruments.scan_text import scan_text
 from hyperspec.readers.options import ReadOptions
 from hyperspec.readers.reading import Reading, ratio

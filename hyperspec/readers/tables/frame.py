@@ -5,8 +5,8 @@ from typing import get_args
 import numpy as np
 import pandas as pd
 
+from hyperspec.datatypes.matrix import Quantity
 from hyperspec.errors import InputError, listing
-from hyperspec.matrix import Quantity
 from hyperspec.readers.files import in_order, with_listed_wavelengths
 from hyperspec.readers.options import UNSET, ReadOptions
 from hyperspec.readers.reading import Reading

@@ -14,7 +14,7 @@ from hyperspec.evaluation.labels import AXES
 from hyperspec.report.figures.ranking import baseline_line, score_label
 from hyperspec.report.figures.sheet import CaptionedFigure, counting, key, logarithmic, sheet
 from hyperspec.report.figures.style import MARKERS, SERIES
-from hyperspec.report.results import TargetResults
+from hyperspec.report.results.target import TargetResults
 
 
 def budget_series(results: TargetResults) -> list[list[int]]:

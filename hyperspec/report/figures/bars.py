@@ -3,15 +3,15 @@
 import numpy as np
 import pandas as pd
 
+from hyperspec.datatypes.wavelengths import gaps
 from hyperspec.evaluation.estimates import inner_metric
 from hyperspec.presentation import IntervalChart, ScoreChart, WeightChart
-from hyperspec.report.band_lists import are_bands
 from hyperspec.report.figures.bands import MOST_BARS, profile, wavelength_axis
 from hyperspec.report.figures.sheet import counting, key, level_line, name_rows, rows_height, sheet
 from hyperspec.report.figures.style import BLUE, GREY, ONE_AND_A_HALF, PALE
 from hyperspec.report.figures.traced import Drawn, Traced
 from hyperspec.report.placeholders import filled_in, inner_error_label
-from hyperspec.wavelengths import gaps
+from hyperspec.report.results.band_lists import are_bands
 
 
 def score_chart(chart: ScoreChart, fits: list[Traced]) -> Drawn:

@@ -9,14 +9,14 @@ from scipy.special import stdtrit
 
 from hyperspec.arrays import Floats
 from hyperspec.evaluation.labels import with_unit
-from hyperspec.report.band_lists import are_bands, covariate_terms, feature_labels, with_branches
-from hyperspec.report.equations import cell_equation, has_one_equation
 from hyperspec.report.figures.bands import MOST_BARS, profile, with_intervals
 from hyperspec.report.figures.sheet import CaptionedFigure, key, rows_height, sheet
 from hyperspec.report.figures.spectra import MOST_CLASSES, correlation_label
 from hyperspec.report.figures.style import COLUMN, INK, ONE_AND_A_HALF, PAGE
-from hyperspec.report.held_rows import of_target
-from hyperspec.report.results import TargetResults
+from hyperspec.report.results.band_lists import are_bands, covariate_terms, feature_labels, with_branches
+from hyperspec.report.results.equations import cell_equation, has_one_equation
+from hyperspec.report.results.held_rows import of_target
+from hyperspec.report.results.target import TargetResults
 from hyperspec.runfolder.maps import class_colours
 from hyperspec.runfolder.tables import INTERCEPT
 from hyperspec.runfolder.views import View

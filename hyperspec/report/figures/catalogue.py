@@ -22,7 +22,7 @@ from hyperspec.report.figures import (
 )
 from hyperspec.report.figures.declared import declared_figures
 from hyperspec.report.figures.sheet import CaptionedFigure
-from hyperspec.report.results import TargetResults
+from hyperspec.report.results.target import TargetResults
 
 Kind: TypeAlias = Callable[[TargetResults], Iterator[CaptionedFigure]]
 

@@ -19,7 +19,7 @@ from hyperspec.report.figures.sheet import (
 )
 from hyperspec.report.figures.style import COLUMN, ONE_AND_A_HALF, PAGE
 from hyperspec.report.figures.tiles import tiles, write_on
-from hyperspec.report.results import TargetResults
+from hyperspec.report.results.target import TargetResults
 
 _MOST_CLASSES = 40
 

@@ -11,7 +11,7 @@ from hyperspec.report.figures.pair_maps import pair_chart
 from hyperspec.report.figures.sheet import CaptionedFigure
 from hyperspec.report.figures.traced import Drawn, Traced, best_traced, whose
 from hyperspec.report.placeholders import filled_in
-from hyperspec.report.results import TargetResults
+from hyperspec.report.results.target import TargetResults
 
 # How each kind is drawn, and how many branches of a step it has room for.
 _KINDS: dict[str, tuple[Callable[[Any, list[Traced]], Drawn], int]] = {

@@ -9,9 +9,9 @@ from hyperspec.report.figures.bands import curves, wavelength_axis
 from hyperspec.report.figures.ranking import score_label
 from hyperspec.report.figures.sheet import CaptionedFigure, counting, key, sheet
 from hyperspec.report.figures.style import BLUE, GREY, INK, ONE_AND_A_HALF, PALE, RED
-from hyperspec.report.importance import region_table, swapping_caption
-from hyperspec.report.learning import curve_draws, curve_means, in_groups
-from hyperspec.report.results import TargetResults
+from hyperspec.report.results.importance import region_table, swapping_caption
+from hyperspec.report.results.learning import curve_draws, curve_means, in_groups
+from hyperspec.report.results.target import TargetResults
 
 _NARROWEST_BAR = 0.008
 

@@ -23,7 +23,7 @@ from hyperspec.report.figures.sheet import CaptionedFigure
 from hyperspec.report.figures.style import COLUMN, paper_style
 from hyperspec.report.figures.traits import across_traits
 from hyperspec.report.file_names import file_prefixes, free_name
-from hyperspec.report.results import TargetResults
+from hyperspec.report.results.target import TargetResults
 from hyperspec.runfolder.run import Run
 
 

@@ -26,7 +26,7 @@ from hyperspec.report.figures.sheet import (
 )
 from hyperspec.report.figures.style import BLUE, COLUMN, GREY, INK, ONE_AND_A_HALF, PAGE, RED, TEXT
 from hyperspec.report.figures.tiles import tiles, write_on
-from hyperspec.report.results import TargetResults
+from hyperspec.report.results.target import TargetResults
 
 _MOST_ROWS, _MOST_COLUMNS = 24, 10
 _MOST_LEVELS = 10

@@ -4,11 +4,11 @@ import numpy as np
 from matplotlib.lines import Line2D
 
 from hyperspec.presentation import LoadingChart
-from hyperspec.report.band_lists import traced_labels
 from hyperspec.report.figures.bands import MOST_BARS, curves, is_spectrum
 from hyperspec.report.figures.sheet import counting, key, name_rows, rows_height, sheet
 from hyperspec.report.figures.style import BLUE, INK, MARKERS, PALE, SERIES
 from hyperspec.report.figures.traced import Drawn, Traced
+from hyperspec.report.results.band_lists import traced_labels
 
 _COMPONENTS = 3
 

@@ -7,11 +7,11 @@ import numpy as np
 from hyperspec.evaluation.controls import control_name
 from hyperspec.evaluation.estimates import ranking_metric
 from hyperspec.evaluation.labels import p_stated
-from hyperspec.report.controls import control_draws
 from hyperspec.report.figures.ranking import score_label
 from hyperspec.report.figures.sheet import CaptionedFigure, counting, key, sheet
 from hyperspec.report.figures.style import GREEN, PALE, RED
-from hyperspec.report.results import TargetResults
+from hyperspec.report.results.controls import control_draws
+from hyperspec.report.results.target import TargetResults
 
 
 def null_distributions(results: TargetResults) -> Iterator[CaptionedFigure]:

@@ -26,9 +26,9 @@ from hyperspec.report.figures.style import (
     SERIES,
     SMALL,
 )
-from hyperspec.report.held_rows import of_target, set_rows
-from hyperspec.report.levels import level_table, stored_levels
-from hyperspec.report.results import TargetResults
+from hyperspec.report.results.held_rows import of_target, set_rows
+from hyperspec.report.results.levels import level_table, stored_levels
+from hyperspec.report.results.target import TargetResults
 
 _MOST_RIVALS = 6
 _LONGEST_UNIT = 0.6

@@ -18,8 +18,8 @@ from hyperspec.report.figures.sheet import (
     sheet,
 )
 from hyperspec.report.figures.style import BLUE, GREY, INK, RED
-from hyperspec.report.results import TargetResults
-from hyperspec.report.spread import spread_of
+from hyperspec.report.results.spread import spread_of
+from hyperspec.report.results.target import TargetResults
 
 _MOST_RANKED = 25
 _MOST_SPREAD = 12

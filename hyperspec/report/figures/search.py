@@ -13,7 +13,6 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 
 from hyperspec.arrays import Floats
-from hyperspec.report.choices import value_text
 from hyperspec.report.figures.lettering import all_shortened
 from hyperspec.report.figures.sheet import (
     CaptionedFigure,
@@ -25,10 +24,11 @@ from hyperspec.report.figures.sheet import (
     sheet,
 )
 from hyperspec.report.figures.style import BLUE, GREY, PALE, RAMP
-from hyperspec.report.held_rows import of_target
 from hyperspec.report.inner_scales import inner_unit
 from hyperspec.report.placeholders import inner_error_label
-from hyperspec.report.results import TargetResults
+from hyperspec.report.results.choices import value_text
+from hyperspec.report.results.held_rows import of_target
+from hyperspec.report.results.target import TargetResults
 from hyperspec.runfolder.tables import COLUMNS
 
 _MOST_SEARCHES = 3

@@ -10,13 +10,13 @@ from matplotlib.colors import Normalize
 from matplotlib.lines import Line2D
 from scipy.special import betaincinv
 
-from hyperspec.report.design_text import known_quantity
 from hyperspec.report.figures.bands import curves, is_spectrum
 from hyperspec.report.figures.lettering import trait_label
 from hyperspec.report.figures.sheet import CaptionedFigure, colour_bar, key, level_line, sheet
 from hyperspec.report.figures.style import BLUE, ONE_AND_A_HALF, RAMP
 from hyperspec.report.figures.traced import selectors_fitted
-from hyperspec.report.results import TargetResults
+from hyperspec.report.manuscript.design_text import known_quantity
+from hyperspec.report.results.target import TargetResults
 from hyperspec.runfolder.maps import class_colours
 from hyperspec.runfolder.views import View
 

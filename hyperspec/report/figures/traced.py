@@ -9,9 +9,9 @@ from matplotlib.figure import Figure
 
 from hyperspec.arrays import Bools, Floats
 from hyperspec.presentation import Chart
-from hyperspec.report.held_rows import of_target
 from hyperspec.report.inner_scales import inner_unit
-from hyperspec.report.results import TargetResults
+from hyperspec.report.results.held_rows import of_target
+from hyperspec.report.results.target import TargetResults
 from hyperspec.runfolder.manifest import TargetEntry
 
 Drawn: TypeAlias = tuple[Figure, str] | None

@@ -14,7 +14,7 @@ from hyperspec.report.figures.predictions import (
 )
 from hyperspec.report.figures.sheet import CaptionedFigure, key, name_rows, rows_height, sheet
 from hyperspec.report.figures.style import BLUE, GREY, INK
-from hyperspec.report.results import TargetResults
+from hyperspec.report.results.target import TargetResults
 
 _MOST_PANELS = 9
 _MOST_ROWS = 60

@@ -6,22 +6,22 @@ from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
+from hyperspec.datatypes.wavelengths import coverage
 from hyperspec.errors import counted
 from hyperspec.evaluation.labels import capitalised
 from hyperspec.report.figures.gallery import FigureFiles
-from hyperspec.report.held_rows import of_target
-from hyperspec.report.manuscript import MANUSCRIPT
-from hyperspec.report.methods_text import MethodsText
+from hyperspec.report.manuscript.document import MANUSCRIPT
+from hyperspec.report.manuscript.methods_text import MethodsText
 from hyperspec.report.page.details import details
 from hyperspec.report.page.document import as_base64, rendered
 from hyperspec.report.page.ranking import Ranking, ranking
 from hyperspec.report.page.summary import Summary, summary
-from hyperspec.report.results import TargetResults
+from hyperspec.report.results.held_rows import of_target
+from hyperspec.report.results.target import TargetResults
 from hyperspec.report.tables.catalogue import WORKBOOK
 from hyperspec.report.tables.table import Table
 from hyperspec.runfolder.manifest import TargetEntry
 from hyperspec.runfolder.run import Run
-from hyperspec.wavelengths import coverage
 
 _MOST_ROWS = 60
 _SECTIONS = {

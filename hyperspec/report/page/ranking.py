@@ -9,7 +9,7 @@ import pandas as pd
 from hyperspec.evaluation.controls import BASELINE, control_name
 from hyperspec.evaluation.estimates import headline_metrics, ranking_metric
 from hyperspec.evaluation.labels import AXES, metric_label
-from hyperspec.report.results import TargetResults
+from hyperspec.report.results.target import TargetResults
 from hyperspec.report.tables.table import counts, scores
 
 _LOWER_IS_BETTER = ("rmse", "mae", "bias", "features")

@@ -7,7 +7,7 @@ from hyperspec.errors import counted, listing
 from hyperspec.evaluation.controls import BASELINE, control_name
 from hyperspec.evaluation.estimates import Estimate, ranking_metric
 from hyperspec.evaluation.labels import UNDEFINED, metric_label, rpd_class, score, score_range
-from hyperspec.report.results import TargetResults
+from hyperspec.report.results.target import TargetResults
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,9 @@ from hyperspec.evaluation.controls import BASELINE, LEAKY, NULLS, control_name
 from hyperspec.evaluation.estimates import headline_metrics
 from hyperspec.evaluation.held_out import FEWEST_UNITS, ROUGH_BELOW_UNITS, HeldOut
 from hyperspec.evaluation.labels import SETS, p_value
-from hyperspec.report.controls import control_draws
-from hyperspec.report.results import TargetResults
-from hyperspec.report.spread import spread_of
+from hyperspec.report.results.controls import control_draws
+from hyperspec.report.results.spread import spread_of
+from hyperspec.report.results.target import TargetResults
 from hyperspec.report.tables.table import Table, counts, filled, numbers, scores, texts
 
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from hyperspec.report.file_names import file_prefixes, free_name
-from hyperspec.report.held_rows import of_target
-from hyperspec.report.results import TargetResults
+from hyperspec.report.results.held_rows import of_target
+from hyperspec.report.results.target import TargetResults
 from hyperspec.report.tables.accuracy import accuracy_tables, failure_table, spread_tables
 from hyperspec.report.tables.classes import class_tables
 from hyperspec.report.tables.diagnostics import importance_tables, learning_tables, level_tables

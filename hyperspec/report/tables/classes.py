@@ -10,8 +10,8 @@ from hyperspec.evaluation.class_intervals import class_scores
 from hyperspec.evaluation.labels import metric_label, p_value
 from hyperspec.evaluation.metrics import confusion_matrix
 from hyperspec.evaluation.significance import corrected_t_test, grouped_mcnemar, holm, mcnemar
-from hyperspec.report.areas import corrected_areas
-from hyperspec.report.results import TargetResults
+from hyperspec.report.results.areas import corrected_areas
+from hyperspec.report.results.target import TargetResults
 from hyperspec.report.tables.table import Column, Table, counts, decimals, filled, numbers, texts
 from hyperspec.runfolder.maps import read_maps
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from hyperspec.report.importance import region_names, region_table, swapping_caption
-from hyperspec.report.learning import curve_draws, curve_means, in_groups
-from hyperspec.report.levels import level_table
-from hyperspec.report.results import TargetResults
+from hyperspec.report.results.importance import region_names, region_table, swapping_caption
+from hyperspec.report.results.learning import curve_draws, curve_means, in_groups
+from hyperspec.report.results.levels import level_table
+from hyperspec.report.results.target import TargetResults
 from hyperspec.report.tables.table import Table, counts, decimals, filled, numbers, scores, texts
 
 

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from hyperspec.evaluation.labels import number, with_unit
-from hyperspec.report.band_lists import are_bands, feature_labels
-from hyperspec.report.equations import cell_equation, expected_input
-from hyperspec.report.held_rows import of_target
-from hyperspec.report.results import TargetResults
+from hyperspec.report.results.band_lists import are_bands, feature_labels
+from hyperspec.report.results.equations import cell_equation, expected_input
+from hyperspec.report.results.held_rows import of_target
+from hyperspec.report.results.target import TargetResults
 from hyperspec.report.tables.table import Table, counts, decimals, filled, numbers, texts
 from hyperspec.runfolder.tables import INTERCEPT
 

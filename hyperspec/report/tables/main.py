@@ -10,8 +10,8 @@ from hyperspec.evaluation.class_intervals import class_scores
 from hyperspec.evaluation.controls import BASELINE, control_name
 from hyperspec.evaluation.estimates import headline_metrics
 from hyperspec.evaluation.labels import capitalised, with_unit
-from hyperspec.report.levels import level_table
-from hyperspec.report.results import TargetResults
+from hyperspec.report.results.levels import level_table
+from hyperspec.report.results.target import TargetResults
 from hyperspec.report.tables.samples import sample_tables
 from hyperspec.report.tables.table import Table, counts, decimals, filled, scores, texts
 

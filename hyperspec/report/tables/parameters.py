@@ -7,10 +7,10 @@ import numpy as np
 from hyperspec.evaluation.estimates import headline_metrics, inner_metric
 from hyperspec.presentation import ChoiceTable
 from hyperspec.readers.tables.cells import number as parsed
-from hyperspec.report.choices import Choice, summarised, value_text
 from hyperspec.report.inner_scales import inner_unit
 from hyperspec.report.placeholders import filled_in
-from hyperspec.report.results import TargetResults
+from hyperspec.report.results.choices import Choice, summarised, value_text
+from hyperspec.report.results.target import TargetResults
 from hyperspec.report.tables.table import Column, Table, decimals, filled, numbers, scores, texts
 
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from hyperspec.evaluation.labels import with_unit
-from hyperspec.report.results import TargetResults
-from hyperspec.report.review import located_suspects, omit_reasons
+from hyperspec.report.results.review import located_suspects, omit_reasons
+from hyperspec.report.results.target import TargetResults
 from hyperspec.report.tables.table import Table, decimals, numbers, texts
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from hyperspec.evaluation.labels import SETS, with_unit
-from hyperspec.report.results import TargetResults
+from hyperspec.report.results.target import TargetResults
 from hyperspec.report.tables.table import Table, counts, decimals, filled, numbers, texts
 
 _STATISTICS = {"min": "Minimum", "max": "Maximum", "median": "Median", "mean": "Mean", "std": "SD"}

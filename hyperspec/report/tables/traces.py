@@ -9,11 +9,11 @@ import pandas as pd
 from hyperspec.errors import listing
 from hyperspec.evaluation.estimates import inner_metric
 from hyperspec.presentation import TraceTable
-from hyperspec.report.band_lists import traced_labels
-from hyperspec.report.held_rows import of_target
 from hyperspec.report.inner_scales import inner_unit
 from hyperspec.report.placeholders import filled_in
-from hyperspec.report.results import TargetResults
+from hyperspec.report.results.band_lists import traced_labels
+from hyperspec.report.results.held_rows import of_target
+from hyperspec.report.results.target import TargetResults
 from hyperspec.report.tables.table import Column, Table, counts, decimals, filled, numbers, scores, texts
 from hyperspec.runfolder.manifest import TargetEntry
 

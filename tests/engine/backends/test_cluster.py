@@ -9,7 +9,7 @@ import pytest
 
 import hyperspec
 from hyperspec import InputError
-from hyperspec.matrix import Matrix
+from hyperspec.datatypes.matrix import Matrix
 from tests.studies import PLUGIN, result_lines, saved, small_study, started, wait_until
 from tests.support import hyperspec as command
 

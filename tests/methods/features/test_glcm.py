@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from skimage.feature import graycomatrix, graycoprops
 from sklearn.decomposition import PCA
 
+from hyperspec.datatypes.matrix import Columns, Matrix, Training, Windows
 from hyperspec.errors import InputError, SettingError
-from hyperspec.matrix import Columns, Matrix, Training, Windows
 from hyperspec.methods.features.glcm import GLCM
 from tests.support import training
 

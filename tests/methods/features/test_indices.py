@@ -10,8 +10,8 @@ from hyperspec.bandmath.catalogue import catalogue
 from hyperspec.config.grammar import parse_step
 from hyperspec.dataset.loading import load_dataset
 from hyperspec.dataset.section import DatasetSection
+from hyperspec.datatypes.matrix import Training
 from hyperspec.errors import InputError, SettingError
-from hyperspec.matrix import Training
 from hyperspec.methods import Absorption, ContinuumRemoval, Indices
 from tests.support import ROOT, shared, shared_table, simulated_table, training
 

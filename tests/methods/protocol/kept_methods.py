@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from hyperspec.arrays import Floats, Ints
-from hyperspec.matrix import Columns, Matrix, Windows
+from hyperspec.datatypes.matrix import Columns, Matrix, Windows
 from hyperspec.methods.protocol.chain import Chain
 from hyperspec.methods.protocol.storing import read_stored, write_stored
 

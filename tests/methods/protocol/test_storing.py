@@ -12,10 +12,10 @@ from typing import Any, Literal
 import numpy as np
 import pytest
 
-from hyperspec import InputError, compiled
+from hyperspec import InputError
 from hyperspec.arrays import Floats
 from hyperspec.config.grammar import parse_step
-from hyperspec.matrix import Columns, Windows
+from hyperspec.datatypes.matrix import Columns, Windows
 from hyperspec.methods import PLS, registry
 from hyperspec.methods.method import method
 from hyperspec.methods.model import Model
@@ -24,6 +24,7 @@ from hyperspec.methods.protocol.ensemble import Ensemble
 from hyperspec.methods.protocol.state import State
 from hyperspec.methods.protocol.storing import disclosures, read_stored, write_stored
 from hyperspec.methods.registry import method_named
+from hyperspec.runtime import compiled
 from hyperspec.storage import container
 from tests.methods.protocol.kept_methods import Example, through_a_file
 from tests.plugin.hyperspec_demo import MostVariable, Troublemaker

@@ -3,8 +3,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from hyperspec.datatypes.matrix import Columns
 from hyperspec.errors import SettingError
-from hyperspec.matrix import Columns
 from hyperspec.methods.selectors.bands import Bands
 from tests.support import simulated_table, training
 

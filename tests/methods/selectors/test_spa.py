@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy.stats import f
 
+from hyperspec.datatypes.matrix import Shape
 from hyperspec.errors import InputError
-from hyperspec.matrix import Shape
 from hyperspec.methods.folds import fold_rows, inner_folds
 from hyperspec.methods.selectors.spa import SPA, project
 from tests.methods.plain_pls import columns_for, leaves

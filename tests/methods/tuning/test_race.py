@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from hyperspec.matrix import Shape
+from hyperspec.datatypes.matrix import Shape
 from hyperspec.methods import CatBoost, Tune
 from hyperspec.methods.tuning.history import TrialScore
 

@@ -10,7 +10,7 @@ from hyperspec.report.figures import catalogue, spectra
 from hyperspec.report.figures.gallery import write_figures
 from hyperspec.report.figures.second_process import SecondProcess, second_process
 from hyperspec.report.figures.traits import across_traits
-from hyperspec.report.results import TargetResults
+from hyperspec.report.results.target import TargetResults
 from hyperspec.report.verdict import verdict
 from tests.studies import small_study
 from tests.support import simulated_table

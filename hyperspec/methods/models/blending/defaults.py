@@ -7,7 +7,7 @@ from itertools import groupby
 import numpy as np
 
 from hyperspec.arrays import Floats, Ints
-from hyperspec.matrix import Training
+from hyperspec.datatypes.matrix import Training
 from hyperspec.methods.folds import inner_folds
 from hyperspec.methods.models.blending.kernel_ridge import PENALTIES, KernelRidge
 from hyperspec.methods.models.blending.pretreatments import Pretreatment, pretreatments_for, treated

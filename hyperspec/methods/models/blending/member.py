@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from hyperspec.arrays import Floats
-from hyperspec.matrix import Matrix, Training
+from hyperspec.datatypes.matrix import Matrix, Training
 from hyperspec.methods.models.blending.defaults import Candidate, band_weights
 from hyperspec.methods.models.blending.kernel_ridge import Function, KernelRidge
 from hyperspec.methods.models.blending.pretreatments import treated

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from hyperspec.arrays import Floats
-from hyperspec.matrix import Training
+from hyperspec.datatypes.matrix import Training
 
 # The origin of the curved scales lies below the lowest target, by this share of its distance to the mean.
 _MARGIN = 0.5

@@ -3,7 +3,7 @@
 import numpy as np
 
 from hyperspec.arrays import Floats, Ints
-from hyperspec.methods.numerics.calibration import inverse_temperature
+from hyperspec.methods.numerics.softmax import inverse_temperature
 
 _VOTES = 20
 _SHARPNESSES = np.geomspace(0.5, 50, 41)

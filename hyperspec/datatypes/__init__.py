@@ -1,0 +1,1 @@
+"""The values that every layer passes around: spectra, their wavelengths, and matrices of features."""

@@ -1,0 +1,1 @@
+"""Keeping a model fit for a new site or season: `validate`, `pick` and `update`."""

@@ -1,0 +1,1 @@
+"""The correction that `update` adds to a model for a new site or season."""

@@ -1,0 +1,1 @@
+"""The text of a paper, and its Word file."""

@@ -1,1 +1,0 @@
-"""A model in its next season: `validate`, `pick` and `update`."""

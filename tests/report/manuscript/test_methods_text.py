@@ -1,0 +1,167 @@
+import json
+import re
+from dataclasses import MISSING
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+import hyperspec
+from hyperspec.methods.registry import BUILT_IN, method_named
+from hyperspec.presentation import Presentation
+from hyperspec.report.manuscript.methods_text import methods_text
+from hyperspec.report.results.target import TargetResults
+from hyperspec.report.steps import Wording
+from hyperspec.report.verdict import verdict
+from hyperspec.runfolder.manifest import MethodEntry
+from hyperspec.settings.checking import as_json
+from tests.report.studies import run_study
+from tests.support import ROOT, simulated_table
+
+
+def text_of(run):
+    return methods_text(
+        run, [TargetResults(run, verdict(run, one.name)) for one in run.manifest.targets]
+    ).plain()
+
+
+def wording_of(name, presentation):
+    entry = MethodEntry(kind="model", title=name.replace("_", " "), reference="")
+    return Wording(
+        SimpleNamespace(manifest=SimpleNamespace(methods={name: entry}), presentations={name: presentation})
+    )
+
+
+def test_it_says_what_ran_and_cites_it(awkward_run):
+    text = (awkward_run.path / "tables" / "methods.txt").read_text("utf-8")
+    for words in (
+        "120 reflectance spectra, with 61 bands covering 400–1000 nm",
+        "site was far were set aside as an external set",
+        "64 for training and 32 for testing, and this was done 3 times",
+        "absolute correlation above 0.99999",
+        "tuned by random search (2 points) [",
+        "over penalty (100, 300 or 1000)",
+        "tried 2 of 3 candidate settings",
+        "Bergstra and Bengio (2012)",
+        "response shuffled (19 draws)",
+        "Fitting failed for at least one response for 2 of the pipelines",
+        f"numpy {np.__version__}",
+    ):
+        assert words in text
+    assert "random bands" not in text
+
+
+def test_references_are_numbered_as_they_are_first_cited(awkward_run):
+    body, listed = (awkward_run.path / "tables" / "methods.txt").read_text("utf-8").split("\nReferences\n")
+    cited = list(dict.fromkeys(re.findall(r" \[(\d+)\]", body)))
+    assert cited == re.findall(r"^\[(\d+)\]", listed, re.M) == [str(n + 1) for n in range(len(cited))] != []
+
+
+def test_settings_are_words_and_those_without_an_effect_are_left_out(tmp_path):
+    models = {"SVR": "svm", "P": {"pls": {"components": 2}}, "B": "blend"}
+    text = text_of(run_study(tmp_path, simulated_table(), {"target": "trait"}, grid={"model": models}))
+    assert "(SVM; radial basis kernel, cost C = 1, ε = 0.1, standardised features, scaled response)" in text
+    assert "(PLS; 2 components, unscaled features)" in text
+    assert "-fold inner" not in text
+
+
+@pytest.mark.parametrize("classifies", [False, True])
+def test_every_method_words_its_defaults_without_code(classifies):
+    for name in BUILT_IN:
+        method = method_named(name)
+        defaults = {key: one.default for key, one in method.parameters().items()}
+        if MISSING not in defaults.values():
+            said = wording_of(name, method.presentation(classifies)).chain(
+                [{name: json.loads(as_json(defaults))}]
+            )
+            assert not re.search(r"[_{}\[\]]|\b(true|false|none|null|with[a-z]* calibrate)\b", said, re.I), (
+                said
+            )
+
+
+def test_a_plug_in_without_words_still_reads_as_prose():
+    settings = {"learning_rate": 0.1, "warm_start": False, "neighbours": 5, "cap": None, "sizes": [2, 4]}
+    assert (
+        wording_of("mine", Presentation()).chain([{"mine": settings}])
+        == "mine (learning rate 0.1, without warm start, 5 neighbours, sizes 2 and 4)"
+    )
+
+
+def test_the_winner_is_told_with_what_its_fit_chose_and_its_scores(tmp_path):
+    tuned = {"tune": {"model": "svm", "space": {"C": [0.001, 0.002]}}}
+    grid = {"preprocess": {"A": [], "B": "snv"}, "model": {"P": "pls", "S": tuned}}
+    grid["exclude"] = {"preprocess": "B", "model": "P"}
+    run = run_study(tmp_path, simulated_table(), {"target": "trait", "unit": "mg"}, split="random", grid=grid)
+    chosen = run.fitted.query("cell == 'A-P' and parameter == 'components'")["value"].item()
+    rows = run.predictions.query("cell == 'A-P' and set == 'test'")
+    rmse = np.sqrt(np.mean((rows["measured"] - rows["predicted"]) ** 2))
+    text = text_of(run)
+    for words in (
+        "The best of the 3 pipelines for trait was A-P, which used PLS",
+        f"For PLS, fitting on the training data gave {chosen} components.",
+        f"On the {len(rows)} test spectra, it reached an RMSE of {rmse:#.3g} mg (95% CI",
+        "Corrected for its selection among 3 pipelines",
+        "Every other pipeline was distinguishably worse",
+        "would have used B with P were excluded",
+    ):
+        assert words in text
+    assert not re.search(r"\bcells?\b|\bset \w+:|\.csv|\.yaml|--", text)
+
+
+def test_each_response_has_its_own_counts_and_sites_and_omissions_are_told(tmp_path):
+    table = simulated_table().assign(site=["a"] * 25 + ["b"] * 25 + ["c"] * 10, origin="simulated")
+    table = table.assign(second=table["670"].where(table["site"] == "a"))
+    table.loc[[0, 1, 30], "trait"] = np.nan
+    dataset = {"target": ["trait", "second"], "drop": {"site": "c"}, "by": "site"}
+    text = text_of(run_study(tmp_path, table, dataset, grid={"model": ["ridge"]}))
+    assert text.startswith("Data\n\nThese data are simulated")
+    assert (
+        "site was c had been removed. We had removed 1 spectrum without a value for trait or second" in text
+    )
+    assert re.search(r"trait, which was measured for 47 spectra.*?2 levels of site \(a and b\)", text)
+    assert re.search(r"second, which was measured for 25 spectra.*?1 level of site \(a\)", text)
+
+
+def test_omitted_samples_are_told_with_their_reasons(tmp_path):
+    omit = {"s001": "torn leaf", "s002": "torn leaf", "s007": "wet"}
+    run = run_study(tmp_path, simulated_table(), {"target": "trait", "omit": omit}, grid={"model": ["ridge"]})
+    text = text_of(run)
+    assert "We omitted s001 and s002 (torn leaf) and s007 (wet)." in text
+    assert text.count("s007") == 1
+    assert not re.search(r"\bcells?\b", text)
+
+
+@pytest.mark.parametrize("stated", [{}, {"quantity": "absorbance"}])
+def test_absorbance_is_never_called_reflectance(tmp_path, stated):
+    table = simulated_table()
+    bands = table.filter(regex=r"^\d+$").columns
+    table[bands] = -np.log10(table[bands].clip(lower=0.1))
+    text = text_of(run_study(tmp_path, table, {"target": "trait", **stated}, grid={"model": ["ridge"]}))
+    assert "reflectance" not in text
+    assert ("60 absorbance spectra" in text) == bool(stated)
+
+
+def test_no_skill_is_claimed_for_noise(tmp_path):
+    table = simulated_table().assign(trait=np.random.default_rng(0).normal(size=60))
+    assert "no skill can be claimed" in text_of(
+        run_study(tmp_path, table, {"target": "trait"}, grid={"model": ["ridge"]})
+    )
+
+
+def test_the_classes_are_named_with_their_sizes(class_run):
+    sizes = simulated_table(rows=120)["level"].value_counts()
+    assert f"3 classes: <b> ({sizes['mid']}), =1+1 ({sizes['low']}) and a_b% ({sizes['high']})" in text_of(
+        class_run
+    )
+
+
+@pytest.mark.parametrize(("blocks", "kind"), [({}, "polygons"), ({"size": 20}, "spatial blocks")])
+def test_a_cubes_split_names_what_was_dealt(tmp_path, blocks, kind):
+    labels = {"path": str(ROOT / "data/bamboo_areas.geojson"), "column": "class"}
+    study = {
+        "dataset": {"path": str(ROOT / "data/bamboo_scene.tif"), "labels": labels, "range": [650, 700]},
+        "split": {"blocks": blocks},
+        "grid": {"model": [{"pls": {"components": 2}}]},
+        "controls": [],
+    }
+    assert f" {kind} stayed whole" in text_of(hyperspec.run(study, out=tmp_path / "run", jobs=1))
