@@ -228,10 +228,10 @@ def _differing(steps: Steps) -> set[str]:
     return {key for key in keys if any(settings.get(key) != spelled[0].get(key) for settings in spelled)}
 
 
-def chain_from_text(text: str, origin: str = "--preprocess") -> Chain:
-    """An unfitted chain without a model, from YAML on the command line."""
+def chain_from_text(text: str) -> Chain:
+    """An unfitted chain without a model, from the YAML of `--preprocess`."""
     try:
-        steps = parse_chain(parse_yaml(text, origin).value, ends_in_model=False)
+        steps = parse_chain(parse_yaml(text, "--preprocess").value, ends_in_model=False)
     except SettingError as error:
-        raise InputError(f"{origin}: {error}") from None
+        raise InputError(f"--preprocess: {error}") from None
     return Chain(tuple(step.build((0,)) for step in steps))

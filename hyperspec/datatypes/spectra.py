@@ -51,6 +51,11 @@ class Spectra:
     def __len__(self) -> int:
         return len(self.values)
 
+    @property
+    def are_pixels(self) -> bool:
+        """The means of plots have places too, but not ids that say them."""
+        return self.pixels is not None and bool(self.ids[0] == "r{}c{}".format(*self.pixels[0]))
+
     def take(self, rows: Ints) -> Self:
         return replace(
             self,

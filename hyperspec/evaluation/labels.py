@@ -21,6 +21,7 @@ _IN_TARGET_UNITS = ("rmse", "mae", "bias", "rmsecv")
 _DECIMALS = {"r2": 3, "rpd": 2, "rpiq": 2, "oa": 3, "kappa": 3, "balanced_accuracy": 3, "cv_error_rate": 3}
 
 AXES = {"preprocess": "Preprocessing", "select": "Selection", "model": "Model"}
+LEVEL_TERMS = " A term such as stage=V6 is 1 for a sample of that level, and 0 for any other."
 SETS = {"train": "Training", "test": "Test", "external": "External"}
 CROSS_VALIDATED_SETS = {**SETS, "test": "Cross-validation"}
 UNDEFINED = "n/a"

@@ -188,17 +188,16 @@ def _omitted(verdict: Verdict) -> Iterator[str]:
         yield from with_omitted_sentences(verdict.target, omission)
 
 
-def with_omitted_sentences(target: TargetFacts, omission: Omission, is_named: bool = False) -> Iterator[str]:
-    whose = f" for {target.label}" * is_named
+def with_omitted_sentences(target: TargetFacts, omission: Omission) -> Iterator[str]:
     for name, (count, scores) in omission.scores.items():
         yield (
-            f"With the {counted(count, 'omitted sample')} that could be scored, the best cell{whose} has "
+            f"With the {counted(count, 'omitted sample')} that could be scored, the best cell has "
             f"{'external ' * (name == 'external')}{_plain(target, scores)}. The models that predicted them "
             "trained neither on them nor on their groups."
         )
     if not omission.scores:
         yield (
-            f"There is no score{whose} with them: each lacks a value or a whole spectrum, or belongs to a "
+            "There is no score with them: each lacks a value or a whole spectrum, or belongs to a "
             "sample or group that was used."
         )
 

@@ -19,6 +19,7 @@ from hyperspec.arrays import Floats, at_most
 from hyperspec.datatypes.covariates import Covariates
 from hyperspec.datatypes.matrix import Columns, Matrix
 from hyperspec.errors import InputError
+from hyperspec.evaluation.labels import LEVEL_TERMS
 from hyperspec.export.calibration import jackknifed
 from hyperspec.export.refit import StoredStudy
 from hyperspec.methods.model import Model
@@ -35,7 +36,6 @@ _LEVEL = 0.95
 _CHECKED_ROWS = 200
 _PROBES_AT_ONCE = 500
 _SAME = 1e-8
-_LEVELS = " A term such as stage=V6 is 1 for a sample of that level, and 0 for any other."
 _UNDO = {"none": "", "sqrt": " Then square it.", "log": " Then take its exponential."}
 
 
@@ -76,7 +76,7 @@ def equation_table(study: StoredStudy, model: Calibration) -> pd.DataFrame:
     expects = (
         f"Input: {input_sentence(model)}{f' Apply {names} to each spectrum first.' * bool(stated)} "
         f"{model.target.name} is the intercept plus the sum of each coefficient times its term."
-        f"{_LEVELS * any(term.level for term in model.covariates)}{_UNDO[table.scale]} "
+        f"{LEVEL_TERMS * any(term.level for term in model.covariates)}{_UNDO[table.scale]} "
         f"The limits are {_LEVEL:.0%} intervals from a jackknife of {count} parts."
     )
     columns = {

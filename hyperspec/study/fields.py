@@ -30,8 +30,7 @@ def with_fields(study: Study, dataset: Dataset, reach: int) -> tuple[Dataset, bo
         return dataset, False
     if isinstance(study.split, RandomSplit) and not study.dataset.group:
         return replace(dataset, groups=None) if are_areas(groups) else dataset, False
-    are_plot_means = dataset.spectra.ids[0] != "r{}c{}".format(*pixels[0])
-    if are_plot_means or are_areas(groups):
+    if not dataset.spectra.are_pixels or are_areas(groups):
         return dataset, False
     side = (study.split.size if isinstance(study.split, BlocksSplit) else None) or usual_side(pixels, reach)
     squares = _numbered(*(pixels // side).T)

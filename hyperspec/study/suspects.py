@@ -57,9 +57,7 @@ class _Samples:
 
 
 def _are_polygons(dataset: Dataset) -> bool:
-    spectra = dataset.spectra
-    are_pixels = spectra.pixels is not None and spectra.ids[0] == "r{}c{}".format(*spectra.pixels[0])
-    return are_pixels and are_areas(dataset.groups)
+    return dataset.spectra.are_pixels and are_areas(dataset.groups)
 
 
 def write_suspects(folder: Path, dataset: Dataset, rankings: Mapping[str, Ranking]) -> None:

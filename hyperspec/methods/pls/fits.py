@@ -55,10 +55,8 @@ def fit_each(
         )
 
 
-def fit_all_rows(
-    values: Floats, targets: Floats, components: int, scale: bool, bands: Ints | None = None
-) -> PLSFit:
-    return next(fit_each(values, targets, np.ones((1, len(values)), dtype=bool), components, scale, bands))
+def fit_all_rows(values: Floats, targets: Floats, components: int, scale: bool) -> PLSFit:
+    return next(fit_each(values, targets, np.ones((1, len(values)), dtype=bool), components, scale))
 
 
 def _fit_together(

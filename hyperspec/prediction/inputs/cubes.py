@@ -31,7 +31,7 @@ from hyperspec.readers.images.raster import open_raster
 from hyperspec.readers.profile import InputProfile
 
 IMAGING_KEYS = (*Imaging.model_fields, "labels", "id_pattern")
-_CALIBRATION = ("white", "dark", "panel", "saturation")
+_RADIOMETRY = ("white", "dark", "panel", "saturation")
 # Leaves are nearly flat in the near infrared, so a band there can stand in for a distant one. All in nm.
 _NIR, _NIR_REACH, _VISIBLE_REACH = 760, 100, 15
 
@@ -75,7 +75,7 @@ class NewCubes:
                 keys = keys.model_copy(update={"labels": labels.model_copy(update={"id": profile.plot_id})})
         used = [
             f"{key} {value.name if isinstance(value, Path) else value}"
-            for key in (*_CALIBRATION, "mask", *["buffer"] * bool(labels))
+            for key in (*_RADIOMETRY, "mask", *["buffer"] * bool(labels))
             if (value := remembered.get(key))
         ]
         notes += [f"As in the study: {'; '.join(used)}."] * bool(used)
@@ -168,5 +168,5 @@ def _remembered(given: DatasetSection, profile: InputProfile) -> dict[str, objec
         *["buffer"] * bool(given.objects),
     }
     if "white" in overruled and given.white is None:
-        overruled |= {*_CALIBRATION}
+        overruled |= {*_RADIOMETRY}
     return {key: value for key, value in known.items() if key not in overruled}

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from hyperspec.evaluation.labels import LEVEL_TERMS
 from hyperspec.report.results.band_lists import covariate_terms
 from hyperspec.report.results.held_rows import of_target
 from hyperspec.report.results.target import TargetResults
@@ -77,7 +78,7 @@ def expected_input(results: TargetResults, cell: str) -> str:
     levels = covariate_terms(run, results.target.name, cell).str.contains("=").any()
     return (
         f"Its input is {', '.join(prepared)}. Any scaling after that is already in the coefficients."
-        + " A term such as stage=V6 is 1 for a sample of that level, and 0 for any other." * bool(levels)
+        + LEVEL_TERMS * bool(levels)
     )
 
 
