@@ -52,8 +52,8 @@ class Table:
     def headers(self) -> list[str]:
         return [one_line(column.header) for column in self.columns]
 
-    def shown_rows(self) -> list[tuple[str, ...]]:
-        return list(zip(*(column.shown() for column in self.columns), strict=True))
+    def shown_rows(self, rows: slice = slice(None)) -> list[tuple[str, ...]]:
+        return list(zip(*(column.shown(rows) for column in self.columns), strict=True))
 
     def unrounded(self) -> list[Column]:
         """For further calculation: each limit in a column of its own."""
