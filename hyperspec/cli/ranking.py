@@ -10,6 +10,7 @@ import pandas as pd
 from rich.console import Console
 
 from hyperspec.cli.terminal import as_argument, results, show_notes, table
+from hyperspec.dataset.dataset import SIMULATED
 from hyperspec.errors import counted
 from hyperspec.evaluation.controls import BASELINE
 from hyperspec.evaluation.labels import with_unit
@@ -47,8 +48,9 @@ def show_run(run: Run, everything: bool = False) -> None:
 
 def show_summary(run: Run, everything: bool = False) -> None:
     console = results()
+    show_notes([SIMULATED] * run.manifest.is_simulated)
     cuts = [_show_target(console, run, target, everything) for target in run.manifest.targets]
-    show_notes(run.manifest.notes)
+    show_notes(note for note in run.manifest.notes if note != SIMULATED)
     failed = run.manifest.failed
     shown = failed if everything else failed[:_MOST_FAILURES]
     for failure in shown:

@@ -7,7 +7,7 @@ import numpy as np
 from hyperspec.arrays import Bools, Ints
 from hyperspec.dataset.bands import plan_bands
 from hyperspec.dataset.covariates import complete_rows, holds_numbers, with_covariates
-from hyperspec.dataset.dataset import Dataset, Target
+from hyperspec.dataset.dataset import SIMULATED, Dataset, Target
 from hyperspec.dataset.groups import first_alike, merged_groups
 from hyperspec.dataset.omitting import omitted_rows, with_omitted
 from hyperspec.dataset.repeats import found_groups
@@ -170,7 +170,7 @@ def _references(spectra: Spectra, targets: tuple[Target, ...]) -> Bools:
 
 def _origin_notes(spectra: Spectra) -> list[str]:
     is_simulated = "origin" in spectra.attributes and spectra.attributes["origin"].eq("simulated").all()
-    return ["These data are simulated, so the scores say nothing about real plants."] if is_simulated else []
+    return [SIMULATED] if is_simulated else []
 
 
 def _described(spectra: Spectra, rows: Ints) -> Spectra:

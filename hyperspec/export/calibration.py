@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from hyperspec import __version__
 from hyperspec.arrays import Array, Floats, Ints
-from hyperspec.dataset.dataset import Target
+from hyperspec.dataset.dataset import SIMULATED, Target
 from hyperspec.errors import InputError, counted
 from hyperspec.evaluation.areas import FieldErrors
 from hyperspec.evaluation.averaging import joint_prediction
@@ -110,7 +110,7 @@ def _card(study: StoredStudy, cell: str, rows: Ints) -> Card:
         None if target.classes else _span(values),
         _scores(target, held["spectrum"].to_numpy(), _codes(target, held["predicted"]), held["repeat"]),
         f"{study.study.split_name}, {counted(len(study.splits), 'split')}{groups}",
-        tuple(note for note in study.run.manifest.notes if note.startswith("These data are simulated")),
+        (SIMULATED,) * study.run.manifest.is_simulated,
         __version__,
     )
 

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ValidationError
 
+from hyperspec.dataset.dataset import SIMULATED
 from hyperspec.errors import InputError
 from hyperspec.evaluation.labels import trait_words
 from hyperspec.presentation import Presentation
@@ -79,6 +80,10 @@ class Manifest(BaseModel):
     """Whether pixels of one field lie on both sides of a split."""
     failed: list[Failure] = []
     timings: Timings = Timings()
+
+    @property
+    def is_simulated(self) -> bool:
+        return SIMULATED in self.notes
 
 
 def read_manifest(folder: Path) -> Manifest:

@@ -6,7 +6,7 @@ from typer.testing import CliRunner
 
 from hyperspec.cli.app import app
 from tests.report.studies import run_study
-from tests.support import simulated_table
+from tests.support import ROOT, simulated_table
 
 SCREEN = {"TTY_COMPATIBLE": "1", "COLUMNS": "100", "TERM": "xterm"}
 SCATTERED = [nm for at, nm in enumerate(range(400, 1001, 10)) if at % 7 in (0, 2, 5)]
@@ -56,3 +56,9 @@ def test_help_lists_every_command_once_under_a_stage_of_work():
     assert sorted(re.findall(r"^  (\w+) ", stages, re.M)) == sorted([*names, "cache"])
     assert stages.index("  init") < stages.index("Find a model:") < stages.index("  run")
     assert "..." not in stages
+
+
+def test_that_the_data_are_simulated_is_said_once_and_before_the_verdict():
+    text = printed("summary", ROOT / "tests" / "runfolder" / "format1")
+    assert text.startswith("Note: These data are simulated")
+    assert text.count("These data are simulated") == 1

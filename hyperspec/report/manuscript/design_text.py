@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from hyperspec.dataset.dataset import SIMULATED
 from hyperspec.dataset.levels import coded_levels
 from hyperspec.dataset.repeats import FOUND, OVERRULE
 from hyperspec.datatypes.wavelengths import coverage
@@ -48,10 +49,6 @@ _NOTES = {
 }
 
 
-def is_simulated(run: Run) -> bool:
-    return any(note.startswith("These data are simulated") for note in run.manifest.notes)
-
-
 def known_quantity(run: Run) -> str:
     """`reflectance`, `absorbance`, or nothing. That values were read as reflectance proves nothing."""
     source, profile = run.manifest.data.source, run.manifest.data.input
@@ -72,8 +69,8 @@ def rows_counted(run: Run, count: int, kind: str = "") -> str:
 
 
 def data_sentences(run: Run) -> Iterator[str]:
-    if is_simulated(run):
-        yield "These data are simulated, so the scores say nothing about real plants."
+    if run.manifest.is_simulated:
+        yield SIMULATED
     yield from _spectra(run)
     yield from _imaging(run.manifest.data.source)
     yield from _omissions(run)

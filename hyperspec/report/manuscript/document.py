@@ -6,7 +6,6 @@ from pathlib import Path
 
 from hyperspec.report.figures.gallery import FigureFiles
 from hyperspec.report.file_names import file_prefixes
-from hyperspec.report.manuscript.design_text import is_simulated
 from hyperspec.report.manuscript.methods_text import MethodsText
 from hyperspec.report.manuscript.prose import Passage, Pointer, series
 from hyperspec.report.manuscript.word import WordDocument
@@ -27,7 +26,7 @@ def write_manuscript(
 ) -> None:
     """`folder` holds `figures/` already."""
     names = series((target.label for target in run.manifest.targets), most=4)
-    spectra = f"{'simulated ' * is_simulated(run)}spectra"
+    spectra = f"{'simulated ' * run.manifest.is_simulated}spectra"
     classifies = run.manifest.targets[0].classes
     document = WordDocument(
         f"Classification of {spectra} by {names}" if classifies else f"Prediction of {names} from {spectra}"

@@ -35,7 +35,7 @@ def summary(results: TargetResults) -> Summary:
 
 def _warnings(results: TargetResults) -> Iterator[Tile]:
     verdict, target, manifest = results.verdict, results.target, results.run.manifest
-    if any(note.startswith("These data are simulated") for note in manifest.notes):
+    if manifest.is_simulated:
         yield Tile("The data are", "Simulated", "and say nothing about real plants")
     if verdict.is_within_fields:
         yield Tile("These scores hold", "Within fields", "only in those that were trained on")
