@@ -192,8 +192,8 @@ def with_omitted_sentences(target: TargetFacts, omission: Omission) -> Iterator[
     for name, (count, scores) in omission.scores.items():
         yield (
             f"With the {counted(count, 'omitted sample')} that could be scored, the best cell has "
-            f"{'external ' * (name == 'external')}{_plain(target, scores)}. The models that predicted them "
-            "trained neither on them nor on their groups."
+            f"{'external ' * (name == 'external')}{_plain(target, scores)}. No model that predicted an "
+            "omitted sample was trained on it or on its group."
         )
     if not omission.scores:
         yield (
@@ -310,10 +310,10 @@ def _more_samples(verdict: Verdict) -> Iterator[str]:
         yield f"The learning curve cannot be extended without proven skill: {measured}."
         return
     answer = "should help" if ahead.gain >= _WORTHWHILE_GAIN else "would help little"
-    yield (
-        f"More {units} of the same kind {answer}: {measured}, and twice as many should give about {doubled}, "
-        f"which is {ahead.gain:.0%} less error."
+    expected = (
+        f"about {doubled}, which is {ahead.gain:.0%} less error" if round(ahead.gain, 2) else "about the same"
     )
+    yield f"More {units} of the same kind {answer}: {measured}, and twice as many should give {expected}."
 
 
 def _ties(verdict: Verdict) -> Iterator[str]:

@@ -148,7 +148,8 @@ class Season:
         if known is not None and len(known) and len(self.spectra.wavelengths) == len(model.axis):
             seen[rows] = np.isin(checksums(self.spectra.values, np.flatnonzero(rows)), known)
         count = counted(int(seen.sum()), "spectrum", "spectra")
-        note = f"Left out {count} that the model was trained on: {listing(self.spectra.ids[seen], 5)}."
+        names = listing(dict.fromkeys(self.spectra.ids[seen].tolist()), 5)
+        note = f"Left out {count} that the model was trained on: {names}."
         return rows & ~seen, [note] * bool(seen.any())
 
     def learnt_from(self, model: Calibration, samples: Ints) -> tuple[Ints, Floats]:

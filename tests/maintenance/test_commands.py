@@ -151,6 +151,8 @@ def test_training_samples_neither_validate_nor_update_their_model(model, site, t
     for use in (model.validate, model.update):
         with pytest.raises(InputError, match=f"Left out {len(old)} spectra that the model was trained on"):
             use(old.assign(**(old[BANDS] * 100)))
+    with pytest.raises(InputError, match="trained on: s000, s001, s002, "):
+        model.validate(old.loc[old.index.repeat(2)])
     pd.testing.assert_frame_equal(model.validate(pd.concat([old, site])), model.validate(site))
     pd.testing.assert_frame_equal(
         model.update(pd.concat([old, data])).predict(site), model.update(data).predict(site)

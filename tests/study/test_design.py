@@ -1,5 +1,7 @@
 """Scores by level, the crossed split and the learning curve, on simulated leaves and on real ones."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -135,6 +137,8 @@ def test_a_learning_curve_takes_whole_groups_and_ends_at_the_cells_own_score(tmp
     assert curve["rmse"].iloc[-1] == pytest.approx(run.ranking()["rmse"][0])
     assert curve["rmse"][:2].mean() > curve["rmse"].iloc[-1]
     assert "with 8 training groups" in verdict(run).sentences()[-1]
+    flat = replace(verdict(run), outlook=replace(verdict(run).outlook, error=1.0, doubled=0.999))
+    assert flat.sentences()[-1].endswith("twice as many should give about the same.")
 
 
 def test_a_learning_curve_of_few_rows_says_that_it_is_too_short(tmp_path):
