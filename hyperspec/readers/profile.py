@@ -27,6 +27,7 @@ _COUNTS = 10_000
 _BRIGHTER, _UNLIKE = 3, 30
 _HIGHEST_PEAK = 2
 _NOISELESS_NM = (400, 1340)
+_RED_NM, _INFRARED_NM, _RED_EDGE = 670, 800, 1.5
 
 
 class InputProfile(BaseModel):
@@ -43,6 +44,8 @@ class InputProfile(BaseModel):
     """The brightness of the extreme training spectra, as multiples of the outline's."""
     may_be_uncalibrated: bool = False
     """Whether the training spectra had the shape of raw counts or radiance, or were never checked."""
+    is_quantity_given: bool = False
+    """Whether the study set `quantity`."""
     id: str | None = None
     id_pattern: str | None = None
     averages_scans: bool = False
@@ -81,6 +84,14 @@ class InputProfile(BaseModel):
             brightest=float(multiples.max()),
             may_be_uncalibrated=uncalibrated(sample * _COUNTS, axis) is not None,
         )
+
+    @property
+    def assumes_reflectance(self) -> bool:
+        """Whether nothing but their size made the values reflectance. Absorbance is often as small."""
+        is_stated = self.treatment.stated_quantity or self.is_quantity_given or self.imaging.get("white")
+        nm, typical = np.array(self.outline).T
+        red, infrared = np.interp([_RED_NM, _INFRARED_NM], nm, typical, np.nan, np.nan)
+        return self.quantity == "reflectance" and not (is_stated or infrared > _RED_EDGE * red)
 
     def for_means(self) -> Self:
         """For the means of plots or objects, which come named, and are no scans."""

@@ -26,6 +26,7 @@ def input_profile(training: Spectra, section: DatasetSection) -> InputProfile:
     if is_archive(section.path) and (section.path.parent / FILE).is_file():
         earlier = remembered(section.path.parent, read_manifest(section.path.parent), training)
         kept = earlier.model_dump(include={"id", "id_pattern", "may_be_uncalibrated", *_OF_CUBES})
+        kept["is_quantity_given"] = earlier.is_quantity_given
         kept["options"] = earlier.options
         kept["averages_scans"] = earlier.averages_scans or section.replicates == "mean"
         return InputProfile.of(replace(training, treatment=earlier.treatment)).model_copy(update=kept)
@@ -86,6 +87,7 @@ def _completed(profile: InputProfile, section: DatasetSection, unchecked: bool =
             "id": section.id,
             "id_pattern": section.id_pattern,
             "averages_scans": section.replicates == "mean",
+            "is_quantity_given": section.quantity is not None,
             "may_be_uncalibrated": profile.may_be_uncalibrated or unchecked,
         }
     )

@@ -21,6 +21,9 @@ def input_sentence(model: Calibration) -> str:
     """The values that the chain gets, which `predict` makes of any input by itself."""
     profile, axis = model.profile, model.axis
     text = _QUANTITIES[profile.quantity]
+    # An imported equation has no training spectra, and states its quantity.
+    if profile.assumes_reflectance and model.card.samples:
+        text = f"{_QUANTITIES['other']} (if reflectance, as a fraction)"
     if profile.quantity != "reflectance" and profile.treatment.scale not in (None, 1):
         text += f", divided by {profile.treatment.scale:g}"
     text += f", at {counted(len(axis), 'band')} over {coverage(axis)}"

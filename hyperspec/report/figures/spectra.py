@@ -15,7 +15,7 @@ from hyperspec.report.figures.lettering import trait_label
 from hyperspec.report.figures.sheet import CaptionedFigure, colour_bar, key, level_line, sheet
 from hyperspec.report.figures.style import BLUE, ONE_AND_A_HALF, RAMP
 from hyperspec.report.figures.traced import selectors_fitted
-from hyperspec.report.manuscript.design_text import known_quantity
+from hyperspec.report.results.quantity import known_quantity
 from hyperspec.report.results.target import TargetResults
 from hyperspec.runfolder.maps import class_colours
 from hyperspec.runfolder.views import View
@@ -59,7 +59,7 @@ def spectra(results: TargetResults) -> Iterator[CaptionedFigure]:
     figure, panels = sheet(
         [view.label for view in views], height=1.9, width=ONE_AND_A_HALF * (len(views) == 1)
     )
-    quantity = {"reflectance": "Reflectance", "absorbance": "Absorbance"}.get(known_quantity(results.run))
+    quantity = known_quantity(results.run).capitalize()
     for panel, view in zip(panels, views, strict=True):
         panel.set_ylabel((quantity or "Value") if view.role == "raw" else "Transformed value")
     is_cut = results.ranking["preprocess"].nunique() > len(views)

@@ -11,6 +11,7 @@ from hyperspec.datatypes.wavelengths import gaps
 from hyperspec.report.figures.lettering import shortened, trait_label
 from hyperspec.report.figures.sheet import CaptionedFigure, key, sheet
 from hyperspec.report.figures.style import INK, ONE_AND_A_HALF, PAGE, PALE, SERIES
+from hyperspec.report.results.quantity import known_quantity
 from hyperspec.report.results.review import located_suspects
 from hyperspec.report.results.target import TargetResults
 
@@ -27,6 +28,7 @@ def suspects(results: TargetResults) -> Iterator[CaptionedFigure]:
     figure, panels = sheet(titles, height=2.9, width=PAGE if len(titles) > 1 else ONE_AND_A_HALF)
     named = found.head(min(_MOST_NAMED, len(SERIES)))
     _spectra(panels[0], spectra, named)
+    panels[0].set(xlabel="Wavelength (nm)", ylabel=known_quantity(results.run).capitalize() or "Value")
     for panel in panels[1:]:
         _predictions(panel, results, found, len(named))
     key(figure)
@@ -45,8 +47,6 @@ def _spectra(panel: Axes, spectra: Spectra, named: pd.DataFrame) -> None:
     for name, rows, colour in zip(named["id"], named["rows"], SERIES, strict=False):
         values = np.insert(spectra.values[rows].mean(axis=0), breaks, np.nan)
         panel.plot(nm, values, color=colour, lw=0.8, label=f" {shortened(name, 1.5)}")
-    quantity = spectra.quantity.capitalize() if spectra.quantity in ("reflectance", "absorbance") else "Value"
-    panel.set(xlabel="Wavelength (nm)", ylabel=quantity)
 
 
 def _predictions(panel: Axes, results: TargetResults, found: pd.DataFrame, named: int) -> None:

@@ -17,6 +17,7 @@ from hyperspec.evaluation.labels import capitalised, number, span, with_unit
 from hyperspec.readers.archive import stored_arrays
 from hyperspec.report.manuscript.prose import Pointer, Sentence, series
 from hyperspec.report.questions import what_is_new
+from hyperspec.report.results.quantity import known_quantity
 from hyperspec.report.results.review import omit_reasons
 from hyperspec.report.results.target import TargetResults
 from hyperspec.runfolder.manifest import TargetEntry
@@ -24,7 +25,6 @@ from hyperspec.runfolder.run import Run
 
 _MOST_VALUES = 12
 _MOST_CLASSES = 30
-_RED_NM, _INFRARED_NM, _RED_EDGE = 670, 800, 1.5
 _DESIGNS = {
     "kennard_stone": ("Kennard–Stone", "Kennard and Stone (1969), Technometrics 11, 137–148"),
     "spxy": ("SPXY", "Galvão, Araujo, José, Pontes, Silva and Saldanha (2005), Talanta 67, 736–740"),
@@ -47,19 +47,6 @@ _NOTES = {
         r"We treated \1 spectra in \2 as repeats of one sample each, since \3."
     ),
 }
-
-
-def known_quantity(run: Run) -> str:
-    """`reflectance`, `absorbance`, or nothing. That values were read as reflectance proves nothing."""
-    source, profile = run.manifest.data.source, run.manifest.data.input
-    if run.quantity != "reflectance":
-        return run.quantity * (run.quantity == "absorbance")
-    is_known = source.get("quantity") or source.get("white")
-    if profile and not is_known:
-        nm, typical = np.array(profile.outline).T
-        red, infrared = np.interp([_RED_NM, _INFRARED_NM], nm, typical, np.nan, np.nan)
-        is_known = profile.treatment.stated_quantity or infrared > _RED_EDGE * red
-    return run.quantity * bool(is_known)
 
 
 def rows_counted(run: Run, count: int, kind: str = "") -> str:

@@ -9,6 +9,7 @@ import pandas as pd
 from hyperspec.evaluation.labels import LEVEL_TERMS
 from hyperspec.report.results.band_lists import covariate_terms
 from hyperspec.report.results.held_rows import of_target
+from hyperspec.report.results.quantity import known_quantity
 from hyperspec.report.results.target import TargetResults
 from hyperspec.report.steps import StoredChain, Wording, stored_chain
 
@@ -54,7 +55,8 @@ def cell_equation(results: TargetResults, cell: str) -> CellEquation:
 def expected_input(results: TargetResults, cell: str) -> str:
     run, source = results.run, results.run.manifest.data.source
     divided = f" divided by {source['scale']:g}" if source.get("scale") not in (None, 1) else ""
-    prepared = [_QUANTITIES.get(run.quantity, f"the values of the study's file{divided}")]
+    scale = " (if reflectance, as a fraction)" if run.quantity == "reflectance" else divided
+    prepared = [_QUANTITIES.get(known_quantity(run), f"the values of the study's file{scale}")]
     if source.get("splice"):
         prepared.append("with the steps between detectors corrected")
     if step := source.get("resample"):
