@@ -26,6 +26,7 @@ from hyperspec.prediction.inputs.reading import (
     new_samples,
     new_spectra,
     path_of,
+    scans_with_columns,
     with_columns,
 )
 from hyperspec.prediction.model.calibration import Calibration
@@ -127,7 +128,10 @@ class Application:
         with given_dataset("predict", name, self.overrides.items(), takes=TABLE_KEYS) as keys:
             self._check_outputs(outputs, keys, sources)
             batches = new_spectra(self.input, first.profile, first.axis, keys)
-            batches = [replace(batch, spectra=with_columns(batch.spectra, keys)) for batch in batches]
+            batches = [
+                replace(batch, spectra=scans_with_columns(batch.spectra, first.profile, keys))
+                for batch in batches
+            ]
             pairs = self._pairs(first, keys)
         table, notes = self._predicted(calibrations, batches, pairs, self.interval)
         for out in outputs:

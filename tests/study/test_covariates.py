@@ -169,6 +169,19 @@ def test_new_rows_that_the_model_cannot_use_are_named_and_stop_no_other(run):
         model.predict(new.drop(columns="stage"))
 
 
+@pytest.mark.parametrize("sheet", ["samples.csv", "scans.csv"])
+def test_new_scans_find_their_covariates_by_the_studys_id_pattern_or_by_their_own_names(tmp_path, sheet):
+    samples = leaves()
+    scans = samples.assign(id=samples["id"] + "_1")
+    samples[["id", "stage"]][::-1].to_csv(tmp_path / "samples.csv", index=False)
+    scans[["id", "stage"]][::-1].to_csv(tmp_path / "scans.csv", index=False)
+    dataset = {"id_pattern": r"^(.+)_\d$", "covariates": ["stage"]}
+    study = small_study(tmp_path, scans, dataset, grid={"model": [{"pls": 3}]}, controls=[])
+    model = hyperspec.run(study, out=tmp_path / "run", jobs=1).model()
+    found = model.predict(scans.drop(columns="stage"), overrides={"dataset.traits": str(tmp_path / sheet)})
+    pd.testing.assert_frame_equal(found[["id", "predicted"]], model.predict(scans)[["id", "predicted"]])
+
+
 def test_new_covariates_may_come_from_another_table_or_one_value(run, tmp_path):
     new, model = leaves(130, seed=3).query("stage == 'V10'"), run.model(cell="M")
     new[["id", "height", "trait"]].to_csv(tmp_path / "lab.csv", index=False)

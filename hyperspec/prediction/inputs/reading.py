@@ -99,6 +99,17 @@ def with_columns(spectra: Spectra, keys: DatasetSection) -> Spectra:
     return replace(spectra, attributes=spectra.attributes.assign(**keys.covariate_values))
 
 
+def scans_with_columns(spectra: Spectra, profile: InputProfile, keys: DatasetSection) -> Spectra:
+    """The table may name the scans or, as in the study, their samples. The scans keep their own ids."""
+    try:
+        return with_columns(spectra, keys)
+    except SettingError:
+        if keys.id_pattern or not profile.id_pattern:
+            raise
+    joined = with_columns(_by_sample(spectra, profile, keys), keys)
+    return replace(joined, ids=spectra.ids)
+
+
 def new_samples(input: Input, profile: InputProfile, axis: Floats, keys: DatasetSection) -> Spectra:
     """One spectrum for each sample, all on the commonest bands, as a transfer needs them."""
     whole, pieces = _prepared(input, profile, axis, keys)
