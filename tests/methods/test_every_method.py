@@ -273,6 +273,7 @@ class SpectralLayout(Layout):
 NEED_SPECTRA = {
     "crop",
     "sensor",
+    "filters",
     "indices",
     "absorption",
     "bands",

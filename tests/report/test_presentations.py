@@ -22,7 +22,7 @@ from tests.support import ROOT, simulated_table
 
 # Names that are also the words for a column, a setting or a quantity, and the files in which that is meant.
 HOMONYMS = {
-    "absorbance": {"design_text.py", "suspects.py", "equations.py", "spectra.py"},
+    "absorbance": {"quantity.py", "equations.py"},
     "bands": {"bands.py", "diagnostics.py", "expected.py", "features.py"},
     "correlation": {"spectra.py", "placeholders.py"},
     "resample": {"design_text.py", "equations.py"},
