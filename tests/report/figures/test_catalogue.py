@@ -60,7 +60,12 @@ def test_a_thousand_cells_get_no_more_figures_than_a_few(tmp_path):
     }
     found = Inspected(results_of(small_study(tmp_path, grid=grid), tmp_path))
     assert found.flaws == []
-    assert len(found.figures) <= 13
+    (tmp_path / "few").mkdir()
+    few = small_study(
+        tmp_path / "few", grid={axis: dict([*steps.items()][:2]) for axis, steps in grid.items()}
+    )
+    assert list(found.figures) == list(Inspected(results_of(few, tmp_path / "few")).figures)
+    assert len(found.figures.keys() - {"wavelength_importance"}) <= 13
     assert max(captioned.figure.get_figheight() for captioned in found.figures.values()) * 25.4 < 247
     assert "25 of 1,000 cells" in found.figures["ranking"].caption
     assert "of 1,000 cells" in found.figures["grid"].caption
