@@ -165,7 +165,7 @@ def _bands(
     sure = bool(unit or _BAND_WORDS.fullmatch(re.sub(r"[\W_]", "", words)))
     positions = np.array([position for position, _ in members])
     stored = np.array([_value(text) for _, text in members])
-    is_whole, lowest = not (stored % 1).any(), _lowest_run(stored)
+    is_whole, lowest = all(map(float.is_integer, stored.tolist())), _lowest_run(stored)
     if is_whole and stored.min() < (2 if unit else 100) and lowest.mean() > 0.5 and lowest.sum() > 2:
         return None  # Band or sample numbers.
     if (stored < 30).mean() > 0.9 and (unit or not is_whole):
