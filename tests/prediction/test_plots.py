@@ -21,6 +21,7 @@ from hyperspec.cli.app import app
 from hyperspec.dataset.imaging import tiles
 from hyperspec.errors import InputError
 from hyperspec.prediction.maps.preview import Preview
+from hyperspec.readers.images.cube import open_cube
 from hyperspec.runfolder.maps import read_maps
 from tests.cubes import write_envi, write_geotiff
 from tests.support import ROOT
@@ -337,3 +338,18 @@ def test_validation_counts_each_plot_however_alike_the_plots_are(trial, tmp_path
     words += ["--traits", tmp_path / "lab.csv"]
     result = CliRunner().invoke(app, list(map(str, words)))
     assert re.search(r"all +all +40 ", result.output), result.output
+
+
+def test_a_flights_plots_are_predicted_alike_beside_a_flight_on_other_bands(trial, tmp_path):
+    run, flights, plots = trial
+    earlier, *_, later = sorted(flights.glob("*.tif"))
+    shutil.copy(later, tmp_path)
+    with rasterio.open(shutil.copy(earlier, tmp_path), "r+") as file:
+        for band, nm in enumerate(open_cube(earlier).wavelengths.tolist(), 1):
+            file.update_tags(band, wavelength=repr(nm + 0.4), wavelength_units="nm")
+            file.set_band_description(band, f"{nm + 0.4} nm")
+    assert (open_cube(tmp_path / earlier.name).wavelengths != open_cube(later).wavelengths).all()
+    together = hyperspec.predict(run, tmp_path, labels=plots)
+    alone = [hyperspec.predict(run, tmp_path / cube.name, labels=plots) for cube in (earlier, later)]
+    for column in ("predicted", "lower", "upper"):
+        assert together[column].to_numpy() == pytest.approx(pd.concat(alone)[column].to_numpy(), rel=1e-9)

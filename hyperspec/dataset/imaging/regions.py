@@ -45,6 +45,8 @@ class RegionMeans:
 
     `group` is the column of plots that several cubes show, and `within` the one in which objects are
     numbered. `target` is the polygons' own default. Each row has its polygon's position in `regions`.
+    `measured` has each cube's wavelengths and rows before they were brought onto common bands, which
+    `band_notes` tell of.
     """
 
     spectra: Spectra
@@ -53,6 +55,8 @@ class RegionMeans:
     group: str | None
     within: str
     target: str | None
+    measured: Sequence[tuple[Floats, Floats]] = ()
+    band_notes: Sequence[str] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,19 +142,10 @@ def region_means(
             raise missing_all(trial.path, reader.cube.raster, regions.outlines)
         raise _nothing_left(fates, section)
     wavelengths, values, band_notes = _on_common_bands(filled)
-    return _rows(
-        section,
-        trial,
-        filled,
-        Spectra(
-            values,
-            wavelengths,
-            np.array([]),
-            pd.DataFrame(),
-            next(iter(quantities)),
-            (*_notes(extracts), *band_notes),
-        ),
-    )
+    notes = (*_notes(extracts), *band_notes)
+    bare = Spectra(values, wavelengths, np.array([]), pd.DataFrame(), next(iter(quantities)), notes)
+    measured = [(extract.wavelengths, extract.means.values[extract.kept]) for extract in filled]
+    return replace(_rows(section, trial, filled, bare), measured=measured, band_notes=band_notes)
 
 
 def _nothing_left(fates: Ints, section: DatasetSection) -> SettingError:
