@@ -88,7 +88,8 @@ class InputProfile(BaseModel):
     @property
     def assumes_reflectance(self) -> bool:
         """Whether nothing but their size made the values reflectance. Absorbance is often as small."""
-        is_stated = self.treatment.stated_quantity or self.is_quantity_given or self.imaging.get("white")
+        is_in_file = self.treatment.stated_quantity == "reflectance"
+        is_stated = is_in_file or self.is_quantity_given or self.imaging.get("white")
         nm, typical = np.array(self.outline).T
         red, infrared = np.interp([_RED_NM, _INFRARED_NM], nm, typical, np.nan, np.nan)
         return self.quantity == "reflectance" and not (is_stated or infrared > _RED_EDGE * red)

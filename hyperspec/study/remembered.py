@@ -69,7 +69,11 @@ def remembered(folder: Path, manifest: Manifest, training: Spectra) -> InputProf
     )
     # Counts were not looked for then, and a range may have cut off the bands that show them.
     was_cut = section.range is not None or bool(section.drop_ranges)
-    return _completed(InputProfile.of(replace(training, treatment=treatment)), section, was_cut)
+    profile = _completed(InputProfile.of(replace(training, treatment=treatment)), section, was_cut)
+    if profile.assumes_reflectance:
+        # A title such as Absorbance was not read then, so the training file may have had one.
+        return profile.model_copy(update={"treatment": replace(treatment, stated_quantity="absorbance")})
+    return profile
 
 
 def source_of(folder: Path, manifest: Manifest) -> DatasetSection:

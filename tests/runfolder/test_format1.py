@@ -60,3 +60,20 @@ def test_a_pickle_in_someone_elses_folder_is_never_loaded(folder, tmp_path):
     with pytest.raises(InputError):
         hyperspec.write_report(hyperspec.load_run(folder))
     assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize("has_red_edge", [False, True])
+def test_a_table_titled_absorbance_is_taken_unless_the_run_is_plainly_of_reflectance(folder, has_red_edge):
+    """The first release did not read that title, and held such a table for reflectance."""
+    with np.load(FIXTURE / "spectra.npz") as stored:
+        arrays = dict(stored)
+    arrays["values"] = arrays["values"] * np.where(arrays["wavelengths"] > 720, 1 if has_red_edge else 0.3, 1)
+    np.savez(folder / "spectra.npz", **arrays)
+    table = pd.DataFrame({"Wavelength": arrays["wavelengths"], "Absorbance": arrays["values"][0]})
+    table.to_csv(folder / "scan.csv", index=False)
+    if has_red_edge:
+        with pytest.raises(InputError, match="holds absorbance"):
+            hyperspec.predict(folder, folder / "scan.csv")
+    else:
+        stored, titled = (hyperspec.predict(folder, folder / name) for name in ("spectra.npz", "scan.csv"))
+        assert titled["predicted"][0] == pytest.approx(stored["predicted"][0])
