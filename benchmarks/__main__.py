@@ -1,4 +1,4 @@
-"""`python -m benchmarks [FAMILY[:PART,PART] ...]` prints the table of docs/speed.md.
+"""`python -m benchmarks [FAMILY[:PART,PART] ...]` prints the timings behind docs/speed.md.
 
 A family is a module of `jobs/`, and some list their `PARTS`. A family whose peers are missing is left out.
 """

@@ -15,7 +15,7 @@ _MOST_TURNS = 15
 
 @dataclass(frozen=True)
 class Row:
-    """One line of the table in docs/speed.md. `met` is None where there is no target."""
+    """One line of the printed table. `met` is None where there is no target."""
 
     job: str
     input: str
