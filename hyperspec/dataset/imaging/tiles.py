@@ -20,7 +20,8 @@ from hyperspec.runtime.compiled import kernel
 TILE_BYTES = 1 << 25
 _FEWEST_TILE_PIXELS, _MOST_TILE_PIXELS = 1 << 11, 1 << 19
 # A patch is what methods work on at once. It stays near the processor's cache, yet is worth a call.
-PATCH_VALUES = 1 << 20
+# At four times the size, a worker thread spends a third of its time having memory mapped in anew.
+PATCH_VALUES = 1 << 18
 _MOST_PATCH_PIXELS = 1 << 15
 _TURNED_PIXELS = 16
 
