@@ -187,6 +187,8 @@ class Training:
     classes: int = 0
     first_release: bool = False
     """Passes `Method.first_release` on to inner folds and inner models."""
+    threads: int = 1
+    """The cores that a method which `uses_threads` may take."""
 
     def __len__(self) -> int:
         return len(self.y)

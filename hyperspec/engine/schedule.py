@@ -6,8 +6,9 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Generator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import count
+from math import ceil
 from typing import Any
 
 from hyperspec.config.digest import digest
@@ -17,10 +18,13 @@ from hyperspec.engine.cache import Cache
 from hyperspec.engine.outcomes import Outcomes, pickle_key
 from hyperspec.engine.plan import Fit
 from hyperspec.engine.worker import Attempt, Conclude, Done, Failed, Job
+from hyperspec.methods.method import THREAD_WORK
 from hyperspec.methods.protocol.divisible import Divisible
 
 _BATCH_WORK = 0.05
 _BATCH_JOBS = 64
+_MOST_THREADS = 16
+_SHORT_WAIT = 0.1
 _MOST_SPARE_BYTES = 2**27
 _POLL_SECONDS = 0.2
 WORKER_DIED = "The worker process died twice on this fit, from a crash in a library or for lack of memory."
@@ -28,12 +32,13 @@ WORKER_DIED = "The worker process died twice on this fit, from a crash in a libr
 
 @dataclass(eq=False)
 class _Search:
-    """A divisible fit between two of its rounds."""
+    """A divisible fit between two of its rounds. Pieces go by their cache keys."""
 
     method: Divisible
     shape: Shape
     rounds: Generator[list[Any], list[Any], Any]
-    results: list[Any] = field(default_factory=list)
+    asked: list[str] | None = None
+    results: dict[str, bytes] = field(default_factory=dict)
     missing: int = 0
 
 
@@ -42,8 +47,9 @@ class _Task:
     fit: Fit
     action: Attempt | Conclude | None
     work: float
-    slot: int = 0
+    is_ahead: bool = False
     deaths: int = 0
+    threads: int = 1
 
 
 class Schedule:
@@ -65,6 +71,8 @@ class Schedule:
         self._held_back: dict[str, list[tuple[float, int, _Task]]] = {}
         self._searches: dict[Fit, _Search] = {}
         self._running: dict[Future[Answers], list[_Task]] = {}
+        self._work = sum(self._work_left.values())
+        self._cores = 1
         self.work_done = 0.0
         self.fit_seconds = 0.0
         self.most_at_once = 0
@@ -91,16 +99,40 @@ class Schedule:
         return self._outcomes
 
     def _feed(self, backend: Backend) -> None:
-        """A method's first job may have to compile kernels. Its others would only wait, so they go last."""
-        while len(self._running) < backend.capacity():
+        """A method's first job may have to compile kernels. Its others would only wait, so they go last.
+
+        A job on a long path gets the cores of idle workers as threads, and waits a moment for these.
+        """
+        self._cores = backend.capacity()
+        while (idle := self._cores - self._busy()) > 0:
             if not self._ready:
                 self._release([name for name, entries in self._held_back.items() if entries])
             if not self._ready:
                 return
-            if batch := self._next_batch():
-                self._held_back |= {name: [] for name in {task.fit.step.name for task in batch} - self._tried}
-                self._running[backend.submit([self._job(task) for task in batch])] = batch
-                self.most_at_once = max(self.most_at_once, len(self._running))
+            if not (batch := self._next_batch()):
+                continue
+            jobs, head = [self._job(task) for task in batch], batch[0]
+            is_threaded = len(batch) == 1 and backend.shares_cores and jobs[0].method.uses_threads()
+            most = min(int(head.work / THREAD_WORK), _MOST_THREADS) if is_threaded else 1
+            wanted = max(1, min(ceil(self._share(head)), most))
+            if wanted > idle and self._frees_a_core_within(_SHORT_WAIT * head.work):
+                self._queue(head)
+                return
+            head.threads = min(wanted, idle)
+            self._held_back |= {name: [] for name in {task.fit.step.name for task in batch} - self._tried}
+            self._running[backend.submit([replace(job, threads=head.threads) for job in jobs])] = batch
+            self.most_at_once = max(self.most_at_once, self._busy())
+
+    def _busy(self) -> int:
+        return sum(batch[0].threads for batch in self._running.values())
+
+    def _share(self, task: _Task) -> float:
+        """The cores with which a task's path would end no later than all the other work."""
+        left = max(self._work - self.work_done, _BATCH_WORK)
+        return self._cores * min(self._path_left(task) / left, 1.0)
+
+    def _frees_a_core_within(self, work: float) -> bool:
+        return any(sum(task.work for task in batch) <= work for batch in self._running.values())
 
     def _release(self, names: list[str]) -> None:
         self._tried.update(names)
@@ -130,11 +162,13 @@ class Schedule:
         input_key = fit.parent.key if fit.parent else fit.problem.key
         return Job(fit.problem, before, input_key, fit.step.name, fit.build(), task.action, fit.code)
 
-    def _queue(self, task: _Task) -> None:
+    def _path_left(self, task: _Task) -> float:
         # A search's own rounds wait for each other, so what is left of it counts, not the one piece.
         left = self._work_left[task.fit] if task.action else task.work
-        urgency = self._path_work[task.fit] - task.fit.work + left
-        heapq.heappush(self._ready, (-urgency, next(self._arrival), task))
+        return self._path_work[task.fit] - task.fit.work + left
+
+    def _queue(self, task: _Task) -> None:
+        heapq.heappush(self._ready, (-self._path_left(task), next(self._arrival), task))
 
     def _begin(self, fit: Fit) -> None:
         if () not in fit.decisions and (fit.work > _BATCH_WORK or issubclass(fit.step.method, Divisible)):
@@ -146,36 +180,54 @@ class Schedule:
         """Size up a fit on columns that no preview foresaw, or continue one. Its own code runs here."""
         try:
             if fit in self._searches:
-                self._next_round(fit, self._searches[fit].results)
+                self._next_round(fit)
                 return
             columns = self._outcomes.results[fit.parent].step.columns if fit.parent else None
             method, shape = fit.build(), fit.shape.with_columns(columns) if columns else fit.shape
             if isinstance(method, Divisible) and method.worth_dividing(shape):
                 self._searches[fit] = _Search(method, shape, method.rounds(shape))
-                self._next_round(fit, None)
+                self._next_round(fit)
             else:
                 self._queue(_Task(fit, None, method.work(shape)))
         except Exception as error:  # noqa: BLE001  As in a worker, it costs this cell alone.
             self._fail(fit, Failed.by(error).reason)
 
-    def _next_round(self, fit: Fit, results: Any) -> None:
+    def _next_round(self, fit: Fit) -> None:
         search = self._searches[fit]
         while not search.missing:
+            results: Any = search.asked and [pickle.loads(search.results[key]) for key in search.asked]
+            for key in search.asked or ():
+                search.results.pop(key, None)
             try:
                 pieces = search.rounds.send(results)
             except StopIteration as finished:
                 del self._searches[fit]
-                self._queue(_Task(fit, Conclude(finished.value), _BATCH_WORK))
+                self._queue(_Task(fit, Conclude(finished.value), max(self._work_left[fit], _BATCH_WORK)))
                 return
-            search.results = results = [None] * len(pieces)
-            for slot, piece in enumerate(pieces):
-                if (stored := self._cache.read(digest(fit.key, piece))) is not None:
-                    results[slot] = pickle.loads(stored)
-                else:
-                    search.missing += 1
-                    self._queue(
-                        _Task(fit, Attempt(piece), search.method.piece_work(search.shape, piece), slot)
-                    )
+            search.asked = [digest(fit.key, piece) for piece in pieces]
+            tasks = self._unknown(fit, pieces)
+            if tasks and self._share(next(iter(tasks.values()))) > len(tasks):
+                # The round alone would leave the search's share of the cores idle.
+                later = [
+                    ahead for piece in pieces for ahead in search.method.likely_next(search.shape, piece)
+                ]
+                both = self._unknown(fit, later, is_ahead=True) | tasks
+                tasks = both if len(both) <= self._cores else tasks
+            search.missing = len(tasks)
+            for task in tasks.values():
+                self._queue(task)
+
+    def _unknown(self, fit: Fit, pieces: list[Any], is_ahead: bool = False) -> dict[str, _Task]:
+        search, tasks = self._searches[fit], {}
+        for piece in pieces:
+            key = digest(fit.key, piece)
+            if (stored := search.results.get(key) or self._cache.read(key)) is not None:
+                search.results[key] = stored
+            else:
+                tasks[key] = _Task(
+                    fit, Attempt(piece), search.method.piece_work(search.shape, piece), is_ahead
+                )
+        return tasks
 
     def _collect(self, future: Future[Answers], batch: list[_Task]) -> None:
         self._release([task.fit.step.name for task in batch])
@@ -187,11 +239,11 @@ class Schedule:
                 if task.deaths == 1:
                     self._queue(task)
                 else:
-                    self._fail(task.fit, WORKER_DIED)
+                    self._lose(task, WORKER_DIED)
             return
         for task, answer in zip(batch, answers, strict=True):
             if isinstance(answer, Failed):
-                self._fail(task.fit, answer.reason)
+                self._lose(task, answer.reason)
             elif task.fit not in self._outcomes.failures:
                 self.fit_seconds += answer.seconds
                 if isinstance(task.action, Attempt):
@@ -200,15 +252,25 @@ class Schedule:
                     self._finish(task.fit, answer)
 
     def _finish_piece(self, task: _Task, piece: Any, answer: Done) -> None:
-        self._cache.write(digest(task.fit.key, piece), answer.result)
+        key = digest(task.fit.key, piece)
+        self._cache.write(key, answer.result)
+        self._searches[task.fit].results[key] = answer.result
         counted = min(task.work, self._work_left[task.fit])
         self._work_left[task.fit] -= counted
         self.work_done += counted
-        search = self._searches[task.fit]
-        search.results[task.slot] = pickle.loads(answer.result)
-        search.missing -= 1
-        if not search.missing:
-            self._advance(task.fit)
+        self._count_piece(task.fit)
+
+    def _count_piece(self, fit: Fit) -> None:
+        self._searches[fit].missing -= 1
+        if not self._searches[fit].missing:
+            self._advance(fit)
+
+    def _lose(self, task: _Task, reason: str) -> None:
+        """On fewer cores a piece that was sent ahead might never have run, so it cannot fail the fit."""
+        if task.is_ahead and task.fit not in self._outcomes.failures:
+            self._count_piece(task.fit)
+        else:
+            self._fail(task.fit, reason)
 
     def _finish(self, fit: Fit, answer: Done) -> None:
         self._cache.write(pickle_key(fit), answer.pickled or b"")

@@ -81,6 +81,7 @@ class Job:
     method: Method
     action: Attempt | Conclude | None
     code: tuple["Code", ...] = ()
+    threads: int = 1
 
 
 @dataclass(frozen=True)
@@ -125,7 +126,8 @@ class Worker:
 
     def _perform(self, job: Job) -> tuple[Any, Any]:
         problem, method, action = job.problem, job.method, job.action
-        train = Training(self._input(job, "train", problem.train), problem.y, problem.groups, problem.classes)
+        x = self._input(job, "train", problem.train)
+        train = Training(x, problem.y, problem.groups, problem.classes, threads=job.threads)
         if action is None:
             method.learn(train)
         elif isinstance(method, Divisible):
@@ -136,7 +138,7 @@ class Worker:
         if not isinstance(method, Model):
             return FitResult(summarised(method, job.name, source, None, problem.traced)), method
         train_estimates = _estimates(method, train.x)
-        del train
+        del train, x
         probe = None
         if has_equation(method):
             probe = self._input(

@@ -23,6 +23,9 @@ Class = TypeVar("Class", bound=type)
 Kind = Literal["transform", "feature", "selector", "model"]
 Task = Literal["regression", "classification"]
 
+THREAD_WORK = 0.25
+"""On less work than this, a further thread costs more in waiting than it saves."""
+
 
 class Tree(Protocol):
     def children(self) -> Mapping[str, Iterable[Self]]: ...
@@ -96,6 +99,10 @@ class Method(BaseEstimator):  # type: ignore[misc]
     def work(self, shape: Shape) -> float:
         """Rough seconds for one fit. It orders and batches tasks, and `race` spends its budget by it."""
         return 5.0
+
+    def uses_threads(self) -> bool:
+        """Whether a fit gains from `Training.threads`. Its numbers must not depend on them."""
+        return any(step.uses_threads() for chain in self.given_chains().values() for step in chain)
 
     def reach(self) -> int:
         """How many pixels to each side of a row this step looks at."""

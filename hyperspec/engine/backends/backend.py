@@ -38,6 +38,9 @@ class Parcel:
 
 
 class Backend(Protocol):
+    shares_cores: bool
+    """Whether a job's threads can run on the cores of idle workers."""
+
     def capacity(self) -> int:
         """How many batches may be under way now."""
 

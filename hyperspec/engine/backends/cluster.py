@@ -57,6 +57,8 @@ def _abandoned(dask_scheduler: Any) -> list[str]:
 
 
 class ClusterBackend:
+    shares_cores = False
+
     def __init__(self, matrix: Matrix, address: str) -> None:
         self._address = address
         self._under_way: set[Any] = set()

@@ -1,24 +1,20 @@
 """Worker processes on this machine. Loky starts them, so that a program needs no `__main__` guard."""
 
 import os
-import shutil
 import signal
-import time
 from collections.abc import Iterator
 from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from multiprocessing.connection import Connection
 from pathlib import Path
-from threading import Thread
 
 import joblib
 import psutil
 from joblib.externals.loky.backend import get_context
 
 from hyperspec.engine.backends.backend import Answers, Parcel
-from hyperspec.engine.worker import Job, Worker
-from hyperspec.errors import InputError, listing
-from hyperspec.methods.numerics.blas import one_thread
+from hyperspec.engine.backends.serving import serve
+from hyperspec.engine.worker import Job
+from hyperspec.errors import InputError
 
 _ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
@@ -31,6 +27,7 @@ class ProcessBackend:
     def __init__(self, matrix_file: Path, workers: int) -> None:
         self._matrix_file = matrix_file
         self._workers = workers
+        self.shares_cores = workers <= joblib.cpu_count()
         self._waiters = ThreadPoolExecutor(workers)
         self._latest: dict[_WorkerProcess, Future[Answers]] = {}
 
@@ -57,7 +54,7 @@ class _WorkerProcess:
         context = get_context("loky")
         self._pipe, far_end = context.Pipe()
         self._process = context.Process(
-            target=_serve, args=(far_end, os.getpid(), matrix_file), env=_ONE_THREAD
+            target=serve, args=(far_end, os.getpid(), matrix_file), env=_ONE_THREAD
         )
         with far_end, _working_directory_off_the_path():
             self._process.start()
@@ -132,36 +129,3 @@ def _interrupts_held_back() -> Iterator[None]:
         yield
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
-
-
-def _serve(pipe: Connection, parent: int, matrix_file: Path) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    watch = Thread(target=_end_with, args=(parent, matrix_file), daemon=True)
-    watch.start()
-    worker = Worker(joblib.load(matrix_file, mmap_mode="r"))
-    with suppress(EOFError, OSError):
-        pipe.send(None)
-        while True:
-            pipe.send(_answers(worker, pipe.recv()))
-    watch.join(timeout=5)
-
-
-def _answers(worker: Worker, parcel: Parcel) -> Answers | InputError:
-    if differing := parcel.differences(is_remote=False):
-        return InputError(f"During the run, {listing(differing)} changed. Run the same command again.")
-    try:
-        jobs = parcel.opened()
-    except InputError as error:
-        return error
-    with one_thread():
-        return worker.perform(jobs)
-
-
-def _end_with(parent: int, matrix_file: Path) -> None:
-    """A main process that was killed outright cannot stop its workers or remove its scratch folder."""
-    with suppress(psutil.NoSuchProcess):
-        main = psutil.Process(parent)
-        while main.is_running() and main.status() != psutil.STATUS_ZOMBIE:
-            time.sleep(0.25)
-    shutil.rmtree(matrix_file.parent, ignore_errors=True)
-    os._exit(1)

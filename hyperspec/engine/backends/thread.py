@@ -12,6 +12,8 @@ from hyperspec.methods.numerics.blas import one_thread
 class ThreadBackend:
     """A thread, so that the main one still answers Ctrl-C while compiled code runs."""
 
+    shares_cores = False
+
     def __init__(self, matrix: Matrix) -> None:
         self._worker = Worker(matrix)
         self._thread = ThreadPoolExecutor(1)

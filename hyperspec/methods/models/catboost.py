@@ -1,3 +1,4 @@
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import count
 from math import exp, gcd
@@ -11,7 +12,7 @@ from pydantic import Field
 from hyperspec.arrays import Floats
 from hyperspec.datatypes.matrix import Matrix, Shape, Training
 from hyperspec.errors import InputError
-from hyperspec.methods.method import method
+from hyperspec.methods.method import THREAD_WORK, method
 from hyperspec.methods.model import Model
 from hyperspec.methods.numerics.scaling import Scaling, scaled_target
 from hyperspec.methods.protocol.record import Record
@@ -26,11 +27,12 @@ _FEWEST_BORDERS, _LIBRARY_BORDERS = 48, 254
 
 
 def _packed(booster: Any) -> bytes:
-    """Without the notes on its training, which hold the time and the errors on the training rows."""
+    """Without the notes on its training, which hold the time, the threads and the training errors."""
     bare = booster.copy()
     notes = bare.get_metadata()
     for key in set(notes) - {"params", "class_params"}:
         del notes[key]
+    notes["params"] = re.sub(r'"thread_count":\d+', '"thread_count":1', notes["params"])
     with TemporaryDirectory() as folder:
         bare.save_model(str(path := Path(folder, "booster.cbm")))
         return path.read_bytes()
@@ -129,6 +131,9 @@ class CatBoost(TuningHooks, Model):
             self.iterations * outputs * (4e-5 + 5e-8 * shape.rows + self.rsm * shape.width * scoring)
         )
 
+    def uses_threads(self) -> bool:
+        return True
+
     def _automatic_rate(self, train: Training) -> float:
         level, by_rows, by_iterations = _RATE_FITS[min(train.classes, 3)]
         rate: float = exp(level) * len(train) ** by_rows * (self.iterations / 1000) ** by_iterations
@@ -152,7 +157,7 @@ class CatBoost(TuningHooks, Model):
             leaf_estimation_iterations=10 if train.classes == 2 and rate else None,
             metric_period=self.iterations,
             random_seed=self.random_state,
-            thread_count=1,
+            thread_count=max(1, min(train.threads, int(self.work(train.shape) / THREAD_WORK))),
             allow_writing_files=False,
             logging_level="Silent",
         )

@@ -14,7 +14,7 @@ from hyperspec.methods.protocol.parameters import Nested
 from hyperspec.methods.protocol.record import Record, Scalar
 from hyperspec.methods.registry import name_of
 from hyperspec.methods.tuning.catalogue import SEARCHES, SearchSchema, parse_search
-from hyperspec.methods.tuning.history import SearchResult, Trial, TrialScore
+from hyperspec.methods.tuning.history import SearchHistory, SearchResult, Trial, TrialScore
 from hyperspec.methods.tuning.search import MOST_POINTS
 from hyperspec.methods.tuning.space import SCHEMA, Space
 from hyperspec.methods.tuning.trials import TrialDesign, Trials
@@ -133,7 +133,16 @@ class Tune(DivisibleModel):
         return history.outcome()
 
     def piece_work(self, shape: Shape, piece: Trial) -> float:
-        return self._design(shape).history().work(piece.point)
+        return self._blank_history(shape).work(piece.point)
+
+    def likely_next(self, shape: Shape, piece: Trial) -> list[Trial]:
+        return [Trial(piece.point, fold) for fold in range(piece.fold + 1, self._blank_history(shape).folds)]
+
+    def _blank_history(self, shape: Shape) -> SearchHistory:
+        """Kept, since the schedule asks about every piece."""
+        if getattr(self, "_sized", (None,))[0] is not shape:
+            self._sized = shape, self._design(shape).history()
+        return self._sized[1]
 
     def attempt(self, train: Training, piece: Trial) -> TrialScore:
         trials: Trials | None = getattr(self, "_trials", None)

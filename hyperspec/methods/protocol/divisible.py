@@ -27,6 +27,10 @@ class Divisible(Method):
     def piece_work(self, shape: Shape, piece: Any) -> float:
         raise NotImplementedError
 
+    def likely_next(self, shape: Shape, piece: Any) -> list[Any]:
+        """Pieces that later rounds may ask for after this one. Idle workers attempt them ahead."""
+        return []
+
     def attempt(self, train: Training, piece: Any) -> Any:
         raise NotImplementedError
 

@@ -6,7 +6,6 @@ from functools import cache
 from typing import TypeAlias
 
 import numpy as np
-from numba.extending import get_cython_function_address
 
 from hyperspec.arrays import Floats
 from hyperspec.methods.numerics.vectors import add_multiple, dot
@@ -21,6 +20,8 @@ _SOUND_PIVOT = 1e-4
 @cache
 def lapack_cholesky() -> Routine:
     """Kernels take it as an argument, because one that held its address could not be cached on disk."""
+    from numba.extending import get_cython_function_address
+
     address = get_cython_function_address("scipy.linalg.cython_lapack", "dpotrf")
     return ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 5)(address)
 

@@ -97,6 +97,9 @@ class _Course:
         """Score fold by fold, and give those who finish. The margin shrinks as folds run out."""
         history, running = self.history, field
         self.entered.update(runner.setting for runner in field)
+        if leader is None or all(runner.setting == leader.setting for runner in field):
+            # Nobody can drop out, so no fold need wait for another.
+            yield from history.score({one.setting: one.last_stage for one in field}, range(history.folds))
         for fold in range(history.folds):
             yield from history.score({runner.setting: runner.last_stage for runner in running}, [fold])
             self.budget -= sum(map(self._cost, running)) / history.folds

@@ -8,6 +8,7 @@ from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from xgboost import XGBClassifier, XGBRegressor
 
 from hyperspec.methods import CatBoost, RandomForest, Tune, XGBoost
+from hyperspec.methods.models.catboost import _packed
 from tests.support import simulated_table, training
 
 TABLE = simulated_table(rows=90, step=60)
@@ -165,3 +166,19 @@ def test_features_as_small_as_derivatives_and_a_small_target_fit_as_well_as_larg
     large = PAIRS[name][0](20).fit(X[:60], y[:60]).predict(X[60:])
     small = PAIRS[name][0](20).fit(X[:60] * tiny, y[:60] / 2**16).predict(X[60:] * tiny) * 2**16
     assert np.sqrt(np.mean((small - large) ** 2)) < 0.01 * y.std()
+
+
+@pytest.mark.parametrize(("rows", "classes"), [(80, 0), (12_000, 0), (12_000, 2), (300, 3)])
+def test_catboost_and_its_stored_form_are_the_same_on_any_threads(monkeypatch, rows, classes):
+    monkeypatch.setattr(CatBoost, "work", lambda *_: 100.0)
+    values = np.random.default_rng(0).random((rows, 6))
+    trait = values[:, 0] * values[:, 1]
+    train = training(
+        values, np.digitize(trait, [0.2, 0.4][: classes - 1]) if classes else trait, classes=classes
+    )
+
+    one, three = (CatBoost(iterations=8).learn(replace(train, threads=threads)) for threads in (1, 3))
+
+    assert three.booster_.get_param("thread_count") == 3
+    np.testing.assert_array_equal(three.estimate(train.x), one.estimate(train.x))
+    assert _packed(three.booster_) == _packed(one.booster_)
