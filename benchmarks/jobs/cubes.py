@@ -33,7 +33,7 @@ def textures(name: str, cube: Path, labels: Path) -> Row:
     x = labelled_spectra(DatasetSection(path=cube, labels=labels), 1)[0].matrix()
     glcm = GLCM().learn(Training(x, np.zeros(len(x))))
     inner = np.flatnonzero((x.windows.around >= 0).all(axis=(1, 2)))[:PEER_PIXELS]
-    squares = glcm.grey_levels(x.windows.pool)[x.windows.around[inner]].astype(np.uint8)
+    squares = glcm.grey_levels(x.windows.along(glcm.loadings_))[x.windows.around[inner]].astype(np.uint8)
     angles = np.radians(glcm.directions)
 
     def by_scikit_image():

@@ -21,6 +21,7 @@ from hyperspec.engine.executor import Resources
 from hyperspec.export.refit import StoredStudy
 from hyperspec.prediction.predict import predict
 from hyperspec.readers.images.cube import open_cube
+from hyperspec.readers.images.raster import Box
 
 GIGABYTES = 4.0
 SCENE = ROOT / "data" / "bamboo_scene.tif"
@@ -87,16 +88,19 @@ def peak_memory() -> int:
 
 
 def on_ready_features(run, cell: str, cache: Path) -> tuple[float, np.ndarray]:
-    """Seconds a pixel for the model alone, and its map of the scene."""
+    """Seconds a pixel for the model alone, in the batches that suit it better, and its map of the scene."""
     chain = StoredStudy.open(run, None, Resources(Cache(cache), 1)).validated(cell)[0]
     cube = open_cube(SCENE)
     reader = PixelReader(cube, plan_bands(cube.wavelengths, DatasetSection(path=SCENE)), 1)
-    classes, seconds = np.zeros(cube.raster.height * cube.raster.width), 0.0
-    for patch in reader.patches_of(reader.tiles()[0]):
-        features = chain.apply(Matrix(patch.values, Columns.of_bands(cube.wavelengths), patch.windows))
-        spent, shares = best_time(partial(chain.model.estimate, features))
-        classes[patch.found], seconds = shares.argmax(axis=1) + 1, seconds + spent
-    return seconds / len(classes), classes.reshape(cube.raster.height, -1)
+    patches = list(reader.patches_of(Box(0, cube.raster.height, 0, cube.raster.width)))
+    columns = Columns.of_bands(cube.wavelengths)
+    parts = [chain.apply(Matrix(patch.values, columns, patch.windows)) for patch in patches]
+    whole = Matrix(np.vstack([part.values for part in parts]), parts[0].columns)
+    at_once, shares = best_time(partial(chain.model.estimate, whole))
+    in_parts = sum(best_time(partial(chain.model.estimate, part))[0] for part in parts)
+    classes = np.zeros(cube.raster.height * cube.raster.width)
+    classes[np.concatenate([patch.found for patch in patches])] = shares.argmax(axis=1) + 1
+    return min(at_once, in_parts) / len(classes), classes.reshape(cube.raster.height, -1)
 
 
 def rows(*parts: str) -> Iterator[Row]:
@@ -108,6 +112,8 @@ def rows(*parts: str) -> Iterator[Row]:
         study = {"dataset": dataset, "grid": {"model": cells}, "controls": []}
         run = hyperspec.run(study, out=folder / "run", jobs=1, cache_dir=folder / "cache")
         write_cube(cube, side)
+        # A read from the disk would flatter the maps, which find the file in the system's cache.
+        read_once(cube)
         reading = best_time(partial(read_once, cube))[0]
         for cell in cells:
             per_pixel, expected = on_ready_features(run, cell, folder / "cache")

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hyperspec.arrays import Floats, Ints
+from hyperspec.arrays import Array, Bools, Floats, Ints
 from hyperspec.runtime.compiled import kernel
 
 TEXTURES = (
@@ -17,65 +17,122 @@ TEXTURES = (
 )
 # Rows down and columns across, for angles as scikit-image counts them.
 OFFSETS = {0: (0, 1), 45: (1, 1), 90: (1, 0), 135: (1, -1)}
+_ENTROPY, _SECOND_MOMENT = TEXTURES.index("entropy"), TEXTURES.index("second_moment")
+_PIXELS_AT_ONCE = 128
+
+
+def textures_of(squares: Array, offsets: Ints, levels: int, wanted: Ints | None = None) -> Floats:
+    """Pixels × the `wanted` ones of the `TEXTURES`, or all of them."""
+    wanted = np.arange(len(TEXTURES)) if wanted is None else wanted
+    is_wanted = np.bincount(wanted, minlength=len(TEXTURES)) > 0
+    squares = np.ascontiguousarray(squares, dtype=np.int16)
+    return np.ascontiguousarray(_textures(squares, offsets, levels, is_wanted)[wanted].T)
 
 
 @kernel
-def textures_of(squares: Ints, offsets: Ints, levels: int) -> Floats:
-    """Sums run over a window's few pairs, not over the levels × levels matrix, which is nearly empty."""
-    side = squares.shape[1]
-    textures = np.zeros((len(squares), 8))
-    counts = np.zeros((levels, levels), dtype=np.int32)
-    first, second = np.empty(side * side, dtype=np.int64), np.empty(side * side, dtype=np.int64)
-    logs, closeness = np.zeros(2 * side * side), np.empty(levels)
+def _textures(squares: Array, offsets: Ints, levels: int, is_wanted: Bools) -> Floats:
+    """Textures × pixels. Sums run over a window's few pairs, not over the nearly empty matrix of levels.
+
+    The innermost loops run over pixels, which the processor takes several at a time.
+    """
+    side, width = squares.shape[1], _PIXELS_AT_ONCE
+    textures, counts = np.empty((8, len(squares))), np.zeros((levels, levels), dtype=np.uint32)
+    logs = np.zeros(2 * side * side)
     for count in range(1, len(logs)):
         logs[count] = np.log(count)
-    for difference in range(levels):
-        closeness[difference] = 1 / (1 + difference * difference)
-
-    for pixel in range(len(squares)):
-        directions = 0
+    grey, alone = np.zeros((side, side, width), dtype=np.int16), np.empty(width, dtype=np.int16)
+    sums, totals = np.empty((8, width)), np.empty((9, width))
+    for start in range(0, len(squares), width):
+        some = squares[start : start + width]
+        for row in range(side):
+            for column in range(side):
+                for pixel in range(len(some)):
+                    grey[row, column, pixel] = some[pixel, row, column]
+        totals[:] = 0
         for direction in range(len(offsets)):
             down, across = offsets[direction, 0], offsets[direction, 1]
-            pairs = 0
+            sums[:] = 0
             for row in range(side - down):
                 for column in range(max(0, -across), side - max(0, across)):
-                    i, j = squares[pixel, row, column], squares[pixel, row + down, column + across]
-                    if i >= 0 and j >= 0:
-                        first[pairs], second[pairs] = i, j
-                        pairs += 1
-            if pairs == 0 and directions == 0 and direction == len(offsets) - 1:
+                    _add_pairs(grey[row, column], grey[row + down, column + across], sums)
+            if is_wanted[_ENTROPY] or is_wanted[_SECOND_MOMENT]:
+                _add_repeats(some, down, across, counts, logs, sums)
+            if direction == len(offsets) - 1:
                 # A pixel without neighbours counts as a flat patch.
-                first[0] = second[0] = squares[pixel, side // 2, side // 2]
-                pairs = 1
-            if pairs == 0:
-                continue
-            directions += 1
-            for pair in range(pairs):
-                counts[first[pair], second[pair]] += 1
-                counts[second[pair], first[pair]] += 1
-            total = squared = product = distance = repeats = 0
-            close = log_repeats = 0.0
-            for pair in range(pairs):
-                i, j = first[pair], second[pair]
-                total += i + j
-                squared += i * i + j * j
-                product += 2 * i * j
-                distance += abs(i - j)
-                close += closeness[abs(i - j)]
-                repeats += counts[i, j]
-                log_repeats += logs[counts[i, j]]
-            for pair in range(pairs):
-                counts[first[pair], second[pair]] = counts[second[pair], first[pair]] = 0
+                for pixel in range(width):
+                    alone[pixel] = -1
+                    if totals[8, pixel] == 0 and sums[0, pixel] == 0:
+                        alone[pixel], sums[6, pixel], sums[7, pixel] = (
+                            grey[side // 2, side // 2, pixel],
+                            2,
+                            logs[2],
+                        )
+                _add_pairs(alone, alone, sums)
+            _add_direction(sums, logs, is_wanted, totals)
+        for texture in range(8):
+            for pixel in range(len(some) if is_wanted[texture] else 0):
+                textures[texture, start + pixel] = totals[texture, pixel] / totals[8, pixel]
+    return textures
+
+
+@kernel
+def _add_pairs(first: Array, second: Array, sums: Floats) -> None:
+    for pixel in range(_PIXELS_AT_ONCE):
+        i, j = np.float64(first[pixel]), np.float64(second[pixel])
+        both = 1.0 if i >= 0 and j >= 0 else 0.0
+        sums[0, pixel] += both
+        sums[1, pixel] += both * (i + j)
+        sums[2, pixel] += both * (i * i + j * j)
+        sums[3, pixel] += both * 2 * i * j
+        sums[4, pixel] += both * abs(i - j)
+        sums[5, pixel] += both / (1 + (i - j) * (i - j))
+
+
+@kernel
+def _add_repeats(squares: Array, down: int, across: int, counts: Array, logs: Floats, sums: Floats) -> None:
+    """Over each window's pairs, the sums of their entries in the matrix, and of the logarithms of these."""
+    side = squares.shape[1]
+    first, second = np.empty(side * side, dtype=np.uint64), np.empty(side * side, dtype=np.uint64)
+    for pixel in range(len(squares)):
+        pairs, repeats, log_repeats = 0, 0, 0.0
+        for row in range(side - down):
+            for column in range(max(0, -across), side - max(0, across)):
+                i, j = squares[pixel, row, column], squares[pixel, row + down, column + across]
+                if i >= 0 and j >= 0:
+                    first[pairs], second[pairs] = i, j
+                    counts[first[pairs], second[pairs]] += 1
+                    counts[second[pairs], first[pairs]] += 1
+                    pairs += 1
+        for pair in range(pairs):
+            repeats += counts[first[pair], second[pair]]
+            log_repeats += logs[counts[first[pair], second[pair]]]
+        for pair in range(pairs):
+            counts[first[pair], second[pair]] = counts[second[pair], first[pair]] = 0
+        sums[6, pixel], sums[7, pixel] = repeats, log_repeats
+
+
+@kernel
+def _add_direction(sums: Floats, logs: Floats, is_wanted: Bools, totals: Floats) -> None:
+    """The last row of `totals` counts the directions that have pairs."""
+    for texture in range(9):
+        for pixel in range(_PIXELS_AT_ONCE if texture == 8 or is_wanted[texture] else 0):
+            pairs, total, squared, product = sums[0, pixel], sums[1, pixel], sums[2, pixel], sums[3, pixel]
             entries = 2 * pairs
             spread = entries * squared - total * total
-            textures[pixel, 0] += total / entries
-            textures[pixel, 1] += spread / (entries * entries)
-            textures[pixel, 2] += close / pairs
-            textures[pixel, 3] += (squared - product) / pairs
-            textures[pixel, 4] += distance / pairs
-            textures[pixel, 5] += logs[entries] - log_repeats / pairs
-            textures[pixel, 6] += repeats / (entries * pairs)
-            textures[pixel, 7] += (entries * product - total * total) / spread if spread else 1.0
-        for texture in range(8):
-            textures[pixel, texture] /= directions
-    return textures
+            if texture == 0:
+                value = total / entries
+            elif texture == 1:
+                value = spread / (entries * entries)
+            elif texture == 2:
+                value = sums[5, pixel] / pairs
+            elif texture == 3:
+                value = (squared - product) / pairs
+            elif texture == 4:
+                value = sums[4, pixel] / pairs
+            elif texture == _ENTROPY:
+                value = logs[np.uint64(entries)] - sums[7, pixel] / pairs
+            elif texture == _SECOND_MOMENT:
+                value = sums[6, pixel] / (entries * pairs)
+            else:
+                value = (entries * product - total * total) / spread if texture == 7 and spread else 1.0
+            totals[texture, pixel] += value if pairs else 0.0

@@ -26,8 +26,9 @@ _BAND = re.compile(rf"({'|'.join(SPECTRA)})(\d{{1,6}}(?:_\d+)?)")
 
 def _sum(left: Floats, right: Floats) -> Floats:
     # What rounding leaves of a sum that cancels would give a ratio of 1e16 in place of a zero denominator.
-    total = left + right
-    return np.where(np.abs(total) < _ROUNDING * np.abs(left), 0.0, total)
+    total = np.asarray(left + right)
+    total[np.abs(total) < _ROUNDING * np.abs(left)] = 0
+    return total
 
 
 def _compared(holds: np.ufunc, left: Floats, right: Floats) -> Floats:

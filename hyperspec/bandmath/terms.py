@@ -1,8 +1,8 @@
 """Reads the bands and ranges that formulas name off spectra with given wavelengths."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from scipy import sparse
@@ -17,6 +17,7 @@ from hyperspec.datatypes.matrix import Columns
 from hyperspec.datatypes.wavelengths import band_name, interpolation, segments
 
 _NAME_PRECISION_NM = 1e-4
+_CACHED_VALUES = 1 << 16
 
 
 def log_inverse(values: Floats, floor: float | None = None) -> Floats:
@@ -100,6 +101,10 @@ class _Probe:
     points: list[Floats]
     weights: sparse.csr_array
 
+    @cached_property
+    def summaries(self) -> list[Callable[[Floats], Floats]]:
+        return [_summary(term.summary, points) for term, points in zip(self.terms, self.points, strict=True)]
+
 
 @dataclass(frozen=True, eq=False)
 class Readings:
@@ -133,14 +138,19 @@ class Readings:
     def _weights(self) -> list[sparse.csr_array]:
         return [probe.weights[:, self.inputs].sorted_indices() for probe in self._probes]
 
-    def of(self, values: Floats) -> Iterator[tuple[Term, Floats]]:
-        """Each term for each row of `values`, which holds only the `inputs`."""
-        for probe, weights in zip(self._probes, self._weights, strict=True):
-            at_points = weighted_sums(_SPECTRA[probe.spectrum].make(values, self.nm), weights)
-            start = 0
-            for term, points in zip(probe.terms, probe.points, strict=True):
-                yield term, _summarised(term.summary, points, at_points[:, start : start + len(points)])
-                start += len(points)
+    def of(self, values: Floats, positions: Ints | None = None) -> dict[Term, Floats]:
+        """Each term for each row of `values`, which holds the `inputs` alone, or at `positions`."""
+        found = dict(zip(self.terms, np.empty((len(self.terms), len(values))), strict=True))
+        size = max(64, _CACHED_VALUES // len(self.inputs))
+        for first in range(0, len(values), size):
+            rows = slice(first, first + size)
+            block = values[rows] if positions is None else values[rows].take(positions, axis=1, mode="wrap")
+            for probe, weights in zip(self._probes, self._weights, strict=True):
+                at_points, start = weighted_sums(_SPECTRA[probe.spectrum].make(block, self.nm), weights), 0
+                for term, points, summary in zip(probe.terms, probe.points, probe.summaries, strict=True):
+                    found[term][rows] = summary(at_points[:, start : start + len(points)])
+                    start += len(points)
+        return found
 
 
 def _points(term: Term, bands: Floats) -> Floats:
@@ -151,21 +161,24 @@ def _points(term: Term, bands: Floats) -> Floats:
     return inside if term.summary == "mean" and len(inside) > 1 else knots(bands, low, high)
 
 
-def _summarised(summary: str, points: Floats, values: Floats) -> Floats:
-    match summary:
+def _summary(name: str, points: Floats) -> Callable[[Floats], Floats]:
+    """From the values at the `points`, one for each row."""
+    match name:
         case "max":
-            result = values.max(axis=1)
+            return partial(np.max, axis=1)
         case "min":
-            result = values.min(axis=1)
+            return partial(np.min, axis=1)
         case "mean":
             widths = np.gradient(points)
-            result = np.einsum("ij,j->i", values, widths / widths.sum())
+            return partial(np.einsum, "j,ij->i", widths / widths.sum())
         case "integral":
-            result = np.einsum("ij,j->i", values, trapezoid_weights(points))
+            return partial(np.einsum, "j,ij->i", trapezoid_weights(points))
         case "symmetry":
-            areas = np.zeros(values.shape)
-            np.cumsum((values[:, 1:] + values[:, :-1]) * np.diff(points), axis=1, out=areas[:, 1:])
-            result = areas[np.arange(len(values)), values.argmax(axis=1)] / areas[:, -1]
-        case _:
-            result = values[:, 0]
-    return np.asarray(result)
+            return partial(_symmetry, points)
+    return lambda values: values[:, 0]
+
+
+def _symmetry(points: Floats, values: Floats) -> Floats:
+    areas = np.zeros(values.shape)
+    np.cumsum((values[:, 1:] + values[:, :-1]) * np.diff(points), axis=1, out=areas[:, 1:])
+    return np.asarray(areas[np.arange(len(values)), values.argmax(axis=1)] / areas[:, -1])

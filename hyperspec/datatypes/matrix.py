@@ -1,6 +1,6 @@
 """What methods work on: rows of features, with a description of each column."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, Self
 
@@ -114,9 +114,17 @@ class Windows:
 
     pool: Array
     around: Ints
+    scores: Mapping[bytes, int] | None = None
+    """For a condensed pool: by the bytes of each axis, the column that holds the spectra's scores on it."""
 
     def take(self, rows: Ints) -> Self:
         return replace(self, around=self.around[rows])
+
+    def along(self, axis: Floats, rows: Ints | slice = slice(None)) -> Floats:
+        """Unlike a matrix product, this rounds a row the same wherever it stands: tiles leave no seam."""
+        if self.scores is not None:
+            return self.pool[rows, self.scores[axis.tobytes()]]
+        return np.asarray(np.vecdot(self.pool[rows], axis))
 
 
 @dataclass(frozen=True, eq=False)

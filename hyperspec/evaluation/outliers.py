@@ -5,19 +5,21 @@ Pomerantsev (2008), Journal of Chemometrics 22, 601-609.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import special
 
 from hyperspec.arrays import Bools, Floats, at_most
+from hyperspec.methods.numerics.blocks import row_blocks
 from hyperspec.methods.numerics.principal_components import principal_components
+from hyperspec.methods.numerics.products import Multiply, by_blas
 
 FEWEST_ROWS = 10
 _MOST_ROWS = 1000
 _MOST_COMPONENTS = 10
 _EXPLAINED = 0.99
 _FOLDS = 5
-_FEW_AXES = 4
 # Above this share of the mean's squared length, a limit of Q dwarfs the rounding of uncentred sums.
 _NEGLIGIBLE = 1e-6
 _SHOWN_COMPONENTS = 6
@@ -31,45 +33,41 @@ class OutlierModel:
     t2_limit: float = np.inf
     q_limit: float = np.inf
 
-    def distances(self, values: Floats) -> tuple[Floats, Floats]:
-        """Hotelling's T² and the squared residual Q of each row."""
+    @cached_property
+    def _origin(self) -> tuple[bool, Floats, Floats]:
+        """Whether rows are centred first; the axes, which end with the rows' centre; and that on the axes."""
         # A centred copy costs as much as all the rest. It is made only where rounding could matter.
         is_centred = not _NEGLIGIBLE * (self.mean @ self.mean) < self.q_limit < np.inf
-        centre = np.zeros_like(self.mean) if is_centred else self.mean
-        axes = np.vstack([self.loadings.T, centre])
-        at_centre = axes @ centre
+        axes = np.vstack([self.loadings.T, np.zeros_like(self.mean) if is_centred else self.mean])
+        return is_centred, np.ascontiguousarray(axes), axes @ axes[-1]
+
+    def distances(self, values: Floats, multiply: Multiply = by_blas) -> tuple[Floats, Floats]:
+        """Hotelling's T² and the squared residual Q of each row."""
+        is_centred, axes, at_centre = self._origin
         t2, q = np.empty(len(values)), np.empty(len(values))
-        for start in range(0, len(values), 1024):
-            rows = slice(start, start + 1024)
+        for rows in row_blocks(len(values), len(self.mean)):
             block = values[rows] - self.mean if is_centred else np.asarray(values[rows], dtype=np.float64)
-            lengths = _squared_lengths(block)
-            if not np.isfinite(lengths).all():
-                block = block.copy()
-            for row in np.flatnonzero(~np.isfinite(lengths)):
-                # A row with holes is judged on the bands that it has: the holes get its own projection.
-                known = np.isfinite(block[row])
-                scores = np.linalg.lstsq(self.loadings[known], (block[row] - centre)[known], rcond=None)[0]
-                block[row, ~known] = centre[~known] + self.loadings[~known] @ scores
-                lengths[row] = _squared_lengths(block[row])
-            products = _products(axes, block) - at_centre[:, None]
+            with np.errstate(all="ignore"):
+                products, lengths = multiply(axes, block)
+            if len(holed := np.flatnonzero(~np.isfinite(lengths))):
+                filled = np.array([self._filled(row, axes[-1]) for row in block[holed]])
+                products[:, holed], lengths[holed] = multiply(axes, filled)
+            products -= at_centre[:, None]
             squares = products[:-1] ** 2
             t2[rows] = (1 / self.variances) @ squares
             lengths -= 2 * products[-1] + at_centre[-1]
             q[rows] = np.maximum(lengths - np.ones(len(squares)) @ squares, 0)
         return t2, q
 
+    def _filled(self, row: Floats, centre: Floats) -> Floats:
+        """A row with holes is judged on the bands that it has: the holes get its own projection."""
+        known = np.isfinite(row)
+        scores = np.linalg.lstsq(self.loadings[known], (row - centre)[known], rcond=None)[0]
+        return np.where(known, row, centre + self.loadings @ scores)
+
     def outlying(self, values: Floats) -> Bools:
         t2, q = self.distances(values)
         return (t2 > self.t2_limit) | (q > self.q_limit)
-
-
-def _products(axes: Floats, rows: Floats) -> Floats:
-    """Axes × rows. A matrix product first repacks the rows, which pays only for several axes."""
-    return (rows @ axes[:, :, None])[..., 0] if len(axes) <= _FEW_AXES else axes @ rows.T
-
-
-def _squared_lengths(values: Floats) -> Floats:
-    return np.asarray(np.einsum("...j,...j->...", values, values))
 
 
 def fit_outliers(values: Floats, alpha: float = 0.001) -> OutlierModel:

@@ -40,6 +40,10 @@ class Model(Method):
     def equation(self) -> Equation | None:
         return None
 
+    def class_scores(self) -> Floats | None:
+        """An intercept and slopes for each class, where the probabilities are the softmax of such scores."""
+        return None
+
     def shares(self) -> Mapping[str, float] | None:
         """The weight of each of its `children`, where the estimate is a weighted sum of theirs."""
         return None

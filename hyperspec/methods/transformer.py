@@ -24,6 +24,8 @@ class Narrowed:
     inputs: Ints
     columns: Columns
     compute: Callable[[Matrix], Floats]
+    widened: Callable[[Ints], Callable[[Matrix], Floats]] | None = None
+    """Gives `compute` for more inputs, where a step can pick its own without a copy of them all."""
 
     def apply(self, x: Matrix) -> Matrix:
         return x.with_features(self.compute(x), self.columns)
@@ -32,6 +34,8 @@ class Narrowed:
         """The same step for a matrix of these ascending inputs, which include its own."""
         if np.array_equal(inputs, self.inputs):
             return self
+        if self.widened:
+            return replace(self, inputs=inputs, compute=self.widened(inputs))
         positions = inputs.searchsorted(self.inputs)
         return Narrowed(inputs, self.columns, lambda x: self.compute(x.keep(positions)))
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -11,10 +12,11 @@ from hyperspec.datatypes.covariates import Covariates, CovariateTerm
 from hyperspec.datatypes.matrix import Windows
 from hyperspec.evaluation.averaging import joint_prediction
 from hyperspec.evaluation.outliers import OutlierModel
+from hyperspec.methods.numerics.products import Multiply, by_blas, in_one_pass
 from hyperspec.prediction.inputs.bandwidth import Restoration
 from hyperspec.prediction.inputs.transfer import Transfer
 from hyperspec.prediction.model.conformal import Conformal
-from hyperspec.prediction.model.estimators import CoefficientTable, Estimator
+from hyperspec.prediction.model.estimators import CoefficientTable, Estimator, LinearEnsemble
 from hyperspec.prediction.updates.correction import Correction
 
 
@@ -55,8 +57,14 @@ class Predictor:
     """Those that `predict` needs of each row."""
     everywhere: Covariates | None = None
     """One row of them that holds for every pixel of a map."""
+    multiply: Multiply = by_blas
 
-    def _inputs(self, values: Floats, windows: Windows | None) -> tuple[Floats, Windows | None]:
+    def for_maps(self) -> Self:
+        linear = self.ensemble
+        ensemble = replace(linear, multiply=in_one_pass) if isinstance(linear, LinearEnsemble) else linear
+        return replace(self, ensemble=ensemble, multiply=in_one_pass)
+
+    def inputs(self, values: Floats, windows: Windows | None) -> tuple[Floats, Windows | None]:
         if self.restoration is not None:
             return converted(self.restoration.apply, values, windows)
         whole = len(self.used) == len(self.wavelengths)
@@ -65,7 +73,7 @@ class Predictor:
     def estimates(
         self, values: Floats, windows: Windows | None = None, covariates: Covariates | None = None
     ) -> Floats:
-        return self.ensemble.estimates(*self._inputs(values, windows), covariates)
+        return self.ensemble.estimates(*self.inputs(values, windows), covariates)
 
     def predict(
         self, values: Floats, windows: Windows | None = None, covariates: Covariates | None = None
@@ -77,13 +85,13 @@ class Predictor:
         if self.transfer is not None:
             values, windows = converted(self.transfer.apply, values, windows)
         estimates = self.estimates(values, windows, covariates)
-        found = Predictions(joint_prediction(estimates), novelty(self.outliers, values))
+        found = Predictions(joint_prediction(estimates), novelty(self.outliers, values, self.multiply))
         if self.target.classes:
             found = replace(found, probabilities=estimates.mean(axis=0))
         elif self.conformal is not None:
             found = replace(found, bounds=self.conformal.bounds(estimates))
         elif isinstance(table := self.ensemble, CoefficientTable) and len(table.jackknife) > 1:
-            found = self._jackknifed(found, table.replicates(self._inputs(values, windows)[0], covariates))
+            found = self._jackknifed(found, table.replicates(self.inputs(values, windows)[0], covariates))
         for correction in self.corrections:
             found = self._corrected(found, correction, values)
         return found
@@ -93,7 +101,7 @@ class Predictor:
         own = values.take(np.searchsorted(self.wavelengths, correction.wavelengths), axis=1)
         estimates = found.predicted[:, None] if found.probabilities is None else found.probabilities
         estimates, spreads = correction.corrected(own, estimates)
-        unusual = novelty(correction.outliers, own)
+        unusual = novelty(correction.outliers, own, self.multiply)
         if not (correction.outliers and correction.is_local):
             unusual = np.fmin(found.novelty, unusual)
         if self.target.classes:
@@ -109,11 +117,11 @@ class Predictor:
         return replace(found, bounds=(lower, upper))
 
 
-def novelty(outliers: OutlierModel | None, values: Floats) -> Floats:
+def novelty(outliers: OutlierModel | None, values: Floats, multiply: Multiply = by_blas) -> Floats:
     """The larger of T² and Q, each as a multiple of its limit."""
     if outliers is None or np.isinf(outliers.q_limit):
         return np.full(len(values), np.nan)
-    t2, q = outliers.distances(values)
+    t2, q = outliers.distances(values, multiply)
     with np.errstate(all="ignore"):
         return np.asarray(np.fmax(t2 / outliers.t2_limit, q / outliers.q_limit))
 

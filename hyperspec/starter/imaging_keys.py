@@ -172,7 +172,7 @@ def _at_rim(pixels: Ints) -> Ints:
 def _read(term: Term, samples: list[Spectra]) -> Floats:
     readings = [Readings((term,), one.wavelengths) for one in samples]
     return np.concatenate(
-        [dict(r.of(one.values[:, r.inputs]))[term] for r, one in zip(readings, samples, strict=True)]
+        [r.of(one.values, r.inputs)[term] for r, one in zip(readings, samples, strict=True)]
     )
 
 

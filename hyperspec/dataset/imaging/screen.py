@@ -60,7 +60,7 @@ class Mask:
     def holds(self, values: Floats) -> Bools:
         """For pixels × `inputs`. A pixel whose condition has no value does not count."""
         with np.errstate(all="ignore"):
-            return np.asarray(evaluate(self.condition, dict(self.readings.of(values))) == 1)
+            return np.asarray(evaluate(self.condition, self.readings.of(values)) == 1)
 
 
 def _centres(cube: Cube) -> str:
@@ -79,17 +79,16 @@ class Screen:
     """Bands in which saturation counts, though they are not otherwise read."""
 
     def applied(
-        self, values: Floats, stored: Array, positions: Ints, box: Box, pixels: Ints
+        self, values: Floats, stored: Array, positions: Ints, box: Box, rows: Ints, columns: Ints
     ) -> tuple[Floats, Array]:
         """The values of the pixels that count, and each pixel's fate. `positions` are the bands at hand."""
         fates = np.full(len(values), Fate.KEPT, dtype=np.uint8)
         is_full = is_dead = np.zeros(len(values), dtype=bool)
         if self.saturation:
-            is_full = stored.reshape(len(stored), -1)[:, pixels].max(axis=0) >= self.saturation
+            is_full = stored[:, rows, columns].max(axis=0) >= self.saturation
         elif self.references:
             is_full = np.isin(values.max(axis=1), self.references.full_counts())
         if self.references:
-            rows, columns = np.divmod(pixels, box.shape[1])
             values = self.references.reflectance(
                 values, self.bands[positions], rows + box.top, columns + box.left
             )

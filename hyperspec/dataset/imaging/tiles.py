@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
 from hyperspec.arrays import Array, Bools, Floats, Ints
 from hyperspec.dataset.bands import BandPlan, plan_bands
@@ -17,13 +18,14 @@ from hyperspec.readers.images.cube import Cube
 from hyperspec.readers.images.raster import LARGEST_VALUE, Box
 from hyperspec.runtime.compiled import kernel
 
-TILE_BYTES = 1 << 25
+# With its rim of neighbours a tile stays under 32 MB, above which the system maps memory anew for each.
+TILE_BYTES = 3 << 23
 _FEWEST_TILE_PIXELS, _MOST_TILE_PIXELS = 1 << 11, 1 << 19
 # A patch is what methods work on at once. It stays near the processor's cache, yet is worth a call.
-# At four times the size, a worker thread spends a third of its time having memory mapped in anew.
-PATCH_VALUES = 1 << 18
+PATCH_VALUES = 1 << 19
 _MOST_PATCH_PIXELS = 1 << 15
 _TURNED_PIXELS = 16
+_UNLISTED = -2
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,12 +68,18 @@ class PixelReader:
         others = np.concatenate([planned, *(bands for bands in needs if bands is not None)])
         return np.append(planned, np.setdiff1d(others, planned))
 
+    @property
+    def patch_pixels(self) -> int:
+        return pixels_within(max(len(self._positions), len(self.plan.wavelengths), (2 * self.reach + 1) ** 2))
+
     def tiles(self, at_least: int = 1) -> list[Box]:
         """Boxes that cover the cube. Asking for more of them does not make them trivially small."""
         raster = self.cube.raster
         # Bands that are not used may still pass through memory, where they lie between those that are.
         bands = max(len(self._positions), raster.count // 4)
-        fitting = min(TILE_BYTES // (bands * raster.dtype.itemsize), _MOST_TILE_PIXELS)
+        # Smaller tiles stay in the processor's cache, but repeat more neighbours and calls to GDAL.
+        most = TILE_BYTES if self.reach or raster.envi is None else TILE_BYTES // 3
+        fitting = min(most // (bands * raster.dtype.itemsize), _MOST_TILE_PIXELS)
         return raster.tiles(min(fitting, max(raster.height * raster.width // at_least, _FEWEST_TILE_PIXELS)))
 
     def patches(self, pixels: Ints) -> Iterator[Patch]:
@@ -100,56 +108,66 @@ class PixelReader:
             min(int(columns.max()) + reach + 1, raster.width),
         )
         stored = raster.read(self.cube.bands[self._positions], box)
-        shown = self.cube.footprint.shown(box)
+        shown = self.cube.footprint.shown(box).reshape(box.shape)
         rows, columns = rows - box.top, columns - box.left
-        widest = max(len(stored), len(self.plan.wavelengths), (2 * reach + 1) ** 2)
-        size = _in_turns(min(PATCH_VALUES // widest, _MOST_PATCH_PIXELS))
-        order = np.arange(len(rows))
+        size = self.patch_pixels
         if reach:
             # Squarish patches share the most neighbours.
-            strip = _in_turns(max(size // box.shape[0], int(size**0.5)))
+            height = int(rows.max() - rows.min()) + 1
+            strip = _in_turns(max(size // height, int(size**0.5)))
+            size = size // strip * strip if strip * height > size else strip * height
             order = np.argsort((columns - columns.min()) // strip, kind="stable")
-        for start in range(0, len(order), size):
-            part = order[start : start + size]
+            rows, columns, positions = rows[order], columns[order], positions[order]
+        for start in range(0, len(rows), size):
+            part = slice(start, start + size)
             if reach:
                 yield self._with_windows(stored, shown, box, rows[part], columns[part], positions[part])
             else:
-                values, fates = self._spectra(stored, shown, box, rows[part] * box.shape[1] + columns[part])
+                values, fates = self.spectra_at(stored, shown, box, rows[part], columns[part])
                 yield Patch(positions[part][fates == Fate.KEPT], values, positions[part], fates)
 
     def _with_windows(
         self, stored: Array, shown: Bools, box: Box, rows: Ints, columns: Ints, positions: Ints
     ) -> Patch:
         height, width = box.shape
-        around, wanted = _neighbours(rows, columns, height, width, self.reach)
-        pool, fates = self._spectra(stored, shown, box, wanted)
+        around, pool_rows, pool_columns = _neighbours(rows, columns, height, width, self.reach)
+        pool, fates = self.spectra_at(stored, shown, box, pool_rows, pool_columns)
         valid = fates == Fate.KEPT
         if not valid.all():
             around = np.append(np.where(valid, np.cumsum(valid) - 1, -1), -1)[around]
         found = around[:, self.reach, self.reach] >= 0
         around = around if found.all() else around[found]
-        pool_rows, pool_columns = np.divmod(wanted[valid], width)
-        pool_pixels = (pool_rows + box.top) * self.cube.raster.width + pool_columns + box.left
+        pool_pixels = ((pool_rows + box.top) * self.cube.raster.width + pool_columns + box.left)[valid]
         windows = Windows(pool, around)
         return Patch(
             positions[found], pool[: len(around)], positions, fates[: len(rows)], windows, pool_pixels
         )
 
-    def _spectra(self, stored: Array, shown: Bools, box: Box, pixels: Ints) -> tuple[Floats, Array]:
+    def spectra_at(
+        self, stored: Array, shown: Bools, box: Box, rows: Ints, columns: Ints
+    ) -> tuple[Floats, Array]:
         """The spectra of the pixels that count, and the fate of each pixel."""
         cube, plan, positions = self.cube, self.plan, self._positions
         scaling = cube.gains[positions], cube.offsets[positions]
-        values, valid = _scaled(stored.reshape(len(stored), -1), shown, pixels, *scaling, cube.raster.nodata)
+        values, valid = _scaled(stored, rows, columns, shown, *scaling, cube.raster.nodata)
         fates = np.where(valid, Fate.KEPT, Fate.NO_DATA).astype(np.uint8)
         if self.screen and len(values):
-            values, fates[valid] = self.screen.applied(values, stored, positions, box, pixels[valid])
+            values, fates[valid] = self.screen.applied(
+                values, stored, positions, box, rows[valid], columns[valid]
+            )
         values = np.ascontiguousarray(values[:, : len(plan.positions)])
         return (values if plan.weights is None else np.ascontiguousarray((plan.weights @ values.T).T)), fates
 
 
 def pixels_of(box: Box, step: int = 1) -> Ints:
     """As (row, column), row by row."""
-    return np.mgrid[box.top : box.bottom : step, box.left : box.right : step].reshape(2, -1).T
+    lines = np.arange(box.top, box.bottom, step), np.arange(box.left, box.right, step)
+    return np.array(np.meshgrid(*lines, indexing="ij", copy=False)).reshape(2, -1).T
+
+
+def pixels_within(values_each: int) -> int:
+    """How many pixels make a patch."""
+    return _in_turns(min(PATCH_VALUES // values_each, _MOST_PATCH_PIXELS))
 
 
 def _in_turns(pixels: int) -> int:
@@ -162,61 +180,118 @@ def _grouped(keys: Ints) -> list[Ints]:
     return np.split(order, np.flatnonzero(np.diff(keys[order])) + 1) if len(keys) else []
 
 
-@kernel
 def _scaled(
-    stored: Array, shown: Bools, pixels: Ints, gains: Floats, offsets: Floats, nodata: float
+    stored: Array, rows: Ints, columns: Ints, shown: Bools, gains: Floats, offsets: Floats, nodata: float
 ) -> tuple[Floats, Bools]:
-    """In a file without a nodata value, zero in every band stands for it, as around a mosaic."""
-    values = np.empty((len(pixels), len(stored)))
-    valid = np.empty(len(pixels), dtype=np.bool_)
-    # Turning a few pixels at a time reads each cache line once, and leaves the arithmetic to SIMD.
-    turned = np.empty((_TURNED_PIXELS, len(stored)), dtype=stored.dtype)
-    kept = 0
-    for start in range(0, len(pixels), _TURNED_PIXELS):
-        some = pixels[start : start + _TURNED_PIXELS]
-        if stored.strides[0] < stored.strides[1]:
-            for at in range(len(some)):
-                spectrum = stored[:, some[at]]
-                for band in range(len(stored)):
-                    turned[at, band] = spectrum[band]
-        elif len(some) == _TURNED_PIXELS and (some[1:] - some[:-1] == 1).all():
-            for band in range(len(stored)):
-                run = stored[band, some[0] : some[0] + _TURNED_PIXELS]
-                for at in range(_TURNED_PIXELS):
-                    turned[at, band] = run[at]
-        else:
-            for band in range(len(stored)):
-                for at in range(len(some)):
-                    turned[at, band] = stored[band, np.uint64(some[at])]
-        for at in range(len(some)):
-            missing = lit = 0
-            for band in range(len(stored)):
-                value = np.float64(turned[at, band])
-                missing += (value == nodata) | (not abs(value) < LARGEST_VALUE)
-                lit += value != 0
-                values[kept, band] = value * gains[band] + offsets[band]
-            valid[start + at] = shown[some[at]] and missing == 0 and (lit > 0 or not np.isnan(nodata))
-            kept += valid[start + at]
-    return values[:kept], valid
+    """The spectra of those pixels that are shown and have data, and which these are.
+
+    The kernel finds a value by its place in memory, so it serves every interleave without a copy.
+    """
+    steps = np.array(stored.strides) // stored.itemsize
+    span = int((np.array(stored.shape) - 1) @ steps) + 1
+    memory = as_strided(stored, (span,), (stored.itemsize,), writeable=False)
+    places = (rows * steps[1] + columns * steps[2]).astype(np.uint64)
+    valid, values = shown[rows, columns], np.empty((_in_turns(len(rows)) + _TURNED_PIXELS, len(stored)))
+    return values[: _scale(memory, np.uint64(steps[0]), places, gains, offsets, nodata, valid, values)], valid
 
 
 @kernel
-def _neighbours(rows: Ints, columns: Ints, height: int, width: int, reach: int) -> tuple[Ints, Ints]:
-    """Each pixel's square of positions in a list, -1 outside the box; and that list, which they head."""
+def _scale(
+    memory: Array,
+    step: Any,
+    places: Array,
+    gains: Floats,
+    offsets: Floats,
+    nodata: float,
+    valid: Bools,
+    values: Floats,
+) -> int:
+    """In a file without a nodata value, zero in every band stands for it, as around a mosaic.
+
+    Pixels are turned in fours: the processor moves four neighbours at once, and parts them again by SIMD.
+    Indices are unsigned, since a test for negative ones would prevent both.
+    """
+    at, bands, kept = np.uint64, len(gains), 0
+    may_lack = isinstance(memory[0], (np.float32, np.float64)) or not np.isnan(nodata)
+    turned = np.empty((_TURNED_PIXELS // 4, 4 * bands), dtype=memory.dtype)
+    for start in range(0, len(places), _TURNED_PIXELS):
+        some = places[start : start + _TURNED_PIXELS]
+        is_run = len(some) == _TURNED_PIXELS
+        for pixel in range(1, len(some)):
+            is_run &= some[pixel] == some[0] + at(pixel)
+        if is_run:
+            for band in range(bands):
+                run = memory[some[0] + at(band) * step :]
+                for four in range(_TURNED_PIXELS // 4):
+                    a, b, c, d = run[4 * four], run[4 * four + 1], run[4 * four + 2], run[4 * four + 3]
+                    turned[four, at(4 * band)], turned[four, at(4 * band + 1)] = a, b
+                    turned[four, at(4 * band + 2)], turned[four, at(4 * band + 3)] = c, d
+        else:
+            for pixel in range(len(some)):
+                lane = turned[pixel // 4, pixel % 4 :]
+                for band in range(bands):
+                    lane[at(4 * band)] = memory[some[pixel] + at(band) * step]
+        for first in range(0, len(some), 4):
+            counts, row, is_whole = turned[first // 4], kept, True
+            for band in range(bands):
+                a, b = counts[at(4 * band)], counts[at(4 * band + 1)]
+                c, d = counts[at(4 * band + 2)], counts[at(4 * band + 3)]
+                gain, offset = gains[band], offsets[band]
+                values[at(row), band], values[at(row + 1), band] = a * gain + offset, b * gain + offset
+                values[at(row + 2), band], values[at(row + 3), band] = c * gain + offset, d * gain + offset
+            for entry in range(len(counts) if may_lack else 0):
+                is_whole &= _is_measured(counts[entry], nodata)
+            for pixel in range(min(4, len(some) - first)):
+                band, lit = 0, not np.isnan(nodata)
+                while band < bands and not (lit and is_whole):
+                    if not _is_measured(counts[4 * band + pixel], nodata):
+                        lit = False
+                        break
+                    lit |= counts[4 * band + pixel] != 0
+                    band += 1
+                valid[start + first + pixel] &= lit
+                if valid[start + first + pixel]:
+                    if kept < row + pixel:
+                        for band in range(bands):
+                            values[kept, band] = values[row + pixel, band]
+                    kept += 1
+    return kept
+
+
+@kernel
+def _is_measured(value: float, nodata: float) -> bool:
+    return (value != nodata) & (abs(value) < LARGEST_VALUE)
+
+
+@kernel
+def _neighbours(rows: Ints, columns: Ints, height: int, width: int, reach: int) -> tuple[Ints, Ints, Ints]:
+    """Each pixel's square of positions in a list, -1 outside the box; and that list's rows and columns.
+
+    The pixels head the list, and their other neighbours follow row by row.
+    """
     side = 2 * reach + 1
     top, left = rows.min() - reach, columns.min() - reach
     listed = np.full((rows.max() + reach + 1 - top, columns.max() + reach + 1 - left), -1)
-    wanted, count = np.empty(len(rows) + min(listed.size, len(rows) * side * side), dtype=np.int64), len(rows)
+    wanted, count = np.empty((2, len(rows) + min(listed.size, len(rows) * side**2)), np.int64), len(rows)
+    for pixel in range(len(rows)):
+        for down in range(side):
+            for across in range(side):
+                listed[rows[pixel] - reach - top + down, columns[pixel] - reach - left + across] = _UNLISTED
     for pixel in range(len(rows)):
         listed[rows[pixel] - top, columns[pixel] - left] = pixel
-        wanted[pixel] = rows[pixel] * width + columns[pixel]
+        wanted[0, pixel], wanted[1, pixel] = rows[pixel], columns[pixel]
+    for row in range(top, top + listed.shape[0]):
+        for column in range(left, left + listed.shape[1]):
+            if listed[row - top, column - left] == _UNLISTED:
+                is_inside = 0 <= row < height and 0 <= column < width
+                listed[row - top, column - left] = count if is_inside else -1
+                if is_inside:
+                    wanted[0, count], wanted[1, count] = row, column
+                    count += 1
     around = np.empty((len(rows), side, side), dtype=np.int64)
     for pixel in range(len(rows)):
         for down in range(side):
             for across in range(side):
                 row, column = rows[pixel] - reach + down, columns[pixel] - reach + across
-                if listed[row - top, column - left] < 0 and 0 <= row < height and 0 <= column < width:
-                    listed[row - top, column - left], wanted[count] = count, row * width + column
-                    count += 1
                 around[pixel, down, across] = listed[row - top, column - left]
-    return around, wanted[:count]
+    return around, wanted[0, :count], wanted[1, :count]

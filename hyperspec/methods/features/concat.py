@@ -1,4 +1,4 @@
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Annotated
 
 import numpy as np
@@ -88,15 +88,19 @@ class Concat(Transformer):
             if len(places := np.flatnonzero(branch_of == number))
         ]
         inputs = np.unique(np.concatenate([branch.inputs for _, branch in used]))
-        used = [(places, branch.among(inputs)) for places, branch in used]
 
-        def compute(x: Matrix) -> Floats:
-            joined = np.empty((len(x), len(wanted)))
-            for places, branch in used:
-                joined[:, places] = branch.compute(x)
-            return joined
+        def widened(given: Ints) -> Callable[[Matrix], Floats]:
+            branches = [(places, branch.among(given)) for places, branch in used]
 
-        return Narrowed(inputs, self.columns_.take(wanted), compute)
+            def compute(x: Matrix) -> Floats:
+                joined = np.empty((len(x), len(wanted)))
+                for places, branch in branches:
+                    joined[:, places] = branch.compute(x)
+                return joined
+
+            return compute
+
+        return Narrowed(inputs, self.columns_.take(wanted), widened(inputs), widened)
 
     def check_state(self) -> None:
         widths = [len(chain.output(self.source_)) for chain in self.children_.values()]

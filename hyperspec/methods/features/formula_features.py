@@ -1,7 +1,8 @@
 """Features that are formulas on a spectrum."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Annotated, Literal, Self
 
 import numpy as np
@@ -68,18 +69,19 @@ class _Calculation:
         terms = tuple(dict.fromkeys(term for formula in formulas for term in terms_of(formula)))
         return cls(formulas, Readings(terms, nm), stand_ins)
 
-    def __call__(self, x: Matrix) -> Floats:
-        """`x` holds all bands, or only those needed."""
+    def __call__(self, x: Matrix, positions: Ints | None = None) -> Floats:
+        """`x` holds all bands, or only those needed, or those at `positions`."""
         inputs = self.readings.inputs
-        features = np.empty((len(x), len(self.formulas)))
-        for rows in row_blocks(len(x), len(inputs)):
-            block = x.values[rows]
-            with np.errstate(all="ignore"):
-                terms = dict(self.readings.of(block if block.shape[1] == len(inputs) else block[:, inputs]))
+        if positions is None and len(x.columns) > len(inputs):
+            positions = inputs
+        features = np.empty((len(self.formulas), len(x)))
+        with np.errstate(all="ignore"):
+            for rows in row_blocks(len(x), len(self.readings.terms)):
+                terms = self.readings.of(x.values[rows], positions)
                 for position, formula in enumerate(self.formulas):
-                    features[rows, position] = evaluate(formula, terms)
-        np.copyto(features, self.stand_ins, where=~np.isfinite(features))
-        return features
+                    features[position, rows] = evaluate(formula, terms)
+        np.copyto(features.T, self.stand_ins, where=~np.isfinite(features.T))
+        return np.ascontiguousarray(features.T)
 
     def check_state(self) -> None:
         nm = self.readings.nm
@@ -115,7 +117,12 @@ class FormulaFeatures(Transformer):
         whole = self.calculation_
         formulas = [whole.formulas[position] for position in wanted]
         calculation = _Calculation.of(formulas, whole.readings.nm, whole.stand_ins[wanted])
-        return Narrowed(calculation.readings.inputs, self.columns_.take(wanted), calculation)
+        inputs = calculation.readings.inputs
+
+        def widened(given: Ints) -> Callable[[Matrix], Floats]:
+            return partial(calculation, positions=given.searchsorted(inputs))
+
+        return Narrowed(inputs, self.columns_.take(wanted), calculation, widened)
 
     def record(self) -> Record:
         return Record({"undefined_values": self.undefined_} if self.undefined_ else {})

@@ -87,13 +87,11 @@ class GLCM(Transformer):
         scores = np.einsum("ij,j->i", spectra, self.loadings_)
         self.darkest_, self.span_ = float(scores.min()), float(np.ptp(scores)) or 1.0
 
-    def grey_levels(self, spectra: Floats) -> Ints:
-        # Unlike BLAS, einsum rounds a row the same wherever it stands, so tiles leave no seam.
-        scores = np.einsum("ij,j->i", spectra, self.loadings_)
+    def grey_levels(self, scores: Floats) -> Ints:
         levels = (scores - self.darkest_) * (self.levels / self.span_)
-        return np.asarray(np.clip(np.nan_to_num(levels, copy=False), 0, self.levels - 1), dtype=np.int64)
+        return np.asarray(np.fmin(np.fmax(levels, 0), self.levels - 1), dtype=np.int64)
 
-    def _apply(self, x: Matrix) -> Floats:
+    def _apply(self, x: Matrix, wanted: Ints | None = None) -> Floats:
         windows = _windows(x)
         middle = windows.around.shape[1] // 2
         inner = slice(middle - self.reach(), middle + self.reach() + 1)
@@ -103,15 +101,15 @@ class GLCM(Transformer):
         # A block of a dataset's rows comes with the whole dataset's pool, and needs little of it.
         if 2 * around.size < len(windows.pool):
             needed = np.unique(around[around >= 0])
-            grey[needed] = self.grey_levels(windows.pool[needed])
+            grey[needed] = self.grey_levels(windows.along(self.loadings_, needed))
         else:
-            grey[:-1] = self.grey_levels(windows.pool)
+            grey[:-1] = self.grey_levels(windows.along(self.loadings_))
         offsets = np.array([OFFSETS[angle] for angle in self.directions])
-        return textures_of(np.ascontiguousarray(grey[around]), offsets, self.levels)
+        return textures_of(grey.take(around), offsets, self.levels, wanted)
 
     def narrowed(self, wanted: Ints) -> Narrowed:
         def compute(x: Matrix) -> Floats:
-            return self._apply(x)[:, wanted] if len(wanted) else np.empty((len(x), 0))
+            return self._apply(x, wanted) if len(wanted) else np.empty((len(x), 0))
 
         return Narrowed(np.empty(0, dtype=np.int64), self.columns_.take(wanted), compute)
 

@@ -113,6 +113,9 @@ class PLS(Model):
     def equation(self) -> Equation | None:
         return None if self.class_count_ else Equation(float(self.intercepts_[0]), self.slopes_[0], self.vip_)
 
+    def class_scores(self) -> Floats:
+        return np.column_stack([self.intercepts_, self.slopes_])
+
     def record(self) -> Record:
         chosen: dict[str, Scalar] = {"components": self.components_}
         if self._fixed is not None and self._fixed > self.components_:

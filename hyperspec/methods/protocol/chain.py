@@ -1,8 +1,9 @@
 """Steps in a row."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass
+from functools import partial
 from typing import Self, TypeAlias
 
 import numpy as np
@@ -92,12 +93,15 @@ class Chain:
             stages.insert(0, step.narrowed(inputs))
             inputs = stages[0].inputs
 
-        def compute(x: Matrix) -> Floats:
+        def compute(x: Matrix, stages: Sequence[Narrowed] = stages) -> Floats:
             for stage in stages:
                 x = stage.apply(x)
             return x.values
 
-        return Narrowed(inputs, output, compute)
+        def widened(given: Ints) -> Callable[[Matrix], Floats]:
+            return partial(compute, stages=[stages[0].among(given), *stages[1:]])
+
+        return Narrowed(inputs, output, compute, widened if stages else None)
 
     def pruned(self, source: Columns) -> tuple[Narrowed, Model]:
         """The fitted transformers and model, cut down at every depth to what the estimates need."""

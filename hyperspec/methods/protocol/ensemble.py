@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -10,7 +11,8 @@ from hyperspec.arrays import Floats, Ints
 from hyperspec.datatypes.covariates import Covariates
 from hyperspec.datatypes.matrix import Columns, Matrix, Windows
 from hyperspec.datatypes.spectra import Spectra
-from hyperspec.methods.features.glcm import NoWindows
+from hyperspec.methods.features.glcm import GLCM, NoWindows
+from hyperspec.methods.method import walk
 from hyperspec.methods.model import Model
 from hyperspec.methods.protocol.chain import Chain
 from hyperspec.methods.protocol.state import require
@@ -25,6 +27,8 @@ class Ensemble:
     bands: Ints
     columns: Columns
     reach: int
+    grey_axes: tuple[Floats, ...] = ()
+    """Where the windows serve for textures alone: the loadings that turn their spectra into grey images."""
 
     @classmethod
     def of(cls, chains: Sequence[Chain], spectra: Spectra) -> Self:
@@ -38,7 +42,7 @@ class Ensemble:
         members = tuple(chain.pruned(example.columns) for chain in chains)
         reach = max(chain.reach() for chain in chains)
         if reach and any(_uses_windows(*member, example) for member in members):
-            return cls(members, np.arange(len(example.columns)), example.columns, reach)
+            return cls(members, np.arange(len(example.columns)), example.columns, reach, _grey_axes(chains))
         bands = np.unique(np.concatenate([narrowed.inputs for narrowed, _ in members]))
         return cls(members, bands, example.columns.take(bands), 0)
 
@@ -55,9 +59,13 @@ class Ensemble:
                 )
             require(estimates.shape == ((1, classes) if classes else (1,)), "one estimate for a spectrum")
 
+    @cached_property
+    def _leads(self) -> list[Narrowed]:
+        return [narrowed.among(self.bands) for narrowed, _ in self.members]
+
     def features(self, values: Floats, windows: Windows | None, member: int = 0) -> Matrix:
         with np.errstate(all="ignore"):
-            return self.members[member][0].among(self.bands).apply(Matrix(values, self.columns, windows))
+            return self._leads[member].apply(Matrix(values, self.columns, windows))
 
     def estimates(
         self, values: Floats, windows: Windows | None = None, covariates: Covariates | None = None
@@ -69,6 +77,13 @@ class Ensemble:
                 for at, (_, model) in enumerate(self.members)
             ]
         )
+
+
+def _grey_axes(chains: Sequence[Chain]) -> tuple[Floats, ...]:
+    steps = [inner for chain in chains for step in chain for _, inner in walk(step)]
+    users = [step for step in steps if step.reach() and not step.children()]
+    textures = [step.loadings_ for step in users if isinstance(step, GLCM)]
+    return tuple(textures) if len(textures) == len(users) else ()
 
 
 def _made_up_spectrum(bands: int) -> Floats:

@@ -12,24 +12,26 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hyperspec.arrays import Array
+from hyperspec.arrays import Array, Floats
 from hyperspec.dataset.dataset import Target
 from hyperspec.dataset.imaging.checks import picture_name
 from hyperspec.dataset.imaging.neighbourhoods import AveragingReader
 from hyperspec.dataset.imaging.outlines import segments_of
 from hyperspec.dataset.imaging.series import CubeFile
 from hyperspec.dataset.imaging.tiles import PixelReader
+from hyperspec.datatypes.matrix import Windows
 from hyperspec.datatypes.spectra import Spectra
 from hyperspec.errors import InputError
 from hyperspec.evaluation.areas import ASSUMPTION
 from hyperspec.prediction.inputs.cubes import NewCubes
+from hyperspec.prediction.maps.condensing import Condenser, CondensingReader
 from hyperspec.prediction.maps.geotiff import Layers, create, describe, map_codes, map_layers
 from hyperspec.prediction.maps.preview import Preview, write_previews
 from hyperspec.prediction.maps.summary import MapSummary
 from hyperspec.prediction.model.calibration import Calibration
 from hyperspec.prediction.model.training import TrainingRows
 from hyperspec.prediction.outputs import is_folder, prediction_output
-from hyperspec.prediction.predictor import Predictor
+from hyperspec.prediction.predictor import Predictions, Predictor
 from hyperspec.progress import Observer, Progress
 from hyperspec.readers.images.gdal import gdal, opened
 from hyperspec.readers.images.raster import Box
@@ -152,14 +154,16 @@ def _write_map(
         if probabilities:
             shares = create(probabilities, raster, Layers(target.classes, "float32"))
             write_shares = stack.enter_context(_checked(shares))
-        tiles = _tiles(predictor, reader, len(layers.names), len(codes) * bool(probabilities), jobs)
+        tiles = _tiles(
+            predictor.for_maps(), reader, len(layers.names), len(codes) * bool(probabilities), jobs
+        )
         for tile in stack.enter_context(closing(tiles)):
             summary.add(tile.box, tile.layers[0], tile.layers[-1])
             stored = tile.layers
             if target.classes:
-                present = ~np.isnan(stored[0])
-                stored[0, present] = codes[stored[0, present].astype(np.int64)]
-                stored = np.nan_to_num(stored, nan=layers.nodata).astype(layers.dtype)
+                positions = np.fmin(stored[0], len(codes)).astype(np.int64)
+                stored = np.fmin(stored, layers.nodata).astype(layers.dtype)
+                stored[0] = np.append(codes, layers.nodata)[positions]
             write(tile.box, stored)
             if probabilities:
                 write_shares(tile.box, tile.probabilities)
@@ -203,13 +207,18 @@ def _tiles(
 
     Threads suffice: reading, the kernels and the models all release the interpreter's lock.
     """
+    predict: Callable[[Floats, Windows | None], Predictions] = predictor.predict
+    if not isinstance(reader, AveragingReader) and (condenser := Condenser.of(predictor)):
+        reader = CondensingReader(reader.cube, reader.plan, reader.reach, reader.screen, condenser=condenser)
+        predict = condenser.predict
 
     def predicted(box: Box) -> _Tile:
         pixels = box.shape[0] * box.shape[1]
         values, shares = (np.full((count, pixels), np.nan, dtype=np.float32) for count in (layers, classes))
         for patch in reader.patches_of(box):
-            found = predictor.predict(patch.values, patch.windows)
-            values[:, patch.found] = (found.predicted, *(found.bounds or ()), found.novel)
+            found = predict(patch.values, patch.windows)
+            for layer, own in zip(values, (found.predicted, *(found.bounds or ()), found.novel), strict=True):
+                layer[patch.found] = own
             if classes and found.probabilities is not None:
                 shares[:, patch.found] = found.probabilities.T
         return _Tile(box, values.reshape(layers, *box.shape), shares.reshape(classes, *box.shape))

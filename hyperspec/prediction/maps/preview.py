@@ -33,7 +33,7 @@ class Preview:
     def figure(self, target: Target, colours: MapColours) -> Figure:
         novel = np.isinf(self.overview)
         size = np.maximum(_SIDE * np.array(self.overview.shape[::-1]) / max(self.overview.shape), 2)
-        figure = Figure(size)
+        figure = Figure(size, dpi=200)
         panel = figure.add_axes((0, 0, 1, 1))
         panel.set_title(self.title + f" ({self.grid.system})" * bool(self.grid.system), loc="left")
         draw_image(panel, colours.image(self.overview, novel), self.grid, self.step)
@@ -61,10 +61,11 @@ def write_previews(previews: dict[Path, Preview], target: Target) -> None:
     colours = MapColours.of(target.classes, (one.overview for one in previews.values()))
     with style.context(["default", {"text.parse_math": False, "font.size": 8}]):
         for path, preview in previews.items():
-            preview.figure(target, colours).savefig(
+            figure = preview.figure(target, colours)
+            figure.savefig(
                 path,
-                dpi=200,
-                bbox_inches="tight",
+                # Asked for a tight box, matplotlib would draw the map twice.
+                bbox_inches=figure.get_tightbbox().padded(0.1),
                 metadata={"Software": SOFTWARE},
                 pil_kwargs={"compress_level": 1},
             )

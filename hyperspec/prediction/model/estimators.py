@@ -13,9 +13,10 @@ from hyperspec.datatypes.covariates import Covariates, CovariateTerm
 from hyperspec.datatypes.matrix import Columns, Matrix, Quantity, Training, Windows
 from hyperspec.methods.method import Method, walk
 from hyperspec.methods.model import Model
+from hyperspec.methods.numerics.products import Multiply, by_blas
+from hyperspec.methods.numerics.softmax import softmax
 from hyperspec.methods.protocol.chain import Chain
 from hyperspec.methods.protocol.ensemble import Ensemble
-from hyperspec.methods.protocol.record import Equation
 from hyperspec.methods.protocol.state import require
 from hyperspec.methods.registry import method_named
 from hyperspec.methods.transformer import Narrowed, Transformer
@@ -40,7 +41,7 @@ class Estimator(Protocol):
 
 def estimator_of(chains: Sequence[Chain], axis: Floats, quantity: Quantity) -> Estimator:
     example = _examples(axis, quantity)
-    shared = _shared(chains, example) if len(chains) > 1 else None
+    shared = _shared(chains, example) if len(chains) > 1 or chains[0].model.class_count_ else None
     return shared or Ensemble.on(chains, example.columns)
 
 
@@ -51,20 +52,29 @@ def _examples(axis: Floats, quantity: Quantity) -> Matrix:
 
 @dataclass(frozen=True, eq=False)
 class LinearEnsemble:
-    """Equations on the same features, which are therefore computed once. `slopes` are models × features."""
+    """Equations on the same features, which are therefore computed once. `slopes` are equations × features.
+
+    For `classes`, each model has an equation for each class but the first: its log odds against that one.
+    """
 
     lead: Narrowed
     columns: Columns
     intercepts: Floats
     slopes: Floats
+    classes: int = 0
+    multiply: Multiply = by_blas
     reach: int = 0
 
     @classmethod
-    def of(cls, lead: Chain, source: Columns, intercepts: Floats, slopes: Floats) -> "LinearEnsemble":
-        """It leaves out the features that no equation uses, and the bands that only those need."""
+    def of(cls, lead: Chain, source: Columns, equations: Floats, classes: int = 0) -> "LinearEnsemble":
+        """Each of the `equations` is an intercept and then the slopes.
+
+        It leaves out the features that no equation uses, and the bands that only those need.
+        """
+        intercepts, slopes = equations[:, 0], equations[:, 1:]
         used = np.flatnonzero(slopes.any(axis=0)) if slopes.any() else np.arange(1)
         narrowed = lead.narrowed(source, used)
-        return cls(narrowed, source.take(narrowed.inputs), intercepts, slopes.take(used, axis=1))
+        return cls(narrowed, source.take(narrowed.inputs), intercepts, slopes.take(used, axis=1), classes)
 
     @property
     def bands(self) -> Ints:
@@ -75,55 +85,64 @@ class LinearEnsemble:
     ) -> Floats:
         with np.errstate(all="ignore"):
             features = self.lead.apply(Matrix(values, self.columns)).values
-            estimates = self.slopes @ features.T + self.intercepts[:, None]
+            estimates = self.multiply(self.slopes, features)[0] + self.intercepts[:, None]
         estimates[:, ~np.isfinite(estimates).all(axis=0)] = np.nan
-        return estimates
+        if not self.classes:
+            return estimates
+        scores = np.zeros((len(estimates) // (self.classes - 1), self.classes, len(values)))
+        scores[:, 1:] = estimates.reshape(scores[:, 1:].shape)
+        return softmax(scores).transpose(0, 2, 1)
 
 
 def _shared(chains: Sequence[Chain], example: Matrix) -> LinearEnsemble | None:
     """Where the chains differ only in which features they keep, how they scale them, and their equations."""
-    if chains[0].model.class_count_ or any(chain.reach() for chain in chains):
+    if any(chain.reach() for chain in chains):
         return None
     steps = (step for chain in chains for _, step in walk(chain.model))
     if any(isinstance(step, Model) and step.covariate_block() for step in steps):
         return None
     equations, first = [], None
     for chain in chains:
-        if (found := _equation(chain.steps)) is None:
+        if (found := _equations(chain.steps)) is None:
             return None
-        lead, equation = Chain(found[0]), found[1]
+        lead = Chain(found[0])
         with np.errstate(all="ignore"):
             features = lead.apply(example).values
         first = first or (lead, features)
-        if not np.array_equal(features, first[1]):
+        if features is not first[1] and not np.array_equal(features, first[1]):
             return None
-        equations.append(equation)
-    intercepts = np.array([one.intercept for one in equations])
-    slopes = np.stack([one.coefficients for one in equations])
-    return first and LinearEnsemble.of(first[0], example.columns, intercepts, slopes)
+        equations.append(found[1])
+    classes = chains[0].model.class_count_
+    return first and LinearEnsemble.of(first[0], example.columns, np.vstack(equations), classes)
 
 
-def _equation(steps: Sequence[Method]) -> tuple[tuple[Method, ...], Equation] | None:
-    """The leading steps, and all after them as one equation on their output."""
+def _equations(steps: Sequence[Method]) -> tuple[tuple[Method, ...], Floats] | None:
+    """The leading steps, and all after them as equations on their output: intercepts, and then slopes."""
     *lead, model = steps
-    if not isinstance(model, Model) or (equation := model.equation() or _weighted_sum(model)) is None:
+    if not isinstance(model, Model) or (rows := _own_equations(model)) is None:
         return None
     while lead and isinstance(last := lead[-1], Transformer) and (rescaling := last.rescaling()):
-        slopes = equation.coefficients / rescaling.scale
-        intercept = equation.intercept - float(slopes @ rescaling.offset)
-        equation = Equation(intercept, np.bincount(rescaling.positions, slopes, last.width_in_).astype(float))
+        slopes = rows[:, 1:] / rescaling.scale
+        spread = [np.bincount(rescaling.positions, row, last.width_in_) for row in slopes]
+        rows = np.column_stack([rows[:, 0] - slopes @ rescaling.offset, spread])
         lead.pop()
-    return tuple(lead), equation
+    return tuple(lead), rows
 
 
-def _weighted_sum(model: Model) -> Equation | None:
+def _own_equations(model: Model) -> Floats | None:
+    if model.class_count_:
+        scores = model.class_scores() if len(model.seen_classes_) == model.class_count_ else None
+        return None if scores is None else scores[1:] - scores[0]
+    if equation := model.equation():
+        return np.append(equation.intercept, equation.coefficients)[None]
     parts = []
     for label, share in (model.shares() or {}).items():
-        found = _equation(tuple(model.children().get(label, ())) or (Model(),))
+        steps = tuple(model.children().get(label, ()))
+        found = _equations(steps) if steps else None
         if found is None or found[0]:
             return None
-        parts.append(share * np.r_[found[1].intercept, found[1].coefficients])
-    return Equation(float((total := np.sum(parts, axis=0))[0]), total[1:]) if parts else None
+        parts.append(share * found[1])
+    return np.sum(parts, axis=0) if parts else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,7 +166,7 @@ class CoefficientTable:
     def _linear(self) -> LinearEnsemble:
         rows = np.vstack([self.equations, self.jackknife])
         lead, source = preprocessing(self.preprocess, self.axis, self.quantity)
-        return LinearEnsemble.of(lead, source, rows[:, 0], rows[:, 1 : rows.shape[1] - len(self.covariates)])
+        return LinearEnsemble.of(lead, source, rows[:, : rows.shape[1] - len(self.covariates)])
 
     @cached_property
     def terms(self) -> list[str]:

@@ -49,17 +49,29 @@ class EnviImage:
         return cls(path, offset, header.dtype, (bands, lines, samples), interleave if bands > 1 else "bsq")
 
     def read(self, bands: Ints, rows: slice, columns: slice) -> Array:
-        """Bands × rows × columns. The file is mapped only meanwhile, so its pages do not pile up."""
-        axes = _AXES[self.interleave]
-        stored_shape = tuple(self.shape[axis] for axis in np.argsort(axes))
-        window = np.memmap(self.path, self.dtype, "r", self.offset, stored_shape).transpose(axes)[
-            :, rows, columns
-        ]
-        if self.interleave == "bip":
+        """Bands × rows × columns."""
+        window = self._lines(rows, len(bands) * len(range(self.shape[2])[columns]))[:, :, columns]
+        if len(bands) and (np.diff(bands) == 1).all():
+            picked = window[bands[0] : bands[-1] + 1]
+        elif self.interleave == "bip":
             picked = window.transpose(1, 2, 0).take(bands, axis=2).transpose(2, 0, 1)
         else:
             picked = window[bands]
-        return np.asarray(picked, dtype=self.dtype.newbyteorder("="))
+        return np.require(np.asarray(picked), self.dtype.newbyteorder("="), ["ALIGNED"])
+
+    def _lines(self, rows: slice, wanted: int) -> Array:
+        """Where most of each line is `wanted`, reading is quicker than mapping.
+
+        The file stays mapped only while the lines are in use, so its pages do not pile up.
+        """
+        axes, line = _AXES[self.interleave], self.shape[0] * self.shape[2]
+        shape = tuple(self.shape[axis] for axis in np.argsort(axes))
+        if self.interleave == "bsq" or 2 * wanted < line:
+            return np.memmap(self.path, self.dtype, "r", self.offset, shape).transpose(axes)[:, rows]
+        first, stop, _ = rows.indices(self.shape[1])
+        start = self.offset + first * line * self.dtype.itemsize
+        lines = np.fromfile(self.path, self.dtype, (stop - first) * line, offset=start)
+        return lines.reshape(stop - first, *shape[1:]).transpose(axes)
 
 
 @contextmanager

@@ -81,3 +81,13 @@ def test_a_few_rows_of_a_large_pool_get_the_textures_that_they_have_among_all():
     train = pixels_of(np.random.default_rng(0).random((12, 12, 4)), 1)
     fitted, rows = GLCM().learn(train), np.array([0, 17, 143])
     np.testing.assert_array_equal(fitted.apply(train.x.take(rows)).values, fitted.apply(train.x).values[rows])
+
+
+@pytest.mark.parametrize("wanted", [[texture] for texture in range(8)] + [[6, 0, 2]])
+def test_some_textures_alone_are_those_among_all(wanted):
+    train = pixels_of(np.random.default_rng(0).random((15, 20, 2)), 1)
+    glcm = GLCM(levels=6).learn(train)
+
+    some = glcm.narrowed(np.array(wanted)).apply(train.x).values
+
+    np.testing.assert_array_equal(some, glcm.apply(train.x).values[:, wanted])

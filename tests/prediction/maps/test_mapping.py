@@ -6,6 +6,7 @@ from matplotlib.image import imread
 
 import hyperspec
 from hyperspec.errors import InputError
+from hyperspec.prediction.maps.condensing import Condenser
 from hyperspec.prediction.predict import predict
 from hyperspec.readers.images.label_raster import class_names
 from hyperspec.readers.images.raster import Raster, open_raster
@@ -59,6 +60,42 @@ def test_a_pixel_gets_the_runs_own_prediction_whatever_the_tiles(run, cube, tmp_
     np.testing.assert_allclose(shares[0][at], stored["probability_bare"], atol=1e-6)
     assert mapped.tolist() == layers(tmp_path / "whole.tif").tolist()
     np.testing.assert_allclose(shares, layers(tmp_path / "whole_probabilities.tif"), atol=1e-6)
+
+
+@pytest.mark.parametrize("mask", [None, "R800 > 0.22"])
+def test_condensed_pixels_get_what_whole_spectra_get(tmp_path, monkeypatch, mask):
+    places = [(top, left) for top in range(0, 40, 8) for left in range(0, 36, 6)]
+    areas = [rectangle(top, top + 6, left, left + 4) for top, left in places]
+    labels = write_geojson(tmp_path / "a.geojson", areas, class_=[NAMES[left // 12] for _, left in places])
+    features = {
+        "concat": {
+            "R": {"bands": [500]},
+            "V": {"indices": {"ratio": "R800 / R650"}},
+            "T": "glcm",
+            "U": {"glcm": 5},
+        }
+    }
+    run = study(tmp_path, labels, {"model": {"all": [features, "pls"]}}, **({"mask": mask} if mask else {}))
+    foreign = IMAGE.copy()
+    foreign[3:6, 20:] = 0.25 + 0.5 * np.cos(NM) ** 2
+    cube = write_envi(tmp_path / "new.img", foreign, "bil", data_ignore_value=-1)
+    monkeypatch.setattr("hyperspec.dataset.imaging.tiles.PATCH_VALUES", 1000)
+    condense, widths = Condenser.condense, set()
+    monkeypatch.setattr(
+        Condenser, "condense", lambda *given: widths.add(given[2].shape[1]) or condense(*given)
+    )
+
+    predict(run, cube, tmp_path / "condensed.tif", jobs=2, interval=0.9)
+    monkeypatch.setattr(Condenser, "of", lambda _: None)
+    predict(run, cube, tmp_path / "whole.tif", jobs=1, interval=0.9)
+
+    assert max(widths) < len(NM)
+    assert 0 < layers(tmp_path / "whole.tif")[1].mean() < 0.5
+    for name in ("{}.tif", "{}_probabilities.tif"):
+        assert (
+            layers(tmp_path / name.format("condensed")).tolist()
+            == layers(tmp_path / name.format("whole")).tolist()
+        )
 
 
 def test_the_command_writes_a_georeferenced_map_with_legend_preview_and_areas(run, cube, tmp_path):
