@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -22,6 +23,8 @@ def report(run: Annotated[Path, typer.Argument(metavar="RUN", help="A run folder
     from hyperspec.errors import counted
     from hyperspec.report.figures.second_process import second_process
 
+    # A report multiplies no large matrices, and idle BLAS threads spin on the second process's core.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     with second_process() as second, messages().status("Writing the report"):
         from hyperspec.report.build import write_report
 

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from hyperspec.arrays import Floats, Ints, Texts
 from hyperspec.datatypes.spectra import Spectra
@@ -25,6 +23,9 @@ def first_identical(values: Floats) -> Ints:
 
 def components(count: int, links: Sequence[Ints]) -> Ints:
     """For each row, the first row that any chain of links reaches. Each link names a row for every row."""
+    from scipy import sparse
+    from scipy.sparse.csgraph import connected_components
+
     ends = np.concatenate(links)
     graph = sparse.coo_array(
         (np.ones(len(ends)), (np.resize(np.arange(count), len(ends)), ends)), (count, count)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
-from hyperspec.report.figures.gallery import write_figures
+from hyperspec.report.figures.gallery import writing_figures
 from hyperspec.report.figures.second_process import SecondProcess
 from hyperspec.report.manuscript.document import MANUSCRIPT, write_manuscript
 from hyperspec.report.manuscript.methods_text import methods_text
@@ -49,12 +49,12 @@ def write_report(run: Run | str | PathLike[str], second: SecondProcess | None = 
     # With no finished cell at all there is nothing to report, and `verdict` says so.
     all_results = {name: TargetResults(run, verdict(run, name)) for name in finished or [targets[0].name]}
     with output.draft() as draft:
-        (draft.folder / "tables").mkdir()
-        tables = tables_by_target(run, all_results)
-        write_tables(draft.folder / "tables", tables)
-        methods = methods_text(run, list(all_results.values()))
-        (draft.folder / "tables" / "methods.txt").write_text(methods.plain(), "utf-8")
-        drawn = write_figures(run, all_results, draft.folder / "figures", second)
+        with writing_figures(run, all_results, draft.folder / "figures", second) as drawn:
+            (draft.folder / "tables").mkdir()
+            tables = tables_by_target(run, all_results)
+            write_tables(draft.folder / "tables", tables)
+            methods = methods_text(run, list(all_results.values()))
+            (draft.folder / "tables" / "methods.txt").write_text(methods.plain(), "utf-8")
         write_manuscript(draft.folder, run, list(all_results.values()), methods, drawn)
         parts = [
             part(run, target, all_results.get(target.name), tables[target.name], drawn) for target in targets

@@ -1,3 +1,5 @@
+from contextlib import nullcontext
+
 import pytest
 
 from hyperspec.report.build import write_report
@@ -31,4 +33,4 @@ def crowded_run(tmp_path_factory):
 @pytest.fixture
 def _no_figures(monkeypatch):
     """Drawing takes most of a report's time, and has its own tests."""
-    monkeypatch.setattr("hyperspec.report.build.write_figures", lambda *_: [])
+    monkeypatch.setattr("hyperspec.report.build.writing_figures", lambda *_: nullcontext([]))

@@ -17,7 +17,7 @@ from hyperspec.storage.folders import private_folder, scratch_folder
 FONT = "DejaVu Sans"
 _FAMILY = f"{FONT} Usual"
 _FAMILY_RECORDS = (1, 16)
-_LETTERS = "".join(map(chr, (*range(32, 127), *range(160, 256)))) + "−–…⁻⁰⁴⁵⁶⁷⁸⁹ηλμσ"
+_LETTERS = "".join(map(chr, (*range(32, 127), *range(160, 256)))) + "−–…⁻⁰⁴⁵⁶⁷⁸⁹αγδεηλμσ"
 
 
 @cache

@@ -65,28 +65,31 @@ def figure_kinds() -> list[tuple[ReportSection, catalogue.Kind]]:
     return [(section, kind) for section, kinds in catalogue.KINDS.items() for kind in kinds]
 
 
-def write_figures(
+@contextmanager
+def writing_figures(
     run: Run, all_results: Mapping[str, TargetResults], folder: Path, second: SecondProcess | None = None
-) -> list[FigureFiles]:
+) -> Iterator[list[FigureFiles]]:
+    """The second process begins at once. This one joins it when the block ends, and then fills the list."""
     folder.mkdir(exist_ok=True)
     kinds = [("", 0), *((name, kind) for name in all_results for kind in range(len(figure_kinds())))]
     tasks = [_Drawing(name, kind, number) for number, (name, kind) in enumerate(kinds)]
     drawn: dict[_Drawing, list[FigureFiles]] = {}
+    named: list[FigureFiles] = []
     with paper_style(), _quick_collections():
         waiting = deque(tasks)
         with _shared_with(second, waiting, drawn, run, all_results, folder):
+            yield named
             for task in _taken(waiting):
                 drawn[task] = _draw(task, all_results, folder)
         drawn |= {task: _draw(task, all_results, folder) for task in tasks if task not in drawn}
     prefixes = {"": "", **file_prefixes(run.manifest.targets)}
-    named, taken = [], set[str]()
+    taken = set[str]()
     for task in tasks:
         for at, figure in enumerate(drawn[task]):
             stem = free_name(prefixes[task.target] + figure.stem, taken)
             for suffix in ("pdf", "png"):
                 (folder / f"{task.draft_stem(at)}.{suffix}").rename(folder / f"{stem}.{suffix}")
             named.append(replace(figure, stem=stem))
-    return named
 
 
 def _taken(waiting: deque[_Drawing]) -> Iterator[_Drawing]:

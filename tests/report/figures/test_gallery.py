@@ -7,7 +7,7 @@ from PIL import Image
 
 import hyperspec
 from hyperspec.report.figures import catalogue, spectra
-from hyperspec.report.figures.gallery import write_figures
+from hyperspec.report.figures.gallery import writing_figures
 from hyperspec.report.figures.second_process import SecondProcess, second_process
 from hyperspec.report.figures.traits import across_traits
 from hyperspec.report.results.target import TargetResults
@@ -31,7 +31,8 @@ def draw(tmp_path_factory):
     def into(name, second=None):
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(catalogue, "KINDS", {"data": (spectra.spectra,)})
-            return write_figures(run, outcomes, folder / name, second), folder / name
+            with writing_figures(run, outcomes, folder / name, second) as drawn:
+                return drawn, folder / name
 
     return into
 
