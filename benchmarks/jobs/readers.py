@@ -16,6 +16,7 @@ from hyperspec import read_spectra
 from hyperspec.dataset.loading import load_dataset
 from hyperspec.dataset.section import DatasetSection
 from hyperspec.datatypes.spectra import Spectra
+from hyperspec.errors import counted
 from hyperspec.starter.conversion import convert
 from hyperspec.starter.inspection import findings
 from hyperspec.starter.writing import start_study
@@ -57,15 +58,20 @@ def _write_random(path: Path, count: int, number: str, bands: list[str] = BANDS)
     return path
 
 
-def _table_row(name: str, path: Path, **dialect: str | int) -> Row:
-    peers = {"pandas.read_csv": lambda: pd.read_csv(path, **dialect)}
+def _table_row(name: str, path: Path, threads: int = 1, **dialect: str | int) -> Row:
+    """From version 3.1, pandas reads a large file on several threads. The target is that of one."""
+
+    def by_pandas() -> pd.DataFrame:
+        with pd.option_context("mode.max_threads", threads):
+            return pd.read_csv(path, **dialect)
+
     return compare(
         "Reading a table",
         f"{name}, {_size(path)}",
         lambda: read_spectra(path),
-        peers,
+        {f"pandas.read_csv on {counted(threads, 'thread')}": by_pandas},
         _like_frame,
-        AS_FAST_AS_PANDAS,
+        AS_FAST_AS_PANDAS if threads == 1 else None,
     )
 
 
@@ -80,12 +86,16 @@ def _tables(scratch: Path) -> Iterator[Row]:
         _write_random(scratch / "short.csv", 3000, "%.5f"),
         _write_random(scratch / "long.csv", 2000, "%.17g"),
     )
-    yield _table_row("random, 5 decimals", short)
+    tall = _write_random(scratch / "tall.csv", 20_000, "%.5f", BANDS[:200])
     yield _table_row("random, 17 digits", long)
-    yield _table_row("random, 5 decimals", _write_random(scratch / "tall.csv", 20_000, "%.5f", BANDS[:200]))
-    (scratch / "commas.csv").write_text("Leaves\n\n" + short.read_text().replace(",", ";").replace(".", ","))
+    for path in (short, tall):
+        commas = path.with_stem("commas")
+        commas.write_text("Leaves\n\n" + path.read_text().replace(",", ";").replace(".", ","))
+        yield _table_row("random, 5 decimals", path)
+        yield _table_row("random, 5 decimals", path, threads=2)
+        yield _table_row("random, with a title and decimal commas", commas, sep=";", decimal=",", skiprows=2)
     yield _table_row(
-        "random, with a title and decimal commas", scratch / "commas.csv", sep=";", decimal=",", skiprows=2
+        "random, 5 decimals", _write_random(scratch / "long.csv", 200_000, "%.5f", BANDS[:200:10])
     )
 
 

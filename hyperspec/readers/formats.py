@@ -110,16 +110,15 @@ def _checked(wavelengths: object, unit: str | None, part: object, encoding: str 
 
 def as_spectra(reading: Reading, quantity: Quantity, id: str | None = None) -> Spectra:
     """A reading whose scale is settled, with its ids."""
-    count, attributes = len(reading.values), reading.attributes
-    spectra = Spectra(
-        reading.values,
-        reading.wavelengths,
-        _ids(reading.names or list(map(str, range(1, count + 1)))),
-        pd.DataFrame(index=range(count)) if attributes is None else attributes,
-        quantity,
-        reading.notes,
+    count = len(reading.values)
+    attributes = pd.DataFrame(index=range(count)) if reading.attributes is None else reading.attributes
+    column = id or id_column(list(attributes))
+    ids = (
+        np.full(count, "")
+        if column in attributes
+        else _ids(reading.names or list(map(str, range(1, count + 1))))
     )
-    column = id or id_column(list(spectra.attributes))
+    spectra = Spectra(reading.values, reading.wavelengths, ids, attributes, quantity, reading.notes)
     return identified(spectra, column) if column else spectra
 
 
@@ -140,7 +139,7 @@ def identified(spectra: Spectra, column: str) -> Spectra:
     if column in spectra.attributes:
         cells = plain_texts(spectra.attributes[column].tolist())
         named = replace(spectra, ids=_ids(cells))
-        blank = [row + 1 for row, cell in enumerate(cells) if not cell]
+        blank = [] if all(cells) else [row + 1 for row, cell in enumerate(cells) if not cell]
         note = (
             f"Column '{column}' is blank in {counted(len(blank), 'row')} ({listing(blank, 5)}), which are "
             "named by their row numbers. If they are further scans of the sample above, fill in its id."
@@ -153,12 +152,14 @@ def identified(spectra: Spectra, column: str) -> Spectra:
 
 def _ids(names: Sequence[str]) -> Texts:
     """A blank id is replaced, so that unnamed rows are not taken for scans of one sample."""
-    filled = [name or f"row {row + 1}" for row, name in enumerate(plain_texts(names))]
+    filled = plain_texts(names)
+    if not all(filled):
+        filled = [name or f"row {row + 1}" for row, name in enumerate(filled)]
     if len(longest := max(filled, key=len)) > _LONGEST_ID:
         raise SettingError(
             f"The id '{longest[:40]}…' has over {_LONGEST_ID} characters. Name another column.", "id"
         )
-    return np.array(filled, dtype=np.str_)
+    return np.array(filled, dtype=f"U{len(longest)}")
 
 
 def _spliced(readings: list[Reading], quantity: Quantity | None) -> tuple[tuple[float, ...], tuple[str, ...]]:

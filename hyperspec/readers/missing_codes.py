@@ -8,6 +8,7 @@ _NINES = (99, 99.9, 99.99, 999, 999.9, 999.99, 9999, 9999.9, 9999.99, 99999, 999
 _CODES = (-1, -9, -9.99, -88, -77, -32768, -32767, 32767, 65535, *_NINES, *(-code for code in _NINES))
 # In a spectrum × 10,000 a run of sevens or eights is a value like any other.
 _BAND_CODES = tuple(code for code in _CODES if code not in (777, 888, 7777, 8888))
+_FREE_OF_CODES = max(code for code in _CODES if code < 0), min(code for code in _CODES if code > 0)
 # Rasters mark a hole with ±3.4e38, and the USGS library with −1.23e34.
 _HUGE = 1e30
 
@@ -33,6 +34,8 @@ def codes_among(values: Floats) -> list[float]:
 
 def blank_codes(values: Floats) -> list[float]:
     """Turn the codes in spectra into NaN, and give those found. Each spectrum is judged alone."""
+    if _FREE_OF_CODES[0] < values.min(initial=0) and values.max(initial=0) < _FREE_OF_CODES[1]:
+        return []
     low, high = (
         np.fmin.reduce(values, axis=1, initial=np.inf),
         np.fmax.reduce(values, axis=1, initial=-np.inf),

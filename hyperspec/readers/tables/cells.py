@@ -2,15 +2,20 @@
 
 import re
 from collections.abc import Sequence
-from itertools import takewhile
+from itertools import product, takewhile
 from unicodedata import normalize
 
+import numpy as np
 import pandas as pd
 
+from hyperspec.arrays import Array
 from hyperspec.errors import listing
 from hyperspec.text import unescape_formula
 
 MISSING = frozenset({"", "na", "n/a", "nan", "-nan", "null", "#n/a", "#na", "<na>", "#nv", "\\n"})
+_MISSING_IN_ANY_CASE = frozenset(
+    "".join(letters) for word in MISSING - {""} for letters in product(*zip(word, word.upper(), strict=True))
+)
 # These can be a class in a column of text, so they mean a missing value only among numbers.
 NO_NUMBER = MISSING | {
     "none",
@@ -36,6 +41,7 @@ _SUMMARY = re.compile(
     re.IGNORECASE,
 )
 _TO_ASCII = {ord("−"): "-"} | {code + 0xFEE0: chr(code) for code in b"+-.0123456789"}
+_PRINTABLE = bytes(range(32, 127))
 _SWAP_MARKS = str.maketrans(",.", ".,")
 EITHER_MARK = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 """`1,234`, whose comma may be a decimal mark or a thousands separator."""
@@ -86,7 +92,9 @@ def plain_text(cell: str) -> str:
 
 def plain_texts(cells: Sequence[str]) -> list[str]:
     """One look at a whole column shows that most have nothing to change."""
-    if re.fullmatch(r"[!-&(-~]*", "".join(cells)):
+    joined = f"|{'|'.join(cells)}|"
+    is_odd = "'" in joined or (" " in joined and any(spaces in joined for spaces in ("  ", "| ", " |")))
+    if joined.isascii() and not joined.encode().translate(None, _PRINTABLE) and not is_odd:
         return list(cells)
     return list(map({cell: plain_text(cell) for cell in set(cells)}.__getitem__, cells))
 
@@ -103,18 +111,22 @@ def natural_order(text: str) -> tuple[list[str], str]:
     ], text
 
 
-def text_columns(names: Sequence[str], rows: Sequence[Sequence[str]]) -> pd.DataFrame:
+def text_columns(names: Sequence[str], rows: Sequence[Sequence[str]] | Array) -> pd.DataFrame:
     """Trimmed cells under distinct names. Columns with neither a name nor a value are left out."""
     columns: dict[str, list[str]] = {}
     for position, name in enumerate(map(plain_text, names)):
-        trimmed = plain_texts([cells[position] for cells in rows])
+        trimmed = plain_texts(
+            rows[:, position].tolist()
+            if isinstance(rows, np.ndarray)
+            else [cells[position] for cells in rows]
+        )
         if name or any(trimmed):
             name = name or f"column {position + 1}"
             columns[f"{name} (column {position + 1})" if name in columns else name] = trimmed
     return pd.DataFrame(columns, index=range(len(rows)), dtype=object)
 
 
-def without_summaries(rows: Sequence[Sequence[str]], start: int = 0) -> tuple[slice, tuple[str, ...]]:
+def without_summaries(rows: Sequence[Sequence[str]] | Array, start: int = 0) -> tuple[slice, tuple[str, ...]]:
     """The rows from `start` on that lie between any totals or means at the top and the foot; and notes."""
     near_ends = [*rows[start : start + 100], *rows[start + 100 :][-100:]]
     labels = [next(filter(None, map(str.strip, cells)), "") for cells in near_ends]
@@ -140,8 +152,9 @@ def tidied(table: pd.DataFrame, decimal_comma: bool = False) -> pd.DataFrame:
 
 
 def _tidied(cells: list[str], decimal_comma: bool) -> list[str]:
-    distinct = set(cells)
-    spelling = {cell: "" for cell in distinct if len(cell) < 5 and cell.casefold() in MISSING}
+    spelling = dict.fromkeys(_MISSING_IN_ANY_CASE.intersection(cells), "")
+    joined = "".join(cells)
+    distinct = set(cells if "," in joined or (decimal_comma and "." in joined) else ())
     with_comma = [cell for cell in distinct if "," in cell]
     if any("." in cell and _GROUPED.fullmatch(cell) for cell in with_comma):
         spelling |= {cell: cell.replace(",", "") for cell in distinct if EITHER_MARK.fullmatch(cell)}

@@ -5,12 +5,13 @@ import gzip
 import re
 import zlib
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
-from itertools import chain, islice
+from functools import cache, partial
+from itertools import chain, compress, islice, repeat
+from operator import contains
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -24,11 +25,40 @@ HEAD_ROWS = 160
 _DELIMITERS = "\t;,|"
 _MOST_LINES_PER_CELL = 100
 _LONGEST_LINE = 10_000_000
+_CHARACTERS_AT_ONCE = 1 << 17
 
 
 class Row(NamedTuple):
     number: int
     text: str
+
+
+@dataclass(frozen=True)
+class RowBlock:
+    """Rows without an object for each, which would take longer to make than a short row takes to read."""
+
+    numbers: Sequence[int]
+    texts: Sequence[str]
+
+    @classmethod
+    def of(cls, rows: Iterable[Row]) -> Self:
+        return cls(*(tuple(zip(*rows, strict=True)) or ((), ())))
+
+    def __iter__(self) -> Iterator[Row]:
+        return map(Row, self.numbers, self.texts)
+
+    def __len__(self) -> int:
+        return len(self.texts)
+
+    def parts(self, size: int) -> Iterator["RowBlock"]:
+        for at in range(0, len(self), size):
+            yield RowBlock(self.numbers[at : at + size], self.texts[at : at + size])
+
+    def without(self, titles: str) -> "RowBlock":
+        """Files joined end to end repeat their titles, which would pass for a spectrum."""
+        if not any(map(str.endswith, self.texts, repeat(titles))):
+            return self
+        return RowBlock.of(row for row in self if row.text.lstrip("\ufeff") != titles)
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,9 +73,13 @@ class Sheet:
     size: int = 0  # Of its file, where that hints at the number of rows.
 
     def rows(self, start: int = 0) -> Iterator[Row]:
+        return chain.from_iterable(self.blocks(start, HEAD_ROWS))
+
+    def blocks(self, start: int, size: int) -> Iterator[RowBlock]:
         last = self.head[-1]
-        numbered = enumerate(self.tail, last.number + last.text.count("\n") + 1)
-        return chain(self.head[start:], _rows(self.source, numbered, self.delimiter))
+        first = last.number + last.text.count("\n") + 1
+        yield from RowBlock.of(self.head[start:]).parts(size)
+        yield from _blocks(self.source, iter(self.tail), first, self.delimiter, size)
 
     def full_rows(self) -> list[int]:
         """Positions in `head` of the rows that fill at least half of the table's width, unlike a title."""
@@ -86,13 +120,20 @@ class Sheet:
 
 
 def text_lines(path: Path, encoding: str | None = None) -> Iterator[str]:
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    return chain.from_iterable(_batches_of_lines(path, encoding))
+
+
+def _batches_of_lines(path: Path, encoding: str | None) -> Iterator[list[str]]:
+    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
     try:
         with opener(path, "rt", encoding=encoding or "utf-8-sig") as file:
-            while line := file.readline(_LONGEST_LINE):
-                if len(line) == _LONGEST_LINE:
+            file._CHUNK_SIZE = _CHARACTERS_AT_ONCE  # Python's 8 kB would double the time.
+            lines, count = iter(partial(file.readline, _LONGEST_LINE), ""), 1
+            while batch := list(islice(lines, count)):
+                if (longest := max(map(len, batch))) == _LONGEST_LINE:
                     raise InputError(f"{path} is no table: a line has over {_LONGEST_LINE:,} characters.")
-                yield line
+                yield batch
+                count = min(2 * count, _CHARACTERS_AT_ONCE // longest + 1)
     except UnicodeError:
         raise SettingError(
             f"{path} is not {encoding or 'UTF-8'} text. Set dataset.encoding to its encoding, such as cp1252 "
@@ -108,7 +149,7 @@ def sheet_of(source: str, lines: Iterable[str], delimiter: str | None = None) ->
     first = list(islice(lines, HEAD_ROWS))
     delimiter = delimiter or _delimiter([line for line in first if line.lstrip(' \n"' + _DELIMITERS)])
     lines = chain(first, lines)
-    head = list(islice(_rows(source, enumerate(lines, 1), delimiter), HEAD_ROWS))
+    head = list(islice(chain.from_iterable(_blocks(source, lines, 1, delimiter, 1)), HEAD_ROWS))
     if not head:
         raise InputError(f"{source} is empty.")
     return Sheet(source, delimiter, head, lines)
@@ -125,20 +166,45 @@ def _dialect(delimiter: str) -> Any:
     return csv.reader([], delimiter=delimiter, skipinitialspace=True).dialect
 
 
-def _rows(source: str, numbered: Iterator[tuple[int, str]], delimiter: str) -> Iterator[Row]:
+def has_quotes(texts: Iterable[str]) -> bool:
+    return any(map(contains, texts, repeat('"')))
+
+
+def _blocks(source: str, lines: Iterator[str], first: int, delimiter: str, size: int) -> Iterator[RowBlock]:
+    """The rows that are not empty, from `size` lines at a time. `first` is the first line's number."""
+    blank = f' \t\n"\0\x1a{delimiter}'
+    while texts := list(islice(lines, size)):
+        numbers: Sequence[int] = range(first, first + len(texts))
+        first += len(texts)
+        if has_quotes(texts) and any(text.count('"') % 2 for text in texts):
+            numbers, texts, first = _with_whole_cells(source, chain(texts, lines), numbers, delimiter)
+        if not all(filled := list(map(str.lstrip, texts, repeat(blank)))):
+            numbers, texts = list(compress(numbers, filled)), list(compress(texts, filled))
+        if delimiter == " ":
+            texts = [" ".join(text.split()) for text in texts]
+        yield RowBlock(numbers, list(map(str.removesuffix, texts, repeat("\n"))))
+
+
+def _with_whole_cells(
+    source: str, lines: Iterator[str], wanted: Sequence[int], delimiter: str
+) -> tuple[list[int], list[str], int]:
+    """The `wanted` lines, each joined with those into which a quoted cell runs on; and the next number."""
     mark = re.escape(delimiter)
     open_quote = re.compile(
         rf'(?: *+"(?:[^"]|"")*+"[^{mark}]*+{mark}|(?! *")[^{mark}]*+{mark})*+ *+"(?:[^"]|"")*+'
     )
-    blank = f' \t\n"\0\x1a{delimiter}'
-    for line, text in numbered:
-        while '"' in text and text.count('"') % 2 and open_quote.fullmatch(text):
-            more = next(numbered, None)
-            if more is None or more[0] - line > _MOST_LINES_PER_CELL:
+    numbers, texts, at = [], [], wanted[0]
+    while at <= wanted[-1]:
+        line, text = at, next(lines)
+        while text.count('"') % 2 and open_quote.fullmatch(text):
+            more, at = next(lines, None), at + 1
+            if more is None or at - line > _MOST_LINES_PER_CELL:
                 raise InputError(f"{source}, line {line}: a quote opens and is never closed.")
-            text += more[1]
-        if text.lstrip(blank):
-            yield Row(line, " ".join(text.split()) if delimiter == " " else text.rstrip("\n"))
+            text += more
+        numbers.append(line)
+        texts.append(text)
+        at += 1
+    return numbers, texts, at
 
 
 def _delimiter(lines: list[str]) -> str:

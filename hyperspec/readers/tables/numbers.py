@@ -14,18 +14,17 @@ from hyperspec.arrays import Floats
 _MISSING, _LINE_END = "-987e-299", "-986e-299"
 _NO_NUMBER = (b"#N/A", b"N/A", b"n/a", b"NULL", b"null", b"None", b"-nan", b"nan", b"NaN", b"NA")
 _SHORT_FORMS = {b", ": b",", b",+0": b",0", b",+1": b",1", b",.": b",0.", b"-.": b"-0."}
-_CHARACTERS_PER_PIECE = 100_000  # It stays in the processor's cache.
+_CHARACTERS_PER_PIECE = 160_000  # It stays in the processor's cache.
 
 
 def plain_numbers(lines: Sequence[str], delimiter: str, decimal_comma: bool = False) -> Floats | None:
     """Lines of equally many numbers or missing cells, as an array. None for anything else."""
     width, step = lines[0].count(delimiter) + 1, _CHARACTERS_PER_PIECE // (len(lines[0]) + 1) + 1
     values, parser = np.empty((len(lines), width)), Parser()
-    marks = bytes.maketrans(f",.{delimiter}".encode(), b".x," if decimal_comma else b"x.,")
     for start in range(0, len(lines), step):
         piece = lines[start : start + step]
         text = f"{delimiter}{_LINE_END}{delimiter}".join(["[0", *piece, "0]"]).encode()
-        cells = _parsed(parser, text if delimiter == "," else text.translate(marks))
+        cells = _parsed(parser, text if delimiter == "," else _with_commas(text, delimiter, decimal_comma))
         if len(cells) != len(piece) * (width + 1) or (cells[width :: width + 1] != float(_LINE_END)).any():
             return None
         rows = values[start : start + step]
@@ -35,6 +34,17 @@ def plain_numbers(lines: Sequence[str], delimiter: str, decimal_comma: bool = Fa
             if missing.all(axis=1).any():
                 return None  # A row without any number may be a remark, which needs a closer look.
     return values
+
+
+def _with_commas(text: bytes, delimiter: str, decimal_comma: bool) -> bytes:
+    """Empty if it has the other decimal mark. This arithmetic is three times as fast as `translate`."""
+    if (b"." if decimal_comma else b",") in text:
+        return b""
+    letters = np.frombuffer(text, np.uint8)
+    moved = letters + (letters == ord(delimiter)).view(np.uint8) * np.uint8((ord(",") - ord(delimiter)) % 256)
+    if decimal_comma:
+        moved += (letters == ord(",")).view(np.uint8) * np.uint8(ord(".") - ord(","))
+    return moved.tobytes()
 
 
 def _parsed(parser: Any, text: bytes) -> Floats:

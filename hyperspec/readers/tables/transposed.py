@@ -17,7 +17,7 @@ from hyperspec.readers.statements import names_length, names_wavelengths, preamb
 from hyperspec.readers.tables.band_titles import BandTitles, band_titles, require_unit
 from hyperspec.readers.tables.body import TableBody
 from hyperspec.readers.tables.cells import is_id_name, is_numeric, number, plain_text, text_columns, tidied
-from hyperspec.readers.tables.delimited import Row, Sheet, sheet_of
+from hyperspec.readers.tables.delimited import Row, RowBlock, Sheet, sheet_of
 from hyperspec.readers.tables.numbers import plain_numbers
 from hyperspec.readers.units import nanometres, unit_in
 
@@ -229,7 +229,7 @@ def _body(
     if not bands:
         raise sheet.error(top[0], "the wavelengths that start here do not go on as a series.")
     require_unit(bands.stored, bands.unit, column.title, sheet.source, options)
-    values = grid.read(rows[at] for at in bands.positions)
+    values = grid.read(RowBlock.of(rows[at] for at in bands.positions).parts(grid.block_size))
     others = np.setdiff1d(np.arange(column.start, len(rows)), bands.positions)
     for at in others[others < bands.positions[-1]]:
         if labels[at] != grid.titles[axis] or not labels[at]:

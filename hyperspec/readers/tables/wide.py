@@ -33,18 +33,17 @@ def read_wide(sheet: Sheet, start: int, bands: BandTitles, options: ReadOptions)
             own.strip() or upper for own, upper in zip(titles, above[-1] + [""] * len(titles), strict=False)
         ]
     grid = TableBody(sheet, titles, positions.tolist())
-    # Files joined end to end repeat their titles, which would pass for a spectrum.
-    values = grid.read(row for row in sheet.rows(start + 1) if row.text.lstrip("\ufeff") != header.text)
+    values = grid.read(rows.without(header.text) for rows in sheet.blocks(start + 1, grid.block_size))
+    texts = grid.texts()
     top = 0
-    while top < min(len(values), 4) and _are_titles(values[top], grid.texts[top], bands):
+    while top < min(len(values), 4) and _are_titles(values[top], texts[top].tolist(), bands):
         top += 1
-    kept, notes = without_summaries(grid.texts, top)
+    kept, notes = without_summaries(texts, top)
     notes += (f"Left out {counted(top, 'further row')} of titles below line {header.number}.",) * bool(top)
-    if not grid.texts[kept]:
+    if not len(values[kept]):
         raise sheet.error(header, "there are titles, but no spectra below them.")
     shown = [k for k, at in enumerate(grid.others) if at not in bands.rivals]
-    texts = [[cells[k] for k in shown] for cells in grid.texts] if bands.rivals else grid.texts
-    attributes = text_columns([titles[grid.others[k]] for k in shown], texts[kept])
+    attributes = text_columns([titles[grid.others[k]] for k in shown], texts[kept, shown])
     among = [titles[grid.others[k]] for k in shown if positions[0] < grid.others[k] < positions[-1]]
     if misspelt := [title for title in among if re.search(r"\d", title)]:
         notes += (f"Not taken for a wavelength, though it lies among the bands: {listing(misspelt)}.",)

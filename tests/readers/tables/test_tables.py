@@ -316,3 +316,19 @@ def test_an_opendocument_sheet_is_read(tmp_path):
         archive.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
         archive.writestr("content.xml", f'<table:table table:name="scans">{rows}</table:table>')
     assert_clean(read_spectra(tmp_path / "table.ods"))
+
+
+@pytest.mark.parametrize("at", [150, 159, 160, 458, 459, 460])
+def test_a_cell_of_several_lines_is_whole_anywhere_in_a_long_table_and_later_lines_keep_their_numbers(
+    tmp_path, at
+):
+    notes = ["" if row != at - 1 else "torn\n\nleaf" for row in range(800)]
+    lines = [f's{row},"{note}",0.1,0.2,0.{row + 1:03},0.4\n' for row, note in enumerate(notes)]
+    text = "".join(["id,note,400,410,420,430\n", *lines[:600], "\n", *lines[600:]])
+
+    spectra = read(tmp_path, text)
+
+    assert spectra.attributes["note"].tolist() == [" ".join(note.split()) for note in notes]
+    np.testing.assert_allclose(spectra.values[:, 2], np.arange(1, 801) / 1000)
+    with pytest.raises(InputError, match=f"line {text[: text.index('0.777')].count(chr(10)) + 1}: 'x'"):
+        read(tmp_path, text.replace("0.777", "x"))
