@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
+from itertools import accumulate
 
 import numpy as np
 from scipy import sparse
@@ -17,7 +18,6 @@ from hyperspec.datatypes.matrix import Columns
 from hyperspec.datatypes.wavelengths import band_name, interpolation, segments
 
 _NAME_PRECISION_NM = 1e-4
-_CACHED_VALUES = 1 << 16
 
 
 def log_inverse(values: Floats, floor: float | None = None) -> Floats:
@@ -34,9 +34,12 @@ def log_inverse(values: Floats, floor: float | None = None) -> Floats:
 
 @dataclass(frozen=True)
 class _Spectrum:
-    """Made from values and their wavelengths, then differentiated. `whole` if it takes every band."""
+    """The values, or what `make` gives for them and their wavelengths, then differentiated.
 
-    make: Callable[[Floats, Floats], Floats] = lambda values, _: values
+    It is `whole` if it takes every band.
+    """
+
+    make: Callable[[Floats, Floats], Floats] | None = None
     derivative: int = 0
     whole: bool = False
 
@@ -94,16 +97,13 @@ def _snapped(wanted: Floats, bands: Floats) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class _Probe:
-    """The terms on one spectrum. `weights` give its values at all their `points`, one term after another."""
+    """The terms on one spectrum. From each of the `starts`, `weights` give what a term needs."""
 
     spectrum: str
     terms: list[Term]
     points: list[Floats]
+    starts: list[int]
     weights: sparse.csr_array
-
-    @cached_property
-    def summaries(self) -> list[Callable[[Floats], Floats]]:
-        return [_summary(term.summary, points) for term, points in zip(self.terms, self.points, strict=True)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,10 +121,13 @@ class Readings:
             order = derivative_of(spectrum)
             bands = _bands(self.nm, order)
             points = [_points(term, bands) for term in terms]
-            weights = interpolation(bands, np.concatenate(points), NEAR_NM)
+            shares = [_shares(term.summary, own) for term, own in zip(terms, points, strict=True)]
+            weights = _in_turn([row for rows in shares for row in rows])
+            weights = weights @ interpolation(bands, np.concatenate(points), NEAR_NM)
             if order:
                 weights = weights @ central_difference(order).weights(self.nm)
-            probes.append(_Probe(spectrum, terms, points, weights.sorted_indices()))
+            starts = [0, *accumulate(map(len, shares))]
+            probes.append(_Probe(spectrum, terms, points, starts, weights.sorted_indices()))
         return probes
 
     @cached_property
@@ -140,16 +143,16 @@ class Readings:
 
     def of(self, values: Floats, positions: Ints | None = None) -> dict[Term, Floats]:
         """Each term for each row of `values`, which holds the `inputs` alone, or at `positions`."""
-        found = dict(zip(self.terms, np.empty((len(self.terms), len(values))), strict=True))
-        size = max(64, _CACHED_VALUES // len(self.inputs))
-        for first in range(0, len(values), size):
-            rows = slice(first, first + size)
-            block = values[rows] if positions is None else values[rows].take(positions, axis=1, mode="wrap")
-            for probe, weights in zip(self._probes, self._weights, strict=True):
-                at_points, start = weighted_sums(_SPECTRA[probe.spectrum].make(block, self.nm), weights), 0
-                for term, points, summary in zip(probe.terms, probe.points, probe.summaries, strict=True):
-                    found[term][rows] = summary(at_points[:, start : start + len(points)])
-                    start += len(points)
+        found = {}
+        for probe, weights in zip(self._probes, self._weights, strict=True):
+            if make := _SPECTRA[probe.spectrum].make:
+                inputs = values if positions is None else values.take(positions, axis=1)
+                sums = weighted_sums(make(inputs, self.nm), weights)
+            else:
+                sums = weighted_sums(values, weights, positions)
+            parts = np.split(np.ascontiguousarray(sums.T), probe.starts[1:-1])
+            for term, points, part in zip(probe.terms, probe.points, parts, strict=True):
+                found[term] = _summarised(term.summary, points, part)
         return found
 
 
@@ -161,24 +164,31 @@ def _points(term: Term, bands: Floats) -> Floats:
     return inside if term.summary == "mean" and len(inside) > 1 else knots(bands, low, high)
 
 
-def _summary(name: str, points: Floats) -> Callable[[Floats], Floats]:
-    """From the values at the `points`, one for each row."""
-    match name:
+def _shares(summary: str, points: Floats) -> Floats:
+    """One row of weights for the points where a term is their weighted sum, and else a row for each point."""
+    if summary == "mean":
+        widths = np.gradient(points)
+        return np.asarray(widths / widths.sum())[None]
+    return trapezoid_weights(points)[None] if summary == "integral" else np.ones((len(points), 1))
+
+
+def _in_turn(rows: list[Floats]) -> sparse.csr_array:
+    """Each row takes the columns that follow those of the row before."""
+    starts = [0, *accumulate(map(len, rows))]
+    return sparse.csr_array((np.concatenate(rows), np.arange(starts[-1]), starts))
+
+
+def _summarised(summary: str, points: Floats, values: Floats) -> Floats:
+    """`values` are what `_shares` gives × rows."""
+    match summary:
         case "max":
-            return partial(np.max, axis=1)
+            result = values.max(axis=0)
         case "min":
-            return partial(np.min, axis=1)
-        case "mean":
-            widths = np.gradient(points)
-            return partial(np.einsum, "j,ij->i", widths / widths.sum())
-        case "integral":
-            return partial(np.einsum, "j,ij->i", trapezoid_weights(points))
+            result = values.min(axis=0)
         case "symmetry":
-            return partial(_symmetry, points)
-    return lambda values: values[:, 0]
-
-
-def _symmetry(points: Floats, values: Floats) -> Floats:
-    areas = np.zeros(values.shape)
-    np.cumsum((values[:, 1:] + values[:, :-1]) * np.diff(points), axis=1, out=areas[:, 1:])
-    return np.asarray(areas[np.arange(len(values)), values.argmax(axis=1)] / areas[:, -1])
+            areas = np.zeros(values.shape)
+            np.cumsum((values[1:] + values[:-1]) * np.diff(points)[:, None], axis=0, out=areas[1:])
+            result = areas[values.argmax(axis=0), np.arange(values.shape[1])] / areas[-1]
+        case _:
+            result = values[0]
+    return np.asarray(result)

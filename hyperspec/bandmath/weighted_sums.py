@@ -3,18 +3,20 @@
 import numpy as np
 from scipy import sparse
 
-from hyperspec.arrays import Array, Floats, read_only
+from hyperspec.arrays import Array, Floats, Ints, read_only
 from hyperspec.runtime.compiled import spectrum_kernel
 
 _DUST = 1e-12
 
 
-def weighted_sums(values: Floats, weights: sparse.csr_array) -> Floats:
-    """`values @ weights.T`, without the transposed copies that SciPy makes of input and output."""
-    if values.shape[1:] != weights.shape[1:]:
+def weighted_sums(values: Floats, weights: sparse.csr_array, positions: Ints | None = None) -> Floats:
+    """`values[:, positions] @ weights.T`, without the copies that SciPy makes of input and output."""
+    columns = np.arange(values.shape[1], dtype=np.uint64)
+    columns = columns if positions is None else columns[positions]
+    if values.ndim != 2 or columns.shape != weights.shape[1:]:
         raise ValueError("expected weights for as many bands as there are")
     sums = np.empty((len(values), weights.shape[0]))
-    bands, starts = weights.indices.astype(np.uint64), weights.indptr.astype(np.uint64)
+    bands, starts = columns[weights.indices], weights.indptr.astype(np.uint64)
     _sum_by_fours(read_only(values), read_only(weights.data), bands, starts, sums)
     return sums
 

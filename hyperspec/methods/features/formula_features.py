@@ -76,7 +76,7 @@ class _Calculation:
             positions = inputs
         features = np.empty((len(self.formulas), len(x)))
         with np.errstate(all="ignore"):
-            for rows in row_blocks(len(x), len(self.readings.terms)):
+            for rows in row_blocks(len(x), len(inputs)):
                 terms = self.readings.of(x.values[rows], positions)
                 for position, formula in enumerate(self.formulas):
                     features[position, rows] = evaluate(formula, terms)

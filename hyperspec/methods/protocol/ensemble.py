@@ -95,9 +95,12 @@ def _estimate(model: Model, x: Matrix) -> Floats:
         defined = np.isfinite(x.values @ np.ones(len(x.columns)))
         if x.covariates:
             defined &= np.isfinite(x.covariates.values).all(axis=1)
-        estimates = np.full((len(x), model.class_count_) if model.class_count_ else len(x), np.nan)
-        if defined.any():
-            estimates[defined] = model.estimate(x if defined.all() else x.take(np.flatnonzero(defined)))
+        if len(x) and defined.all():
+            estimates = np.array(model.estimate(x))
+        else:
+            estimates = np.full((len(x), model.class_count_) if model.class_count_ else len(x), np.nan)
+            if defined.any():
+                estimates[defined] = model.estimate(x.take(np.flatnonzero(defined)))
     estimates[np.isinf(estimates)] = np.nan
     return estimates
 

@@ -44,7 +44,7 @@ def _with_commas(text: bytes, delimiter: str, decimal_comma: bool) -> bytes:
     moved = letters + (letters == ord(delimiter)).view(np.uint8) * np.uint8((ord(",") - ord(delimiter)) % 256)
     if decimal_comma:
         moved += (letters == ord(",")).view(np.uint8) * np.uint8(ord(".") - ord(","))
-    return moved.tobytes()
+    return bytes(moved.data)
 
 
 def _parsed(parser: Any, text: bytes) -> Floats:
