@@ -20,6 +20,7 @@ from hyperspec.engine.executor import Executor, Resources
 from hyperspec.engine.outcomes import from_cache
 from hyperspec.engine.plan import Fit, Plan
 from hyperspec.errors import InputError, suggestion
+from hyperspec.evaluation.controls import BASELINE
 from hyperspec.evaluation.splits import Split
 from hyperspec.export.first_release import as_validated
 from hyperspec.methods.method import walk
@@ -27,7 +28,7 @@ from hyperspec.methods.protocol.chain import Chain
 from hyperspec.methods.protocol.decision import Decisions, Repeated
 from hyperspec.runfolder.run import Run
 from hyperspec.study.choices import CHOICES, split_key, stored_decisions
-from hyperspec.study.controls import BASELINE, baseline_steps
+from hyperspec.study.controls import baseline_steps
 from hyperspec.study.provenance import STORED_SPECTRA
 
 

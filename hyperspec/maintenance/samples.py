@@ -57,12 +57,13 @@ class Season:
         name = name_of(data)
         keys = reading = keys.model_copy(update={"target": list(columns) or None})
         notes: tuple[str, ...] = ()
+        are_means = False
         if path_of(data) and (cube_files(keys, "objects" in model.profile.imaging) or keys.labels):
             cubes = NewCubes.of(keys, model.profile, model.axis)
             source = open_source(cubes.keys, opened=cubes.reader)
             data, reading = source.spectra, DatasetSection(path=name)
             notes = (*cubes.notes, *source.spectra.notes)
-            if gives_means(cubes.files, cubes.keys):
+            if are_means := gives_means(cubes.files, cubes.keys):
                 model, reading = (
                     replace(model, profile=model.profile.for_means()),
                     DatasetSection(path=name, scale=1.0),
@@ -76,7 +77,7 @@ class Season:
             reading = keys.model_copy(update={"keep": {}, "drop": {}})
         if path_of(data):
             require_path(name)
-        batches = new_spectra(data, model.profile, model.axis, reading)
+        batches = new_spectra(data, model.profile, model.axis, reading, are_means)
         spectra = _on_one_axis(batches, model.for_camera(name, batches[0].spectra.wavelengths).axis)
         if model.profile.id_pattern and not keys.id_pattern:
             # New files need not be named as the study's were.

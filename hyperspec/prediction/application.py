@@ -18,7 +18,7 @@ from hyperspec.dataset.sources import with_lab_sheet
 from hyperspec.datatypes.spectra import Spectra
 from hyperspec.errors import InputError, listing
 from hyperspec.methods.numerics.blas import one_thread
-from hyperspec.prediction.inputs.cubes import IMAGING_KEYS, NewCubes, on_own_bands
+from hyperspec.prediction.inputs.cubes import IMAGING_KEYS, NewCubes
 from hyperspec.prediction.inputs.reading import (
     Batch,
     Input,
@@ -169,9 +169,7 @@ class Application:
             spectra = with_columns(
                 with_lab_sheet(means, cubes.keys), keys.model_copy(update={"traits": None})
             )
-            spectra = replace(spectra, notes=tuple(n for n in spectra.notes if n not in means.band_notes))
-            [common] = new_spectra(spectra, first.profile.for_means(), first.axis, rows)
-            batches = on_own_bands(common, means)
+            batches = new_spectra(spectra, first.profile.for_means(), first.axis, rows, of_cubes=True)
         is_unasked = self.interval is None and all(one.conformal for one in calibrations)
         table, notes = self._predicted(calibrations, batches, pairs, _LEVEL if is_unasked else self.interval)
         notes += [f"The intervals are at {_LEVEL:.0%}. --interval sets another level."] * is_unasked

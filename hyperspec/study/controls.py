@@ -13,13 +13,13 @@ from hyperspec.config.sections import NullControl
 from hyperspec.config.step import Steps
 from hyperspec.engine.executor import Executor
 from hyperspec.engine.plan import Plan, PlannedChain
+from hyperspec.evaluation.controls import BASELINE, LEAKY
 from hyperspec.methods.method import walk
 from hyperspec.methods.protocol.decision import Decision, Decisions, Repeated
 from hyperspec.methods.protocol.fitted import FittedStep
 from hyperspec.study.experiment import Experiment
 from hyperspec.study.validation import Ranking, Validation
 
-BASELINE = "plsr_baseline"
 LEARNING_CURVE = "learning_curve"
 
 
@@ -67,7 +67,7 @@ def run_controls(
 def _reruns(
     name: str, experiment: Experiment, cell: Cell, best: Validation, executor: Executor
 ) -> list[PlannedChain]:
-    if name == "leaky_selection":
+    if name == LEAKY:
         return _leaky(experiment.plan, cell, best, executor)
     section = experiment.study.controls[name]
     draws = range(1, section.draws + 1) if isinstance(section, NullControl) else ()

@@ -13,6 +13,7 @@ from hyperspec.config.study import Study
 from hyperspec.dataset.section import DatasetSection
 from hyperspec.dataset.targets import titles_of
 from hyperspec.errors import InputError, listing
+from hyperspec.evaluation.controls import BASELINE
 from hyperspec.presentation import Presentation
 from hyperspec.runfolder.manifest import DataEntry, Manifest, MethodEntry, TargetEntry
 from hyperspec.settings.checking import parse_section
@@ -28,7 +29,7 @@ _MOST_ORIGIN_LINES = 100
 def starting_manifest(experiment: Experiment) -> Manifest:
     study, dataset = experiment.study, experiment.dataset
     outer = dict.fromkeys(step for cell in study.grid.cells for step in cell.steps)
-    if "plsr_baseline" in study.controls:
+    if BASELINE in study.controls:
         outer |= dict.fromkeys(baseline_steps())
     methods = {step.name: step.method for step_tree in outer for step in step_tree.walk()}
     checksum = digest(

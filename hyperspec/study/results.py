@@ -17,6 +17,7 @@ from hyperspec.config.digest import digest
 from hyperspec.config.grid import Cell
 from hyperspec.datatypes.matrix import Columns
 from hyperspec.engine.plan import Fit
+from hyperspec.evaluation.controls import BASELINE, LEAKY
 from hyperspec.evaluation.metrics import CLASSIFICATION, REGRESSION
 from hyperspec.methods.protocol.fitted import FittedStep
 from hyperspec.runfolder.tables import COLUMNS, INTERCEPT, PROBABILITY_PREFIX, write_rows, write_table
@@ -84,7 +85,7 @@ def metrics_table(experiment: Experiment, cells: Validations) -> pd.DataFrame:
 def write_tables(folder: Path, experiment: Experiment, cells: Validations, controls: list[Control]) -> None:
     step_ids = {cell: _step_ids(cell) for cell in experiment.study.grid.cells}
     fits = [one for cell, validation in cells for one in _fits_of(cell.name, validation, step_ids[cell])]
-    single = [c for c in controls if c.name in ("plsr_baseline", "leaky_selection")]
+    single = [c for c in controls if c.name in (BASELINE, LEAKY)]
     classes = list(dict.fromkeys(name for target in experiment.dataset.targets for name in target.classes))
     probabilities = [PROBABILITY_PREFIX + name for name in classes]
     ids = experiment.dataset.spectra.ids

@@ -353,3 +353,24 @@ def test_a_flights_plots_are_predicted_alike_beside_a_flight_on_other_bands(tria
     alone = [hyperspec.predict(run, tmp_path / cube.name, labels=plots) for cube in (earlier, later)]
     for column in ("predicted", "lower", "upper"):
         assert together[column].to_numpy() == pytest.approx(pd.concat(alone)[column].to_numpy(), rel=1e-9)
+    lab = together[["plot", "date"]].assign(chlorophyll=together["predicted"] + 1)
+    lab.to_csv(sheet := tmp_path.parent / f"{tmp_path.name}.csv", index=False)
+    scores = run.model(jobs=1).validate(tmp_path, traits=sheet, overrides={"dataset.labels": str(plots)})
+    assert scores["rmse"].iloc[0] == pytest.approx(1, rel=1e-9)
+
+
+def test_a_flight_that_lacks_the_models_bands_costs_only_its_own_plots(trial, tmp_path):
+    run, flights, plots = trial
+    earlier, *_, later = sorted(flights.glob("*.tif"))
+    shutil.copy(later, tmp_path)
+    with rasterio.open(shutil.copy(earlier, tmp_path), "r+") as file:
+        for band, nm in enumerate(open_cube(earlier).wavelengths.tolist(), 1):
+            file.update_tags(band, wavelength=repr(nm + 250), wavelength_units="nm")
+            file.set_band_description(band, f"{nm + 250} nm")
+    unmasked = {"labels": plots, "overrides": {"dataset.mask": None}}
+
+    together, alone = (hyperspec.predict(run, path, **unmasked) for path in (tmp_path, later))
+
+    assert together["predicted"].dropna().tolist() == pytest.approx(alone["predicted"].tolist(), rel=1e-9)
+    assert len(together) == 2 * len(alone)
+    assert any("lacks" in note for note in together.attrs["notes"])

@@ -30,7 +30,7 @@ from hyperspec.readers.images.areas import holds_areas, read_areas
 from hyperspec.readers.images.raster import open_raster
 
 Opener = Callable[[Path], PixelReader]
-"""Stands in for the section's own way to read a cube."""
+"""Stands in for the section's own way to read a cube, where a model is applied to new ones."""
 DOUBTS = re.compile(r"(^|: )(Partly outside|Nearly empty|At the edge|Left out.*: [\d,]+ plots?,)")
 """The notes on plots and objects that call for a look at the picture."""
 _NEARLY_EMPTY = 0.1
@@ -45,8 +45,6 @@ class RegionMeans:
 
     `group` is the column of plots that several cubes show, and `within` the one in which objects are
     numbered. `target` is the polygons' own default. Each row has its polygon's position in `regions`.
-    `measured` has each cube's wavelengths and rows before they were brought onto common bands, which
-    `band_notes` tell of.
     """
 
     spectra: Spectra
@@ -55,8 +53,6 @@ class RegionMeans:
     group: str | None
     within: str
     target: str | None
-    measured: Sequence[tuple[Floats, Floats]] = ()
-    band_notes: Sequence[str] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,6 +120,7 @@ def row_id(section: DatasetSection, cube: CubeFile, region: str) -> str:
 def region_means(
     cubes: Sequence[CubeFile], section: DatasetSection, opened: Opener | None = None
 ) -> RegionMeans:
+    """A study's cubes are brought onto common bands. New ones keep their own, and have NaN on the others'."""
     trial, extracts, quantities = _trial(cubes, section), [], {}
     for cube, (reader, regions) in zip(cubes, regions_in(cubes, section, opened), strict=True):
         means = means_of(reader, regions, section.textures)
@@ -141,11 +138,10 @@ def region_means(
         if trial and isinstance(regions, Plots) and not fates.any():
             raise missing_all(trial.path, reader.cube.raster, regions.outlines)
         raise _nothing_left(fates, section)
-    wavelengths, values, band_notes = _on_common_bands(filled)
+    wavelengths, values, band_notes = (_on_all_bands if opened else _on_common_bands)(filled)
     notes = (*_notes(extracts), *band_notes)
     bare = Spectra(values, wavelengths, np.array([]), pd.DataFrame(), next(iter(quantities)), notes)
-    measured = [(extract.wavelengths, extract.means.values[extract.kept]) for extract in filled]
-    return replace(_rows(section, trial, filled, bare), measured=measured, band_notes=band_notes)
+    return _rows(section, trial, filled, bare)
 
 
 def _nothing_left(fates: Ints, section: DatasetSection) -> SettingError:
@@ -285,6 +281,14 @@ def _notes(extracts: list[_Extract]) -> Iterator[str]:
             cubes.setdefault(note, []).append(extract.file.name)
     for note, names in cubes.items():
         yield note if len(names) == len(extracts) else f"{listing(names, 4)}: {note}"
+
+
+def _on_all_bands(extracts: list[_Extract]) -> tuple[Floats, Floats, list[str]]:
+    wavelengths = np.unique(np.concatenate([extract.wavelengths for extract in extracts]))
+    blocks = [np.full((len(extract.kept), len(wavelengths)), np.nan) for extract in extracts]
+    for block, extract in zip(blocks, extracts, strict=True):
+        block[:, wavelengths.searchsorted(extract.wavelengths)] = extract.means.values[extract.kept]
+    return wavelengths, np.vstack(blocks), []
 
 
 def _on_common_bands(extracts: list[_Extract]) -> tuple[Floats, Floats, list[str]]:

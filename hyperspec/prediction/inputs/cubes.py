@@ -24,7 +24,7 @@ from hyperspec.dataset.section import DatasetSection, Imaging
 from hyperspec.datatypes.wavelengths import are_multispectral
 from hyperspec.errors import InputError, SettingError
 from hyperspec.prediction.inputs.bands import available, resampling
-from hyperspec.prediction.inputs.reading import Batch, new_cube
+from hyperspec.prediction.inputs.reading import new_cube
 from hyperspec.readers.images.areas import holds_areas, read_areas
 from hyperspec.readers.images.cube import Cube
 from hyperspec.readers.images.raster import open_raster
@@ -136,21 +136,6 @@ class NewCubes:
                 "For a map, give --out a name that ends in .tif, or a folder."
             )
         return region_means(self.files, self.keys, self.reader)
-
-
-def on_own_bands(common: Batch, means: RegionMeans) -> list[Batch]:
-    """Each cube's rows on the bands that it came with, so that no other cube changes their predictions."""
-    if all(np.array_equal(bands, common.spectra.wavelengths) for bands, _ in means.measured):
-        return [common]
-    batches, start = [], 0
-    for wavelengths, values in means.measured:
-        here = np.flatnonzero((common.rows >= start) & (common.rows < start + len(values)))
-        if len(here):
-            rows = common.rows[here]
-            spectra = replace(common.spectra.take(here), values=values[rows - start], wavelengths=wavelengths)
-            batches.append(Batch(spectra, rows))
-        start += len(values)
-    return batches
 
 
 def _on_camera_bands(mask: str, wavelengths: Floats) -> str:

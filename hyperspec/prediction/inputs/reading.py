@@ -67,9 +67,14 @@ def name_of(input: Input) -> Path:
     return path_of(input) or Path(FRAME if isinstance(input, pd.DataFrame) else "The input")
 
 
-def new_spectra(input: Input, profile: InputProfile, axis: Floats, keys: DatasetSection) -> list[Batch]:
-    """`axis` has the model's wavelengths. `keys` are those that the user set."""
-    whole, pieces = _prepared(input, profile, axis, keys)
+def new_spectra(
+    input: Input, profile: InputProfile, axis: Floats, keys: DatasetSection, of_cubes: bool = False
+) -> list[Batch]:
+    """`axis` has the model's wavelengths. `keys` are those that the user set.
+
+    In means `of_cubes`, NaN marks a band that a row's cube does not have.
+    """
+    whole, pieces = _prepared(input, profile, axis, keys, of_cubes)
     averages = keys.replicates == "mean" if "replicates" in keys.model_fields_set else profile.averages_scans
     if averages or keys.id_pattern:
         whole = _by_sample(whole, profile, keys)
@@ -135,7 +140,7 @@ def _gathered(whole: Spectra, pieces: list[tuple[Ints, Reading]], members: Ints,
 
 
 def _prepared(
-    input: Input, profile: InputProfile, axis: Floats, keys: DatasetSection
+    input: Input, profile: InputProfile, axis: Floats, keys: DatasetSection, of_cubes: bool = False
 ) -> tuple[Spectra, list[tuple[Ints, Reading]]]:
     """All the rows on one axis; and each file's, with their positions, on the bands that they came with."""
     path, readings = name_of(input), _readings(input, axis, keys.read_options, profile)
@@ -143,6 +148,8 @@ def _prepared(
     pieces, divisors, reasons, start = [], [], [], 0
     for name, reading in readings.items():
         reading = replace(reading, quantity=keys.quantity or reading.quantity)
+        if of_cubes:
+            reading = replace(reading, listed=~np.isnan(reading.values))
         scales = [scale] if scale else profile.scales(reading.scale)
         divisor, reason = _rescale(reading, profile, scales, bool(scale or reading.scale))
         divisors.append(divisor)
