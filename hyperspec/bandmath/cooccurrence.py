@@ -17,7 +17,11 @@ TEXTURES = (
 )
 # Rows down and columns across, for angles as scikit-image counts them.
 OFFSETS = {0: (0, 1), 45: (1, 1), 90: (1, 0), 135: (1, -1)}
-_ENTROPY, _SECOND_MOMENT = TEXTURES.index("entropy"), TEXTURES.index("second_moment")
+_MEAN, _VARIANCE, _HOMOGENEITY, _CONTRAST, _DISSIMILARITY, _ENTROPY, _SECOND_MOMENT, _CORRELATION = range(8)
+# Below the totals of the textures, a further row counts the directions that have pairs.
+_DIRECTIONS = 8
+# The sums over the pairs of one direction.
+_PAIRS, _TOTAL, _SQUARED, _PRODUCT, _DISTANCE, _CLOSENESS, _REPEATS, _LOG_REPEATS = range(8)
 _PIXELS_AT_ONCE = 128
 
 
@@ -41,7 +45,7 @@ def _textures(squares: Array, offsets: Ints, levels: int, is_wanted: Bools) -> F
     for count in range(1, len(logs)):
         logs[count] = np.log(count)
     grey, alone = np.zeros((side, side, width), dtype=np.int16), np.empty(width, dtype=np.int16)
-    sums, totals = np.empty((8, width)), np.empty((9, width))
+    sums, totals = np.empty((8, width)), np.empty((_DIRECTIONS + 1, width))
     for start in range(0, len(squares), width):
         some = squares[start : start + width]
         for row in range(side):
@@ -61,8 +65,8 @@ def _textures(squares: Array, offsets: Ints, levels: int, is_wanted: Bools) -> F
                 # A pixel without neighbours counts as a flat patch.
                 for pixel in range(width):
                     alone[pixel] = -1
-                    if totals[8, pixel] == 0 and sums[0, pixel] == 0:
-                        alone[pixel], sums[6, pixel], sums[7, pixel] = (
+                    if totals[_DIRECTIONS, pixel] == 0 and sums[_PAIRS, pixel] == 0:
+                        alone[pixel], sums[_REPEATS, pixel], sums[_LOG_REPEATS, pixel] = (
                             grey[side // 2, side // 2, pixel],
                             2,
                             logs[2],
@@ -71,7 +75,7 @@ def _textures(squares: Array, offsets: Ints, levels: int, is_wanted: Bools) -> F
             _add_direction(sums, logs, is_wanted, totals)
         for texture in range(8):
             for pixel in range(len(some) if is_wanted[texture] else 0):
-                textures[texture, start + pixel] = totals[texture, pixel] / totals[8, pixel]
+                textures[texture, start + pixel] = totals[texture, pixel] / totals[_DIRECTIONS, pixel]
     return textures
 
 
@@ -80,12 +84,12 @@ def _add_pairs(first: Array, second: Array, sums: Floats) -> None:
     for pixel in range(_PIXELS_AT_ONCE):
         i, j = np.float64(first[pixel]), np.float64(second[pixel])
         both = 1.0 if i >= 0 and j >= 0 else 0.0
-        sums[0, pixel] += both
-        sums[1, pixel] += both * (i + j)
-        sums[2, pixel] += both * (i * i + j * j)
-        sums[3, pixel] += both * 2 * i * j
-        sums[4, pixel] += both * abs(i - j)
-        sums[5, pixel] += both / (1 + (i - j) * (i - j))
+        sums[_PAIRS, pixel] += both
+        sums[_TOTAL, pixel] += both * (i + j)
+        sums[_SQUARED, pixel] += both * (i * i + j * j)
+        sums[_PRODUCT, pixel] += both * 2 * i * j
+        sums[_DISTANCE, pixel] += both * abs(i - j)
+        sums[_CLOSENESS, pixel] += both / (1 + (i - j) * (i - j))
 
 
 @kernel
@@ -108,31 +112,39 @@ def _add_repeats(squares: Array, down: int, across: int, counts: Array, logs: Fl
             log_repeats += logs[counts[first[pair], second[pair]]]
         for pair in range(pairs):
             counts[first[pair], second[pair]] = counts[second[pair], first[pair]] = 0
-        sums[6, pixel], sums[7, pixel] = repeats, log_repeats
+        sums[_REPEATS, pixel], sums[_LOG_REPEATS, pixel] = repeats, log_repeats
 
 
 @kernel
 def _add_direction(sums: Floats, logs: Floats, is_wanted: Bools, totals: Floats) -> None:
-    """The last row of `totals` counts the directions that have pairs."""
-    for texture in range(9):
-        for pixel in range(_PIXELS_AT_ONCE if texture == 8 or is_wanted[texture] else 0):
-            pairs, total, squared, product = sums[0, pixel], sums[1, pixel], sums[2, pixel], sums[3, pixel]
+    for texture in range(_DIRECTIONS + 1):
+        for pixel in range(_PIXELS_AT_ONCE if texture == _DIRECTIONS or is_wanted[texture] else 0):
+            pairs, total, squared, product = (
+                sums[_PAIRS, pixel],
+                sums[_TOTAL, pixel],
+                sums[_SQUARED, pixel],
+                sums[_PRODUCT, pixel],
+            )
             entries = 2 * pairs
             spread = entries * squared - total * total
-            if texture == 0:
+            if texture == _MEAN:
                 value = total / entries
-            elif texture == 1:
+            elif texture == _VARIANCE:
                 value = spread / (entries * entries)
-            elif texture == 2:
-                value = sums[5, pixel] / pairs
-            elif texture == 3:
+            elif texture == _HOMOGENEITY:
+                value = sums[_CLOSENESS, pixel] / pairs
+            elif texture == _CONTRAST:
                 value = (squared - product) / pairs
-            elif texture == 4:
-                value = sums[4, pixel] / pairs
+            elif texture == _DISSIMILARITY:
+                value = sums[_DISTANCE, pixel] / pairs
             elif texture == _ENTROPY:
-                value = logs[np.uint64(entries)] - sums[7, pixel] / pairs
+                value = logs[np.uint64(entries)] - sums[_LOG_REPEATS, pixel] / pairs
             elif texture == _SECOND_MOMENT:
-                value = sums[6, pixel] / (entries * pairs)
+                value = sums[_REPEATS, pixel] / (entries * pairs)
             else:
-                value = (entries * product - total * total) / spread if texture == 7 and spread else 1.0
+                value = (
+                    (entries * product - total * total) / spread
+                    if texture == _CORRELATION and spread
+                    else 1.0
+                )
             totals[texture, pixel] += value if pairs else 0.0

@@ -121,7 +121,7 @@ class Readings:
             order = derivative_of(spectrum)
             bands = _bands(self.nm, order)
             points = [_points(term, bands) for term in terms]
-            shares = [_shares(term.summary, own) for term, own in zip(terms, points, strict=True)]
+            shares = [_shares(term, own) for term, own in zip(terms, points, strict=True)]
             weights = _in_turn([row for rows in shares for row in rows])
             weights = weights @ interpolation(bands, np.concatenate(points), NEAR_NM)
             if order:
@@ -164,12 +164,22 @@ def _points(term: Term, bands: Floats) -> Floats:
     return inside if term.summary == "mean" and len(inside) > 1 else knots(bands, low, high)
 
 
-def _shares(summary: str, points: Floats) -> Floats:
-    """One row of weights for the points where a term is their weighted sum, and else a row for each point."""
-    if summary == "mean":
-        widths = np.gradient(points)
-        return np.asarray(widths / widths.sum())[None]
-    return trapezoid_weights(points)[None] if summary == "integral" else np.ones((len(points), 1))
+def _shares(term: Term, points: Floats) -> Floats:
+    """One row of weights for the points where these give the term itself, and else a row for each point.
+
+    The weights of a derivative would cancel inside the range, and leave only rounding on a flat spectrum.
+    """
+    if term.summary in _WEIGHTED and not derivative_of(term.spectrum):
+        return _WEIGHTED[term.summary](points)[None]
+    return np.ones((len(points), 1))
+
+
+def _mean_weights(points: Floats) -> Floats:
+    widths = np.gradient(points)
+    return np.asarray(widths / widths.sum())
+
+
+_WEIGHTED: dict[str, Callable[[Floats], Floats]] = {"mean": _mean_weights, "integral": trapezoid_weights}
 
 
 def _in_turn(rows: list[Floats]) -> sparse.csr_array:
@@ -185,6 +195,8 @@ def _summarised(summary: str, points: Floats, values: Floats) -> Floats:
             result = values.max(axis=0)
         case "min":
             result = values.min(axis=0)
+        case "mean" | "integral" if len(values) > 1:
+            result = np.einsum("ij,j->i", np.ascontiguousarray(values.T), _WEIGHTED[summary](points))
         case "symmetry":
             areas = np.zeros(values.shape)
             np.cumsum((values[1:] + values[:-1]) * np.diff(points)[:, None], axis=0, out=areas[1:])

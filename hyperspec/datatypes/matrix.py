@@ -115,16 +115,21 @@ class Windows:
     pool: Array
     around: Ints
     scores: Mapping[bytes, int] | None = None
-    """For a condensed pool: by the bytes of each axis, the column that holds the spectra's scores on it."""
+    """Set where the pool is condensed, and holds no spectra: by each axis's bytes, its column of scores."""
 
     def take(self, rows: Ints) -> Self:
         return replace(self, around=self.around[rows])
 
     def along(self, axis: Floats, rows: Ints | slice = slice(None)) -> Floats:
-        """Unlike a matrix product, this rounds a row the same wherever it stands: tiles leave no seam."""
+        """The scores of the pool's spectra."""
         if self.scores is not None:
             return self.pool[rows, self.scores[axis.tobytes()]]
-        return np.asarray(np.vecdot(self.pool[rows], axis))
+        return scores_on(axis, self.pool[rows])
+
+
+def scores_on(axis: Floats, spectra: Array) -> Floats:
+    """Unlike BLAS, einsum rounds a row the same wherever it stands, so tiles leave no seam."""
+    return np.asarray(np.einsum("ij,j->i", spectra, axis))
 
 
 @dataclass(frozen=True, eq=False)

@@ -71,7 +71,7 @@ class Schedule:
         self._held_back: dict[str, list[tuple[float, int, _Task]]] = {}
         self._searches: dict[Fit, _Search] = {}
         self._running: dict[Future[Answers], list[_Task]] = {}
-        self._work = sum(self._work_left.values())
+        self._all_work = sum(self._work_left.values())
         self._cores = 1
         self.work_done = 0.0
         self.fit_seconds = 0.0
@@ -112,7 +112,9 @@ class Schedule:
             if not (batch := self._next_batch()):
                 continue
             jobs, head = [self._job(task) for task in batch], batch[0]
-            is_threaded = len(batch) == 1 and backend.shares_cores and jobs[0].method.uses_threads()
+            is_threaded = (
+                len(batch) == 1 and backend.shares_cores and jobs[0].method.uses_threads(head.fit.shape)
+            )
             most = min(int(head.work / THREAD_WORK), _MOST_THREADS) if is_threaded else 1
             wanted = max(1, min(ceil(self._share(head)), most))
             if wanted > idle and self._frees_a_core_within(_SHORT_WAIT * head.work):
@@ -128,7 +130,7 @@ class Schedule:
 
     def _share(self, task: _Task) -> float:
         """The cores with which a task's path would end no later than all the other work."""
-        left = max(self._work - self.work_done, _BATCH_WORK)
+        left = max(self._all_work - self.work_done, _BATCH_WORK)
         return self._cores * min(self._path_left(task) / left, 1.0)
 
     def _frees_a_core_within(self, work: float) -> bool:
@@ -195,7 +197,10 @@ class Schedule:
     def _next_round(self, fit: Fit) -> None:
         search = self._searches[fit]
         while not search.missing:
-            results: Any = search.asked and [pickle.loads(search.results[key]) for key in search.asked]
+            # A generator that has not begun takes only None.
+            results: Any = (
+                None if search.asked is None else [pickle.loads(search.results[key]) for key in search.asked]
+            )
             for key in search.asked or ():
                 search.results.pop(key, None)
             try:
@@ -205,19 +210,20 @@ class Schedule:
                 self._queue(_Task(fit, Conclude(finished.value), max(self._work_left[fit], _BATCH_WORK)))
                 return
             search.asked = [digest(fit.key, piece) for piece in pieces]
-            tasks = self._unknown(fit, pieces)
+            tasks = self._tasks_for(fit, pieces)
             if tasks and self._share(next(iter(tasks.values()))) > len(tasks):
                 # The round alone would leave the search's share of the cores idle.
                 later = [
                     ahead for piece in pieces for ahead in search.method.likely_next(search.shape, piece)
                 ]
-                both = self._unknown(fit, later, is_ahead=True) | tasks
+                both = self._tasks_for(fit, later, is_ahead=True) | tasks
                 tasks = both if len(both) <= self._cores else tasks
             search.missing = len(tasks)
             for task in tasks.values():
                 self._queue(task)
 
-    def _unknown(self, fit: Fit, pieces: list[Any], is_ahead: bool = False) -> dict[str, _Task]:
+    def _tasks_for(self, fit: Fit, pieces: list[Any], is_ahead: bool = False) -> dict[str, _Task]:
+        """For those of the pieces whose results are neither at hand nor in the cache."""
         search, tasks = self._searches[fit], {}
         for piece in pieces:
             key = digest(fit.key, piece)
@@ -239,11 +245,11 @@ class Schedule:
                 if task.deaths == 1:
                     self._queue(task)
                 else:
-                    self._lose(task, WORKER_DIED)
+                    self._fail_task(task, WORKER_DIED)
             return
         for task, answer in zip(batch, answers, strict=True):
             if isinstance(answer, Failed):
-                self._lose(task, answer.reason)
+                self._fail_task(task, answer.reason)
             elif task.fit not in self._outcomes.failures:
                 self.fit_seconds += answer.seconds
                 if isinstance(task.action, Attempt):
@@ -265,7 +271,7 @@ class Schedule:
         if not self._searches[fit].missing:
             self._advance(fit)
 
-    def _lose(self, task: _Task, reason: str) -> None:
+    def _fail_task(self, task: _Task, reason: str) -> None:
         """On fewer cores a piece that was sent ahead might never have run, so it cannot fail the fit."""
         if task.is_ahead and task.fit not in self._outcomes.failures:
             self._count_piece(task.fit)

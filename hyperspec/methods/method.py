@@ -100,9 +100,9 @@ class Method(BaseEstimator):  # type: ignore[misc]
         """Rough seconds for one fit. It orders and batches tasks, and `race` spends its budget by it."""
         return 5.0
 
-    def uses_threads(self) -> bool:
+    def uses_threads(self, shape: Shape) -> bool:
         """Whether a fit gains from `Training.threads`. Its numbers must not depend on them."""
-        return any(step.uses_threads() for chain in self.given_chains().values() for step in chain)
+        return any(step.uses_threads(shape) for chain in self.given_chains().values() for step in chain)
 
     def reach(self) -> int:
         """How many pixels to each side of a row this step looks at."""

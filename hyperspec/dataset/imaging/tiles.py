@@ -209,7 +209,7 @@ def _scale(
     """In a file without a nodata value, zero in every band stands for it, as around a mosaic.
 
     Pixels are turned in fours: the processor moves four neighbours at once, and parts them again by SIMD.
-    Indices are unsigned, since a test for negative ones would prevent both.
+    `at` makes an index unsigned, since a test for negative ones would prevent both.
     """
     at, bands, kept = np.uint64, len(gains), 0
     may_lack = isinstance(memory[0], (np.float32, np.float64)) or not np.isnan(nodata)
@@ -242,14 +242,14 @@ def _scale(
             for entry in range(len(counts) if may_lack else 0):
                 is_whole &= _is_measured(counts[entry], nodata)
             for pixel in range(min(4, len(some) - first)):
-                band, lit = 0, not np.isnan(nodata)
-                while band < bands and not (lit and is_whole):
+                band, has_data = 0, not np.isnan(nodata)
+                while band < bands and not (has_data and is_whole):
                     if not _is_measured(counts[4 * band + pixel], nodata):
-                        lit = False
+                        has_data = False
                         break
-                    lit |= counts[4 * band + pixel] != 0
+                    has_data |= counts[4 * band + pixel] != 0
                     band += 1
-                valid[start + first + pixel] &= lit
+                valid[start + first + pixel] &= has_data
                 if valid[start + first + pixel]:
                     if kept < row + pixel:
                         for band in range(bands):

@@ -5,7 +5,7 @@ from pydantic import Field
 
 from hyperspec.arrays import Floats, Ints
 from hyperspec.bandmath.cooccurrence import OFFSETS, TEXTURES, textures_of
-from hyperspec.datatypes.matrix import Columns, Matrix, Shape, Training, Windows
+from hyperspec.datatypes.matrix import Columns, Matrix, Shape, Training, Windows, scores_on
 from hyperspec.errors import InputError, SettingError
 from hyperspec.methods.method import method
 from hyperspec.methods.numerics.principal_components import principal_axes
@@ -84,7 +84,7 @@ class GLCM(Transformer):
         alike = np.ones(spectra.shape[1])
         loadings = principal_axes(spectra, alike, 1)[0][:, 0] if np.ptp(spectra, axis=0).any() else alike
         self.loadings_: Floats = np.ascontiguousarray(loadings if loadings.sum() >= 0 else -loadings)
-        scores = np.einsum("ij,j->i", spectra, self.loadings_)
+        scores = scores_on(self.loadings_, spectra)
         self.darkest_, self.span_ = float(scores.min()), float(np.ptp(scores)) or 1.0
 
     def grey_levels(self, scores: Floats) -> Ints:

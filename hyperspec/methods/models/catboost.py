@@ -131,8 +131,9 @@ class CatBoost(TuningHooks, Model):
             self.iterations * outputs * (4e-5 + 5e-8 * shape.rows + self.rsm * shape.width * scoring)
         )
 
-    def uses_threads(self) -> bool:
-        return True
+    def uses_threads(self, shape: Shape) -> bool:
+        # Two classes take several Newton steps, each checked by a sum whose rounding depends on the threads.
+        return shape.classes != 2
 
     def _automatic_rate(self, train: Training) -> float:
         level, by_rows, by_iterations = _RATE_FITS[min(train.classes, 3)]
@@ -151,13 +152,14 @@ class CatBoost(TuningHooks, Model):
             return
         rate = self.learning_rate or (None if train.first_release else self._automatic_rate(train))
         self.borders_ = self._borders(len(train))
+        useful = int(self.work(train.shape) / THREAD_WORK) if self.uses_threads(train.shape) else 1
         settings = {name: getattr(self, name) for name in self.parameters()}
         self.booster_ = (CatBoostClassifier if train.classes else CatBoostRegressor)(
             **settings | {"learning_rate": rate, "border_count": self.borders_},
             leaf_estimation_iterations=10 if train.classes == 2 and rate else None,
             metric_period=self.iterations,
             random_seed=self.random_state,
-            thread_count=max(1, min(train.threads, int(self.work(train.shape) / THREAD_WORK))),
+            thread_count=max(1, min(train.threads, useful)),
             allow_writing_files=False,
             logging_level="Silent",
         )

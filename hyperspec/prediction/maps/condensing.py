@@ -11,13 +11,13 @@ import numpy as np
 
 from hyperspec.arrays import Array, Bools, Floats, Ints
 from hyperspec.dataset.imaging.tiles import PixelReader, pixels_within
-from hyperspec.datatypes.matrix import Windows
+from hyperspec.datatypes.matrix import Windows, scores_on
 from hyperspec.methods.protocol.ensemble import Ensemble
 from hyperspec.prediction.predictor import Predictions, Predictor, novelty
 from hyperspec.readers.images.raster import Box
 
 # Little of a condensed row is touched at a time, so a patch of them may be this much larger.
-_LARGER = 2
+_PATCH_GROWTH = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,22 +45,24 @@ class Condenser:
         whole = self.whole
         values = values if whole.transfer is None else whole.transfer.apply(values)
         inputs = whole.inputs(values, None)[0]
+        # In its usual mode, `take` would first write to a buffer.
         inputs.take(self._sources, axis=1, out=rows, mode="wrap")
         for column, axis in enumerate(self.ensemble.grey_axes, len(self.bands)):
-            rows[:, column] = Windows(inputs, np.empty(0, dtype=np.int64)).along(axis)
+            rows[:, column] = scores_on(axis, inputs)
         rows[:, -1] = novelty(whole.outliers, values, whole.multiply)
 
     def predict(self, rows: Floats, windows: Windows | None) -> Predictions:
         scores = {axis.tobytes(): at for at, axis in enumerate(self.ensemble.grey_axes, len(self.bands))}
-        found = self._rest.predict(rows, windows and replace(windows, scores=scores))
+        found = self._of_condensed.predict(rows, windows and replace(windows, scores=scores))
         return replace(found, novelty=rows[:, -1])
 
     @cached_property
     def _sources(self) -> Ints:
+        """A band for each column. Those beyond the `bands` are written over."""
         return np.pad(self.bands, (0, self.width - len(self.bands)))
 
     @cached_property
-    def _rest(self) -> Predictor:
+    def _of_condensed(self) -> Predictor:
         """To it the scores and the novelty are further bands, which no feature uses."""
         further = len(self.ensemble.bands) + np.arange(self.width - len(self.bands))
         columns = self.ensemble.columns.take(self._sources)
@@ -81,7 +83,7 @@ class CondensingReader(PixelReader):
 
     @property
     def patch_pixels(self) -> int:
-        return pixels_within(max(self.condenser.width // _LARGER, (2 * self.reach + 1) ** 2))
+        return pixels_within(max(self.condenser.width // _PATCH_GROWTH, (2 * self.reach + 1) ** 2))
 
     def spectra_at(
         self, stored: Array, shown: Bools, box: Box, rows: Ints, columns: Ints

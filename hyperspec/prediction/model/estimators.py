@@ -69,10 +69,11 @@ class LinearEnsemble:
     def of(cls, lead: Chain, source: Columns, equations: Floats, classes: int = 0) -> "LinearEnsemble":
         """Each of the `equations` is an intercept and then the slopes.
 
-        It leaves out the features that no equation uses, and the bands that only those need.
+        For a trait, it leaves out the features that no equation uses, and the bands that only those need.
         """
         intercepts, slopes = equations[:, 0], equations[:, 1:]
         used = np.flatnonzero(slopes.any(axis=0)) if slopes.any() else np.arange(1)
+        used = np.arange(slopes.shape[1]) if classes else used
         narrowed = lead.narrowed(source, used)
         return cls(narrowed, source.take(narrowed.inputs), intercepts, slopes.take(used, axis=1), classes)
 
@@ -109,7 +110,7 @@ def _shared(chains: Sequence[Chain], example: Matrix) -> LinearEnsemble | None:
         with np.errstate(all="ignore"):
             features = lead.apply(example).values
         first = first or (lead, features)
-        if features is not first[1] and not np.array_equal(features, first[1]):
+        if len(chains) > 1 and not np.array_equal(features, first[1]):
             return None
         equations.append(found[1])
     classes = chains[0].model.class_count_

@@ -91,3 +91,10 @@ def test_some_textures_alone_are_those_among_all(wanted):
     some = glcm.narrowed(np.array(wanted)).apply(train.x).values
 
     np.testing.assert_array_equal(some, glcm.apply(train.x).values[:, wanted])
+
+
+def test_the_darkest_training_pixel_has_a_score_of_exactly_the_lowest_limit():
+    for seed in range(20):
+        train = pixels_of(np.random.default_rng(seed).random((6, 6, 37)), 1)
+        glcm = GLCM().learn(train)
+        assert train.x.windows.along(glcm.loadings_).min() == glcm.darkest_

@@ -261,3 +261,17 @@ def test_the_simple_ratio_is_not_taken_for_the_red_edge_area():
 def test_a_formula_may_use_a_numbered_index():
     train = training(np.arange(400.0, 1001)[None] / 1000)
     assert Indices("2 * VI.15").learn(train).apply(train.x).values[0, 0] == pytest.approx(2 * 780 / 650)
+
+
+@pytest.mark.parametrize(
+    "term", ["mean(FDR, 680, 760)", "integral(FDR, 680, 760)", "integral(SDR, 680, 760)"]
+)
+@pytest.mark.parametrize("step", [1.4, 3, 3.3])
+def test_a_derivatives_summary_is_zero_on_a_flat_spectrum_and_needs_every_band_of_its_range(term, step):
+    nm = np.arange(400, 901, step)
+    flat = np.outer(np.linspace(0.05, 0.9, 100), np.ones(len(nm)))
+    train = training(flat, wavelengths=nm)
+    indices = Indices(include={"edge": term}).learn(train)
+
+    assert not indices.apply(train.x).values.any()
+    assert set(np.flatnonzero((nm > 680) & (nm < 760))) <= set(indices.narrowed(np.arange(1)).inputs)

@@ -179,6 +179,6 @@ def test_catboost_and_its_stored_form_are_the_same_on_any_threads(monkeypatch, r
 
     one, three = (CatBoost(iterations=8).learn(replace(train, threads=threads)) for threads in (1, 3))
 
-    assert three.booster_.get_param("thread_count") == 3
+    assert three.booster_.get_param("thread_count") == (1 if classes == 2 else 3)
     np.testing.assert_array_equal(three.estimate(train.x), one.estimate(train.x))
     assert _packed(three.booster_) == _packed(one.booster_)

@@ -29,3 +29,12 @@ def test_pls_da_models_as_one_matrix_give_each_models_own_probabilities(classes,
     assert isinstance(estimator, LinearEnsemble) != unseen
     assert np.isnan(found[:, 0]).all()
     np.testing.assert_allclose(found[:, 1:], [chain.estimate(train.x)[1:] for chain in chains], atol=1e-10)
+
+
+def test_pls_da_still_reads_a_band_that_was_constant_in_training():
+    train = training(TABLE.assign(**{"500": 0.25}), (TABLE["trait"] > 30).to_numpy(float), classes=2)
+    chain, axis = Chain((PLS(components=3),)), train.x.columns.wavelengths
+    chain.learn(train)
+
+    assert not chain.model.slopes_[:, axis == 500].any()
+    assert len(estimator_of([chain], axis, "reflectance").bands) == len(axis)
