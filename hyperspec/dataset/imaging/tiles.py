@@ -18,8 +18,8 @@ from hyperspec.readers.images.cube import Cube
 from hyperspec.readers.images.raster import LARGEST_VALUE, Box
 from hyperspec.runtime.compiled import kernel
 
-# With its rim of neighbours a tile stays under 32 MB, above which the system maps memory anew for each.
-TILE_BYTES = 3 << 23
+# With larger tiles a worker thread outgrows its heap, and has memory mapped in anew for every patch.
+TILE_BYTES = 18 << 20
 _FEWEST_TILE_PIXELS, _MOST_TILE_PIXELS = 1 << 11, 1 << 19
 # A patch is what methods work on at once. It stays near the processor's cache, yet is worth a call.
 PATCH_VALUES = 1 << 19
@@ -95,7 +95,7 @@ class PixelReader:
     def patches_of(self, tile: Box) -> Iterator[Patch]:
         """For every pixel of one tile, row by row."""
         pixels = pixels_of(tile)
-        return (patch for patch in self.within_tile(pixels, np.arange(len(pixels))) if len(patch.found))
+        return filter(lambda patch: len(patch.found), self.within_tile(pixels, np.arange(len(pixels))))
 
     def within_tile(self, pixels: Ints, positions: Ints) -> Iterator[Patch]:
         """For pixels whose bounding box can be read at once."""

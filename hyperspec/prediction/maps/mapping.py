@@ -221,6 +221,7 @@ def _tiles(
                 layer[patch.found] = own
             if classes and found.probabilities is not None:
                 shares[:, patch.found] = found.probabilities.T
+            del patch, found  # The next patch then gets the same memory.
         return _Tile(box, values.reshape(layers, *box.shape), shares.reshape(classes, *box.shape))
 
     under_way: deque[Future[_Tile]] = deque()
