@@ -103,7 +103,9 @@ class TableBody:
         if not (is_quoted := has_quotes(rows.texts)):
             *lead, rests = _columns(map(str.split, rows.texts, repeat(delimiter), repeat(before)))
         elif len(found := list(filter(None, map(self._lead.match, rows.texts)))) == len(rows):
-            lead = _columns(map(self.sheet.cells, RowBlock(rows.numbers, [one[0] for one in found])))[:before]
+            lead = _columns(self.sheet.cells_of_each(RowBlock(rows.numbers, [one[0] for one in found])))[
+                :before
+            ]
             rests = [one.string[one.end() :] for one in found]
         else:
             return [], []
@@ -112,7 +114,7 @@ class TableBody:
                 return lead, rests
             lines, *tail = _columns(map(str.rsplit, rests, repeat(delimiter), repeat(after)))
             return lead + tail, lines
-        split = list(map(self.sheet.cells, rows))
+        split = self.sheet.cells_of_each(rows)
         if set(map(len, split)) != {len(self.titles)}:
             return [], []
         lines = [delimiter.join([cells[at] for at in self.numeric]) for cells in split]

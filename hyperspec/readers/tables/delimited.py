@@ -6,9 +6,10 @@ import re
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
-from itertools import chain, compress, islice, repeat
+from itertools import chain, compress, islice, repeat, takewhile
 from operator import contains
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -79,7 +80,7 @@ class Sheet:
         last = self.head[-1]
         first = last.number + last.text.count("\n") + 1
         yield from RowBlock.of(self.head[start:]).parts(size)
-        yield from _blocks(self.source, iter(self.tail), first, self.delimiter, size)
+        yield from _blocks(self.source, iter(self.tail), first, self.delimiter, repeat(size))
 
     def full_rows(self) -> list[int]:
         """Positions in `head` of the rows that fill at least half of the table's width, unlike a title."""
@@ -97,6 +98,15 @@ class Sheet:
             return _split(row.text, self.delimiter)
         except csv.Error:
             raise self.error(row, "a quoted cell is too long. Is its closing quote missing?") from None
+
+    def cells_of_each(self, rows: RowBlock) -> list[list[str]]:
+        if not has_quotes(rows.texts):
+            return list(map(str.split, rows.texts, repeat(self.delimiter)))
+        with suppress(csv.Error):
+            # A stray quote would join a row with the next.
+            if len(split := list(csv.reader(rows.texts, _dialect(self.delimiter)))) == len(rows):
+                return split
+        return list(map(self.cells, rows))
 
     def fitted(self, row: Row, cells: list[str], width: int, fewest: int = 0) -> list[str]:
         """Empty cells at a row's end may be surplus, or absent after the `fewest` that it needs."""
@@ -149,7 +159,9 @@ def sheet_of(source: str, lines: Iterable[str], delimiter: str | None = None) ->
     first = list(islice(lines, HEAD_ROWS))
     delimiter = delimiter or _delimiter([line for line in first if line.lstrip(' \n"' + _DELIMITERS)])
     lines = chain(first, lines)
-    head = list(islice(chain.from_iterable(_blocks(source, lines, 1, delimiter, 1)), HEAD_ROWS))
+    head: list[Row] = []
+    for block in _blocks(source, lines, 1, delimiter, iter(lambda: HEAD_ROWS - len(head), 0)):
+        head.extend(block)
     if not head:
         raise InputError(f"{source} is empty.")
     return Sheet(source, delimiter, head, lines)
@@ -170,10 +182,12 @@ def has_quotes(texts: Iterable[str]) -> bool:
     return any(map(contains, texts, repeat('"')))
 
 
-def _blocks(source: str, lines: Iterator[str], first: int, delimiter: str, size: int) -> Iterator[RowBlock]:
-    """The rows that are not empty, from `size` lines at a time. `first` is the first line's number."""
+def _blocks(
+    source: str, lines: Iterator[str], first: int, delimiter: str, sizes: Iterable[int]
+) -> Iterator[RowBlock]:
+    """The rows that are not empty, from so many lines at a time. `first` is the first line's number."""
     blank = f' \t\n"\0\x1a{delimiter}'
-    while texts := list(islice(lines, size)):
+    for texts in takewhile(bool, (list(islice(lines, size)) for size in sizes)):
         numbers: Sequence[int] = range(first, first + len(texts))
         first += len(texts)
         if has_quotes(texts) and any(text.count('"') % 2 for text in texts):

@@ -10,7 +10,7 @@ from hyperspec.readers.tables.cells import (
     tidied,
     without_summaries,
 )
-from hyperspec.readers.tables.delimited import Sheet
+from hyperspec.readers.tables.delimited import HEAD_ROWS, Row, Sheet
 
 
 def read_records(sheet: Sheet, start: int | None = None) -> tuple[pd.DataFrame, tuple[str, ...]]:
@@ -18,12 +18,17 @@ def read_records(sheet: Sheet, start: int | None = None) -> tuple[pd.DataFrame, 
     start = _titles_at(sheet) if start is None else start
     header, titles = sheet.head[start], sheet.cells(sheet.head[start])
     rows = []
-    for row in sheet.rows(start + 1):
-        cells = sheet.cells(row)
-        is_remark = not any(cells[1:]) and (len(cells[0].split()) > 3 or cells[0].startswith("#"))
-        if not is_remark and row.text != header.text:
-            # The garbage collector stops looking at a tuple of texts, but never at a list.
-            rows.append(tuple(sheet.fitted(row, cells, len(titles))))
+    # A long table repeats its texts. With one object for each, its columns stay in the processor's cache.
+    known: dict[str, str] = {}
+    for block in (one.without(header.text) for one in sheet.blocks(start + 1, HEAD_ROWS)):
+        for line, text, cells in zip(block.numbers, block.texts, sheet.cells_of_each(block), strict=True):
+            is_remark = not any(cells[1:]) and (len(cells[0].split()) > 3 or cells[0].startswith("#"))
+            if not is_remark:
+                own = (
+                    cells if len(cells) == len(titles) else sheet.fitted(Row(line, text), cells, len(titles))
+                )
+                # The garbage collector stops looking at a tuple of texts, but never at a list.
+                rows.append(tuple(map(known.setdefault, own, own)))
     if len(rows) > 2 and _are_units(rows[0], rows[1:21]):
         del rows[0]
     kept, notes = without_summaries(rows)
