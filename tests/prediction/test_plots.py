@@ -340,14 +340,20 @@ def test_validation_counts_each_plot_however_alike_the_plots_are(trial, tmp_path
     assert re.search(r"all +all +40 ", result.output), result.output
 
 
+def two_flights(flights, folder, shift):
+    """Copies the first and the last, and moves the bands of the first copy by so many nm."""
+    earlier, *_, later = sorted(flights.glob("*.tif"))
+    shutil.copy(later, folder)
+    with rasterio.open(shutil.copy(earlier, folder), "r+") as file:
+        for band, nm in enumerate(open_cube(earlier).wavelengths.tolist(), 1):
+            file.update_tags(band, wavelength=repr(nm + shift), wavelength_units="nm")
+            file.set_band_description(band, f"{nm + shift} nm")
+    return earlier, later
+
+
 def test_a_flights_plots_are_predicted_alike_beside_a_flight_on_other_bands(trial, tmp_path):
     run, flights, plots = trial
-    earlier, *_, later = sorted(flights.glob("*.tif"))
-    shutil.copy(later, tmp_path)
-    with rasterio.open(shutil.copy(earlier, tmp_path), "r+") as file:
-        for band, nm in enumerate(open_cube(earlier).wavelengths.tolist(), 1):
-            file.update_tags(band, wavelength=repr(nm + 0.4), wavelength_units="nm")
-            file.set_band_description(band, f"{nm + 0.4} nm")
+    earlier, later = two_flights(flights, tmp_path, 0.4)
     assert (open_cube(tmp_path / earlier.name).wavelengths != open_cube(later).wavelengths).all()
     together = hyperspec.predict(run, tmp_path, labels=plots)
     alone = [hyperspec.predict(run, tmp_path / cube.name, labels=plots) for cube in (earlier, later)]
@@ -361,12 +367,7 @@ def test_a_flights_plots_are_predicted_alike_beside_a_flight_on_other_bands(tria
 
 def test_a_flight_that_lacks_the_models_bands_costs_only_its_own_plots(trial, tmp_path):
     run, flights, plots = trial
-    earlier, *_, later = sorted(flights.glob("*.tif"))
-    shutil.copy(later, tmp_path)
-    with rasterio.open(shutil.copy(earlier, tmp_path), "r+") as file:
-        for band, nm in enumerate(open_cube(earlier).wavelengths.tolist(), 1):
-            file.update_tags(band, wavelength=repr(nm + 250), wavelength_units="nm")
-            file.set_band_description(band, f"{nm + 250} nm")
+    earlier, later = two_flights(flights, tmp_path, 250)
     unmasked = {"labels": plots, "overrides": {"dataset.mask": None}}
 
     together, alone = (hyperspec.predict(run, path, **unmasked) for path in (tmp_path, later))

@@ -62,8 +62,8 @@ def test_a_pixel_gets_the_runs_own_prediction_whatever_the_tiles(run, cube, tmp_
     np.testing.assert_allclose(shares, layers(tmp_path / "whole_probabilities.tif"), atol=1e-6)
 
 
-@pytest.mark.parametrize("mask", [None, "R800 > 0.22"])
-def test_condensed_pixels_get_what_whole_spectra_get(tmp_path, monkeypatch, mask):
+@pytest.mark.parametrize(("mask", "is_transferred"), [(None, False), ("R800 > 0.22", False), (None, True)])
+def test_condensed_pixels_get_what_whole_spectra_get(tmp_path, monkeypatch, mask, is_transferred):
     places = [(top, left) for top in range(0, 40, 8) for left in range(0, 36, 6)]
     areas = [rectangle(top, top + 6, left, left + 4) for top, left in places]
     labels = write_geojson(tmp_path / "a.geojson", areas, class_=[NAMES[left // 12] for _, left in places])
@@ -78,6 +78,12 @@ def test_condensed_pixels_get_what_whole_spectra_get(tmp_path, monkeypatch, mask
     run = study(tmp_path, labels, {"model": {"all": [features, "pls"]}}, **({"mask": mask} if mask else {}))
     foreign = IMAGE.copy()
     foreign[3:6, 20:] = 0.25 + 0.5 * np.cos(NM) ** 2
+    options = {"interval": 0.9}
+    if is_transferred:
+        foreign[foreign > -1] *= 0.8
+        original = pd.DataFrame(IMAGE[0], columns=NM).assign(id=[f"pixel{at}" for at in range(36)])
+        options |= {"transfer": original.copy(), "transfer_original": original}
+        options["transfer"][list(NM)] *= 0.8
     cube = write_envi(tmp_path / "new.img", foreign, "bil", data_ignore_value=-1)
     monkeypatch.setattr("hyperspec.dataset.imaging.tiles.PATCH_VALUES", 1000)
     condense, widths = Condenser.condense, set()
@@ -85,9 +91,9 @@ def test_condensed_pixels_get_what_whole_spectra_get(tmp_path, monkeypatch, mask
         Condenser, "condense", lambda *given: widths.add(given[2].shape[1]) or condense(*given)
     )
 
-    predict(run, cube, tmp_path / "condensed.tif", jobs=2, interval=0.9)
+    predict(run, cube, tmp_path / "condensed.tif", jobs=2, **options)
     monkeypatch.setattr(Condenser, "of", lambda _: None)
-    predict(run, cube, tmp_path / "whole.tif", jobs=1, interval=0.9)
+    predict(run, cube, tmp_path / "whole.tif", jobs=1, **options)
 
     assert max(widths) < len(NM)
     assert 0 < layers(tmp_path / "whole.tif")[1].mean() < 0.5
