@@ -367,7 +367,7 @@ def test_a_flights_plots_are_predicted_alike_beside_a_flight_on_other_bands(tria
 
 def test_a_flight_that_lacks_the_models_bands_costs_only_its_own_plots(trial, tmp_path):
     run, flights, plots = trial
-    earlier, later = two_flights(flights, tmp_path, 250)
+    _, later = two_flights(flights, tmp_path, 250)
     unmasked = {"labels": plots, "overrides": {"dataset.mask": None}}
 
     together, alone = (hyperspec.predict(run, path, **unmasked) for path in (tmp_path, later))
