@@ -11,7 +11,7 @@ from hyperspec.datatypes.wavelengths import band_name
 from hyperspec.errors import InputError
 from hyperspec.methods.method import method
 from hyperspec.methods.protocol.record import Record, Scalar
-from hyperspec.methods.protocol.state import State
+from hyperspec.methods.protocol.state import State, require
 from hyperspec.methods.transformer import Narrowed, Transformer
 from hyperspec.presentation import ChoiceTable, PairChart, Presentation, worded
 from hyperspec.runtime.compiled import vector_kernel
@@ -92,6 +92,9 @@ class PairIndex(Transformer):
         ]
         self.columns_ = Columns.of_features([_NAMES[self.form]], [pair_formula(self.form, *operands)])
         self.correlation_ = float("nan")
+
+    def check_state(self) -> None:
+        require(self.pair_.shape == (2,), "a pair of bands")
 
     def _combined(self, first: Floats, second: Floats) -> Floats:
         formula = parse(pair_formula(self.form, "R1", "R2"), {})
