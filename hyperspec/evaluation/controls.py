@@ -34,6 +34,15 @@ class Null:
     median: float
     p: float
 
+    @property
+    def is_beaten(self) -> bool:
+        return self.p <= 0.05
+
+    @property
+    def has_too_few_draws(self) -> bool:
+        """With these, `p` cannot reach 0.05."""
+        return self.draws < 19
+
 
 def control_name(control: str, target: TargetFacts) -> str:
     return {

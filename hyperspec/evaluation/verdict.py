@@ -372,7 +372,9 @@ def _null(verdict: Verdict, null: Null) -> str:
         unbeaten = "the result could be chance"
     if verdict.cells > 1 and not verdict.is_corrected:
         beaten = "the best cell does better, but was picked and could not be corrected for that"
-    reading = beaten if null.p <= 0.05 else "that is too few draws to tell" if null.draws < 19 else unbeaten
+    reading = (
+        beaten if null.is_beaten else "that is too few draws to tell" if null.has_too_few_draws else unbeaten
+    )
     return (
         f"{condition}, the median {'kappa' if target.classes else 'RMSE'} of {counted(null.draws, 'draw')} "
         f"is {score(metric, null.median)}{_unit(target)}: {reading} ({p_stated(null.p)})."

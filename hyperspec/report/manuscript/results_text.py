@@ -231,14 +231,14 @@ def _gain(verdict: Verdict, baseline: Baseline) -> str:
 def _null(verdict: Verdict, null: Null) -> str:
     metric = ranking_metric(verdict.target)
     what = "as many random bands" if null.control == "random_bands" else "the response shuffled"
-    if null.p <= 0.05:
+    if null.is_beaten:
         reading = "the real pipeline did better" + ", though uncorrected for its selection" * (
             verdict.cells > 1 and not verdict.is_corrected
         )
     else:
         reading = (
             "these are too few for a test"
-            if null.draws < 19
+            if null.has_too_few_draws
             else "the real pipeline was not shown to do better"
         )
     return (
