@@ -87,7 +87,6 @@ class Executor:
         self.timings.cached += len(self._known.results) - len(before.results)
         if not pending:
             return self._known
-        work = sum(fit.work for fit in pending)
         schedule = Schedule(pending, self._known, set(kept), cache)
 
         def report() -> None:
@@ -95,11 +94,13 @@ class Executor:
                 running = tuple(dict.fromkeys(fit.step.name for fit in schedule.running()))
                 done = len(pending) - schedule.unfinished
                 workers = max(schedule.most_at_once, 1)
-                observer(Progress(stage, done, len(pending), schedule.work_done, work, workers, running))
+                observer(
+                    Progress(stage, done, len(pending), schedule.work_done, schedule.work, workers, running)
+                )
 
         # After an edit, only a new process is sure to run the code that the keys stand for.
         is_edited = any(code.is_edited for fit in pending for code in fit.code)
-        backend = self._backend_for(is_brief=work < _WORTH_PROCESSES and not is_edited)
+        backend = self._backend_for(is_brief=schedule.work < _WORTH_PROCESSES and not is_edited)
         self._known = schedule.run(backend, report)
         report()
         self.timings.fit_seconds += schedule.fit_seconds

@@ -71,7 +71,7 @@ class Schedule:
         self._held_back: dict[str, list[tuple[float, int, _Task]]] = {}
         self._searches: dict[Fit, _Search] = {}
         self._running: dict[Future[Answers], list[_Task]] = {}
-        self._all_work = sum(self._work_left.values())
+        self.work = sum(self._work_left.values())
         self._cores = 1
         self.work_done = 0.0
         self.fit_seconds = 0.0
@@ -112,11 +112,7 @@ class Schedule:
             if not (batch := self._next_batch()):
                 continue
             jobs, head = [self._job(task) for task in batch], batch[0]
-            is_threaded = (
-                len(batch) == 1 and backend.shares_cores and jobs[0].method.uses_threads(head.fit.shape)
-            )
-            most = min(int(head.work / THREAD_WORK), _MOST_THREADS) if is_threaded else 1
-            wanted = max(1, min(ceil(self._share(head)), most))
+            wanted = self._threads_wanted(head, jobs[0]) if len(batch) == 1 and backend.shares_cores else 1
             if wanted > idle and self._frees_a_core_within(_SHORT_WAIT * head.work):
                 self._queue(head)
                 return
@@ -125,12 +121,17 @@ class Schedule:
             self._running[backend.submit([replace(job, threads=head.threads) for job in jobs])] = batch
             self.most_at_once = max(self.most_at_once, self._busy())
 
+    def _threads_wanted(self, task: _Task, job: Job) -> int:
+        if not job.method.uses_threads(task.fit.shape):
+            return 1
+        return max(1, min(ceil(self._share(task)), int(task.work / THREAD_WORK), _MOST_THREADS))
+
     def _busy(self) -> int:
         return sum(batch[0].threads for batch in self._running.values())
 
     def _share(self, task: _Task) -> float:
         """The cores with which a task's path would end no later than all the other work."""
-        left = max(self._all_work - self.work_done, _BATCH_WORK)
+        left = max(self.work - self.work_done, _BATCH_WORK)
         return self._cores * min(self._path_left(task) / left, 1.0)
 
     def _frees_a_core_within(self, work: float) -> bool:
