@@ -95,7 +95,7 @@ def _tables(scratch: Path) -> Iterator[Row]:
         yield _table_row("random, 5 decimals", path, threads=2)
         yield _table_row("random, with a title and decimal commas", commas, sep=";", decimal=",", skiprows=2)
     yield _table_row(
-        "random, 5 decimals", _write_random(scratch / "long.csv", 200_000, "%.5f", BANDS[:200:10])
+        "random, 5 decimals", _write_random(scratch / "narrow.csv", 200_000, "%.5f", BANDS[:200:10])
     )
 
 

@@ -17,9 +17,7 @@ TEXTURES = (
 )
 # Rows down and columns across, for angles as scikit-image counts them.
 OFFSETS = {0: (0, 1), 45: (1, 1), 90: (1, 0), 135: (1, -1)}
-_MEAN, _VARIANCE, _HOMOGENEITY, _CONTRAST, _DISSIMILARITY, _ENTROPY, _SECOND_MOMENT, _CORRELATION = range(8)
-# Below the totals of the textures, a further row counts the directions that have pairs.
-_DIRECTIONS = 8
+_MEAN, _VARIANCE, _HOMOGENEITY, _CONTRAST, _DISSIMILARITY, _ENTROPY, _SECOND_MOMENT = range(7)
 # The sums over the pairs of one direction.
 _PAIRS, _TOTAL, _SQUARED, _PRODUCT, _DISTANCE, _CLOSENESS, _REPEATS, _LOG_REPEATS = range(8)
 _PIXELS_AT_ONCE = 128
@@ -45,14 +43,14 @@ def _textures(squares: Array, offsets: Ints, levels: int, is_wanted: Bools) -> F
     for count in range(1, len(logs)):
         logs[count] = np.log(count)
     grey, alone = np.zeros((side, side, width), dtype=np.int16), np.empty(width, dtype=np.int16)
-    sums, totals = np.empty((8, width)), np.empty((_DIRECTIONS + 1, width))
+    sums, totals, directions = np.empty((8, width)), np.empty((8, width)), np.empty(width)
     for start in range(0, len(squares), width):
         some = squares[start : start + width]
         for row in range(side):
             for column in range(side):
                 for pixel in range(len(some)):
                     grey[row, column, pixel] = some[pixel, row, column]
-        totals[:] = 0
+        totals[:], directions[:] = 0, 0
         for direction in range(len(offsets)):
             down, across = offsets[direction, 0], offsets[direction, 1]
             sums[:] = 0
@@ -65,17 +63,16 @@ def _textures(squares: Array, offsets: Ints, levels: int, is_wanted: Bools) -> F
                 # A pixel without neighbours counts as a flat patch.
                 for pixel in range(width):
                     alone[pixel] = -1
-                    if totals[_DIRECTIONS, pixel] == 0 and sums[_PAIRS, pixel] == 0:
-                        alone[pixel], sums[_REPEATS, pixel], sums[_LOG_REPEATS, pixel] = (
-                            grey[side // 2, side // 2, pixel],
-                            2,
-                            logs[2],
-                        )
+                    if directions[pixel] == 0 and sums[_PAIRS, pixel] == 0:
+                        alone[pixel] = grey[side // 2, side // 2, pixel]
+                        sums[_REPEATS, pixel], sums[_LOG_REPEATS, pixel] = 2, logs[2]
                 _add_pairs(alone, alone, sums)
             _add_direction(sums, logs, is_wanted, totals)
+            for pixel in range(width):
+                directions[pixel] += sums[_PAIRS, pixel] > 0
         for texture in range(8):
             for pixel in range(len(some) if is_wanted[texture] else 0):
-                textures[texture, start + pixel] = totals[texture, pixel] / totals[_DIRECTIONS, pixel]
+                textures[texture, start + pixel] = totals[texture, pixel] / directions[pixel]
     return textures
 
 
@@ -117,8 +114,8 @@ def _add_repeats(squares: Array, down: int, across: int, counts: Array, logs: Fl
 
 @kernel
 def _add_direction(sums: Floats, logs: Floats, is_wanted: Bools, totals: Floats) -> None:
-    for texture in range(_DIRECTIONS + 1):
-        for pixel in range(_PIXELS_AT_ONCE if texture == _DIRECTIONS or is_wanted[texture] else 0):
+    for texture in range(8):
+        for pixel in range(_PIXELS_AT_ONCE if is_wanted[texture] else 0):
             pairs, total, squared, product = (
                 sums[_PAIRS, pixel],
                 sums[_TOTAL, pixel],
@@ -142,9 +139,5 @@ def _add_direction(sums: Floats, logs: Floats, is_wanted: Bools, totals: Floats)
             elif texture == _SECOND_MOMENT:
                 value = sums[_REPEATS, pixel] / (entries * pairs)
             else:
-                value = (
-                    (entries * product - total * total) / spread
-                    if texture == _CORRELATION and spread
-                    else 1.0
-                )
+                value = (entries * product - total * total) / spread if spread else 1.0
             totals[texture, pixel] += value if pairs else 0.0

@@ -11,7 +11,7 @@ _DUST = 1e-12
 
 def weighted_sums(values: Floats, weights: sparse.csr_array, positions: Ints | None = None) -> Floats:
     """`values[:, positions] @ weights.T`, without the copies that SciPy makes of input and output."""
-    columns = np.arange(values.shape[1], dtype=np.uint64)
+    columns = np.arange(values.shape[-1], dtype=np.uint64)
     columns = columns if positions is None else columns[positions]
     if values.ndim != 2 or columns.shape != weights.shape[1:]:
         raise ValueError("expected weights for as many bands as there are")

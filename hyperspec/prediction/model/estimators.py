@@ -72,8 +72,10 @@ class LinearEnsemble:
         For a trait, it leaves out the features that no equation uses, and the bands that only those need.
         """
         intercepts, slopes = equations[:, 0], equations[:, 1:]
-        used = np.flatnonzero(slopes.any(axis=0)) if slopes.any() else np.arange(1)
-        used = np.arange(slopes.shape[1]) if classes else used
+        if classes:
+            used = np.arange(slopes.shape[1])
+        else:
+            used = np.flatnonzero(slopes.any(axis=0)) if slopes.any() else np.arange(1)
         narrowed = lead.narrowed(source, used)
         return cls(narrowed, source.take(narrowed.inputs), intercepts, slopes.take(used, axis=1), classes)
 
@@ -102,19 +104,18 @@ def _shared(chains: Sequence[Chain], example: Matrix) -> LinearEnsemble | None:
     steps = (step for chain in chains for _, step in walk(chain.model))
     if any(isinstance(step, Model) and step.covariate_block() for step in steps):
         return None
-    equations, first = [], None
+    leads, equations = [], []
     for chain in chains:
         if (found := _equations(chain.steps)) is None:
             return None
-        lead = Chain(found[0])
-        with np.errstate(all="ignore"):
-            features = lead.apply(example).values
-        first = first or (lead, features)
-        if len(chains) > 1 and not np.array_equal(features, first[1]):
-            return None
+        leads.append(Chain(found[0]))
         equations.append(found[1])
-    classes = chains[0].model.class_count_
-    return first and LinearEnsemble.of(first[0], example.columns, np.vstack(equations), classes)
+    if len(leads) > 1:
+        with np.errstate(all="ignore"):
+            features = leads[0].apply(example).values
+            if not all(np.array_equal(lead.apply(example).values, features) for lead in leads[1:]):
+                return None
+    return LinearEnsemble.of(leads[0], example.columns, np.vstack(equations), chains[0].model.class_count_)
 
 
 def _equations(steps: Sequence[Method]) -> tuple[tuple[Method, ...], Floats] | None:
